@@ -1,0 +1,109 @@
+"""Labels as small integers and weights as whole numbers, so that errors add up exactly."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import type_of_target
+
+from skcv_theory._typing import Array, Column, Floats, Ints
+
+WEIGHT_RESOLUTION = 2.0**60  # the total weight, in units, when the weights share no unit
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+class Targets(NamedTuple):
+    classes: Array
+    codes: Array  # each row's index into `classes`
+    weights: Ints | None  # None when every row counts the same
+
+
+def read_targets(y: Column, sample_weight: Column | None, class_weight: Any) -> Targets:
+    """Validate and encode the labels, and fold both kinds of weight into one whole number a row."""
+    classes, codes = _encode(column_or_1d(y, warn=True))
+    if sample_weight is None and class_weight is None:
+        return Targets(classes, codes, None)
+
+    weights = np.ones(len(codes), dtype=np.int64)
+    if sample_weight is not None:
+        weights = whole_weights(_check_weights("sample_weight", sample_weight, len(codes)))
+    if class_weight is not None:
+        totals = np.bincount(codes, weights)
+        factors = _class_factors(class_weight, classes, totals)
+        weights = whole_weights(_check_weights("class_weight", weights * factors[codes], len(codes)))
+    return Targets(classes, codes, None if (weights == 1).all() else weights)
+
+
+def whole_weights(weights: Floats) -> Ints:
+    """Integers in proportion to `weights`.
+
+    Weights with a common unit, such as 0.1, 0.2 and 0.3, become its multiples, so their ties
+    survive any scaling. Others are rounded up to 2**-60 of their total.
+    """
+    relative = weights / weights.max()
+    smallest = relative[relative > 0].min()
+    largest_multiple = min(2.0**40, WEIGHT_RESOLUTION / len(weights))
+    units = 1  # in the smallest weight
+    while units <= largest_multiple * smallest:
+        multiples = relative / smallest * units
+        misfits = np.abs(multiples - np.rint(multiples)) > _ROUNDING * multiples
+        if not misfits.any():
+            return np.rint(multiples).astype(np.int64)
+        units *= _denominator(multiples[misfits].min())
+    # A power of two keeps the scale independent of the order of summation.
+    scale = WEIGHT_RESOLUTION / 2.0 ** np.ceil(np.log2(np.sort(relative).sum()))
+    return np.maximum(np.ceil(relative * scale).astype(np.int64), weights > 0)
+
+
+def _denominator(value: float) -> int:
+    """The denominator of the simplest fraction that equals `value` but for rounding."""
+    limit = 2
+    while abs((fraction := Fraction(value).limit_denominator(limit)) - value) > _ROUNDING * value:
+        limit *= 2
+    return max(fraction.denominator, 2)
+
+
+def _encode(y: Array) -> tuple[Array, Array]:
+    if len(y) == 0:
+        raise ValueError("y has 0 samples, while a minimum of 1 is required.")
+    assert_all_finite(y, input_name="y")
+    classes, codes = _two_numbers(y) or np.unique(y, return_inverse=True)
+    # Asking about two copies of each class spares another pass over all the rows.
+    kind = type_of_target(np.repeat(classes, 2), input_name="y", raise_unknown=True)
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes in y.")
+    return classes, codes
+
+
+def _two_numbers(y: Array) -> tuple[Array, Array] | None:
+    """Encode labels that are two numbers without sorting them."""
+    if y.dtype.kind not in "biuf":
+        return None
+    classes = np.array([y.min(), y.max()])
+    is_second = y == classes[1]
+    if np.count_nonzero(is_second) + np.count_nonzero(y == classes[0]) != len(y):
+        return None
+    return classes, is_second.view(np.uint8)
+
+
+def _check_weights(name: str, weights: Column, n_rows: int) -> Floats:
+    if np.isscalar(weights):
+        weights = np.full(n_rows, weights)
+    checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
+    if checked.shape != (n_rows,):
+        raise ValueError(f"{name} has shape {checked.shape}; expected ({n_rows},).")
+    if (checked < 0).any():
+        raise ValueError(f"{name} must not be negative.")
+    if not checked.any():
+        raise ValueError(f"{name} leaves every weight zero; at least one must be positive.")
+    return checked
+
+
+def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
+    if isinstance(class_weight, dict):
+        return compute_class_weight(class_weight, classes=classes, y=classes)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.divide(1.0, totals, out=np.zeros(len(totals)), where=totals > 0)
+    raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")

@@ -1,0 +1,96 @@
+"""What an estimator can offer: a whole path from one fit, and a class that can be counted."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory.theory.model_classes import ModelClass
+
+__all__ = ["ComplexityPath", "OffersModelClass", "OffersPath", "Responses", "RowLoss"]
+
+
+class RowLoss(Protocol):
+    """A loss that adds up over rows, with their targets and weights already bound."""
+
+    def __call__(self, predictions: Array, rows: Array | slice = ...) -> Floats:
+        """The loss of each of `rows` (all by default), for one prediction each or one for all."""
+
+
+class Responses:
+    """What the models of a path say about the rows `X`.
+
+    Each model is asked in turn. A subclass shares the work between them.
+    """
+
+    def __init__(self, path: "ComplexityPath", X: Table) -> None:
+        self.path = path
+        self.X = X
+
+    def get(self, index: int, method: str = "predict") -> Array:
+        """The result of `method` of model `index` on the rows."""
+        return getattr(self.path.model(index), method)(self.X)
+
+    def total_loss(self, loss: RowLoss) -> Floats:
+        """The loss of each model's predictions, summed over the rows."""
+        return np.array([loss(self.get(index)).sum() for index in range(len(self.path.values))])
+
+
+class ComplexityPath(ABC):
+    """The models that one fit gives, one for each value of a parameter.
+
+    Attributes
+    ----------
+    values : sequence
+        The values of the parameter.
+    training_errors : ndarray or None
+        Each model's error rate on the training rows under the sample weights, if it is known.
+    """
+
+    values: Sequence[Any] | Array
+    training_errors: Floats | None = None
+
+    @abstractmethod
+    def model(self, index: int) -> Estimator:
+        """A fitted estimator that equals a separate fit at `values[index]`."""
+
+    def on(self, X: Table) -> Responses:
+        """The models' responses to `X`. Override this to make scoring faster."""
+        return Responses(self, X)
+
+
+class OffersPath(Protocol):
+    """An estimator that fits all values of the parameter named `complexity_param` at once."""
+
+    complexity_param: str
+
+    def fit_path(
+        self, X: Table, y: Column, values: Sequence[int] | None = None, **fit_params: Any
+    ) -> ComplexityPath:
+        """Fit the path, and leave this estimator unchanged.
+
+        `values` are distinct positive integers in rising order. `None` asks for a default range.
+        """
+
+
+class OffersModelClass(Protocol):
+    """A classifier that names a countable class which holds every model it can return."""
+
+    def model_class(self) -> ModelClass:
+        """The class. It may depend on the parameters, never on the training rows."""
+
+
+def offers(estimator: Estimator, method: str) -> bool:
+    """Whether `estimator` has a protocol's `method`, and the method still describes it.
+
+    A subclass that replaces `fit` or `predict` no longer is what its parent promised.
+    """
+    actual = type(estimator)
+    owner = next((base for base in actual.__mro__ if method in vars(base)), None)
+    return owner is not None and all(
+        getattr(owner, name) is getattr(actual, name)
+        for name in ("fit", "predict")
+        if hasattr(owner, name)
+    )

@@ -1,0 +1,54 @@
+"""Upper limits on the number of labelings that a class of models has. All are natural logs."""
+
+import math
+
+from skcv_theory._checks import check_count
+from skcv_theory.theory._series import log_binomial_sum, log_choose
+
+
+def log_growth_vc(n_rows: int, vc_dimension: int) -> float:
+    """Sauer's count for two classes: the sum of C(n, i) over i <= h.
+
+    This is equation 14 of Bottou, LeCun and Vapnik in a form that also holds for small n.
+    """
+    return log_binomial_sum(
+        check_count("n_rows", n_rows, 0), check_count("vc_dimension", vc_dimension, 0)
+    )
+
+
+def log_growth_steps(n_values: int, max_segments: int, n_classes: int = 2) -> float:
+    """Step functions of at most `max_segments` segments, on `n_values` distinct values."""
+    n_gaps = check_count("n_values", n_values) - 1
+    max_cuts = check_count("max_segments", max_segments) - 1
+    n_classes = check_count("n_classes", n_classes, 2)
+    return math.log(n_classes) + log_binomial_sum(n_gaps, max_cuts, n_classes - 1)
+
+
+def log_growth_halfspaces(n_points: int, n_features: int, max_nonzero: int | None = None) -> float:
+    """Halfspaces with an intercept and at most `max_nonzero` weights, on distinct points."""
+    n_points = check_count("n_points", n_points)
+    n_features = check_count("n_features", n_features, 0)
+    dense = math.log(2) + log_growth_vc(n_points - 1, n_features)
+    if max_nonzero is None or check_count("max_nonzero", max_nonzero) >= n_features:
+        return dense
+    sparse = log_choose(n_features, max_nonzero) + log_growth_halfspaces(n_points, max_nonzero)
+    return min(sparse, dense)
+
+
+def log_growth_argmax(n_rows: int, n_features: int, n_classes: int) -> float:
+    """Error patterns of the largest of `n_classes` affine scores, on labelled rows."""
+    n_rows = check_count("n_rows", n_rows)
+    n_rivals = check_count("n_classes", n_classes, 2) - 1
+    n_weights = n_rivals * (check_count("n_features", n_features, 0) + 1)
+    return min(log_growth_halfspaces(n_rows * n_rivals, n_weights - 1), n_rows * math.log(2))
+
+
+def log_growth_trees(n_points: int, n_splits: int, max_leaves: int, n_classes: int = 2) -> float:
+    """Binary trees of at most `max_leaves` leaves, whose nodes choose among `n_splits` splits."""
+    n_nodes = check_count("max_leaves", max_leaves) - 1
+    log_labels = math.log(check_count("n_classes", n_classes, 2))
+    if check_count("n_splits", n_splits, 0) == 0:
+        return log_labels
+    log_shapes = log_choose(2 * n_nodes, n_nodes) - math.log(max_leaves)
+    log_trees = log_shapes + n_nodes * math.log(n_splits) + max_leaves * log_labels
+    return min(log_trees, check_count("n_points", n_points) * log_labels)

@@ -1,0 +1,211 @@
+"""Classes of models as plain data, each able to count its error patterns on a set of rows."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple
+
+from skcv_theory.theory import growth
+from skcv_theory.theory._series import first_true, log_choose
+
+_LARGEST_VC_DIMENSION = 2**40
+
+
+class ColumnShape(NamedTuple):
+    """How many distinct values a column has besides NaN, and whether it has NaN."""
+
+    n_values: int
+    has_missing: bool
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """What a growth count needs to know about a set of rows.
+
+    `columns=None` stands for rows that are not all at hand, and so may hold anything.
+    """
+
+    n_rows: int
+    n_points: int  # distinct inputs
+    n_features: int
+    n_classes: int
+    columns: tuple[ColumnShape, ...] | None = None
+
+    def worst_column(self) -> ColumnShape:
+        """A column that allows as many splits as any of these."""
+        if self.columns is None:
+            return ColumnShape(self.n_points, True)
+        return ColumnShape(
+            max(column.n_values for column in self.columns),
+            any(column.has_missing for column in self.columns),
+        )
+
+    def column_counts(self) -> Counter[ColumnShape]:
+        """How many columns have each shape."""
+        if self.columns is None:
+            return Counter({self.worst_column(): self.n_features})
+        return Counter(column._replace(name=None) for column in self.columns)
+
+
+@dataclass(frozen=True)
+class ModelClass(ABC):
+    """A set of models, fixed before the rows are seen. Subclasses are frozen dataclasses.
+
+    Set `scale_free` if shifting or stretching a column maps the class onto itself; only then may
+    a scaler stand before the estimator in a Pipeline.
+    """
+
+    scale_free: ClassVar[bool] = False
+    _kinds: ClassVar[dict[str, type["ModelClass"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        ModelClass._kinds[cls._kind()] = cls
+
+    @abstractmethod
+    def log_count(self, rows: RowShape) -> float:
+        """The log of an upper limit on the number of error patterns on such rows."""
+
+    def log_growth(self, rows: RowShape) -> float:
+        """`log_count`, capped by the number of labelings and of error patterns that exist."""
+        every_pattern = min(rows.n_points * math.log(rows.n_classes), rows.n_rows * math.log(2))
+        return min(self.log_count(rows), every_pattern)
+
+    def vc_dimension(self, n_features: int, n_classes: int = 2) -> int | None:
+        """An upper limit on the VC dimension on complete rows, or None if there is no limit."""
+
+        def too_many_to_shatter(n: int) -> bool:
+            rows = RowShape(n, n, n_features, n_classes, (ColumnShape(n, False),) * n_features)
+            return self.log_count(rows) < n * math.log(2) * (1 - 1e-12)
+
+        high = 1
+        while not too_many_to_shatter(high):
+            high *= 2
+            if high > _LARGEST_VC_DIMENSION:
+                return None
+        return first_true(too_many_to_shatter, high // 2 + 1, high) - 1
+
+    def to_dict(self) -> dict[str, Any]:
+        """The class as JSON."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"kind": self._kind()} | {
+            name: value.to_dict() if isinstance(value, ModelClass) else value
+            for name, value in values.items()
+        }
+
+    @staticmethod
+    def from_dict(record: dict[str, Any]) -> "ModelClass":
+        """The inverse of `to_dict`."""
+        if record["kind"] not in ModelClass._kinds:
+            raise ValueError(f"Unknown model class {record['kind']!r}: import its module first.")
+        values = {
+            name: ModelClass.from_dict(value) if isinstance(value, dict) else value
+            for name, value in record.items()
+            if name != "kind"
+        }
+        return ModelClass._kinds[record["kind"]](**values)
+
+    @classmethod
+    def _kind(cls) -> str:
+        return cls.__name__ if cls.__module__ == __name__ else f"{cls.__module__}.{cls.__name__}"
+
+
+@dataclass(frozen=True)
+class Steps(ModelClass):
+    """Step functions of `column` (an index or a name; None for any), with a label for NaN."""
+
+    max_segments: int | None
+    column: int | str | None = None
+    scale_free = True
+
+    def log_count(self, rows: RowShape) -> float:
+        logs = []
+        for column, n_alike in self._allowed_columns(rows).items():
+            n_values = max(column.n_values, 1)
+            steps = growth.log_growth_steps(n_values, self.max_segments or n_values, rows.n_classes)
+            logs.append(math.log(n_alike * rows.n_classes**column.has_missing) + steps)
+        return max(logs) + math.log(sum(math.exp(value - max(logs)) for value in logs))
+
+    def _allowed_columns(self, rows: RowShape) -> Counter[ColumnShape]:
+        if self.column is None:
+            return rows.column_counts()
+        named = [
+            column
+            for index, column in enumerate(rows.columns or ())
+            if self.column in (index, column.name)
+        ]
+        return Counter(named or [rows.worst_column()])
+
+
+@dataclass(frozen=True)
+class Halfspaces(ModelClass):
+    """The largest of one affine score a class, on at most `max_nonzero` columns in all."""
+
+    max_nonzero: int | None = None
+    scale_free = True
+
+    def log_count(self, rows: RowShape) -> float:
+        if rows.n_classes == 2:
+            return growth.log_growth_halfspaces(rows.n_points, rows.n_features, self.max_nonzero)
+        n_used = min(self.max_nonzero or rows.n_features, rows.n_features)
+        return min(
+            growth.log_growth_argmax(rows.n_rows, rows.n_features, rows.n_classes),
+            growth.log_growth_argmax(rows.n_rows, n_used, rows.n_classes)
+            + log_choose(rows.n_features, n_used),
+        )
+
+
+@dataclass(frozen=True)
+class Trees(ModelClass):
+    """Binary trees of at most `max_leaves` leaves that split on one column at a time."""
+
+    max_leaves: int | None
+    scale_free = True
+
+    def log_count(self, rows: RowShape) -> float:
+        n_splits = sum(
+            n_alike * max(column.n_values * (1 + column.has_missing) - 1, 0)
+            for column, n_alike in rows.column_counts().items()
+        )
+        n_leaves = min(self.max_leaves or rows.n_points, rows.n_points)
+        return growth.log_growth_trees(rows.n_points, n_splits, n_leaves, rows.n_classes)
+
+
+@dataclass(frozen=True)
+class VCClass(ModelClass):
+    """Any two-class models whose VC dimension is at most `dimension`."""
+
+    dimension: int
+
+    def log_count(self, rows: RowShape) -> float:
+        if rows.n_classes != 2:
+            raise ValueError(f"A VC dimension applies to two classes; y has {rows.n_classes}.")
+        return growth.log_growth_vc(rows.n_rows, self.dimension)
+
+
+@dataclass(frozen=True)
+class OnSelectedColumns(ModelClass):
+    """The `inner` class on any `n_selected` of the columns."""
+
+    inner: ModelClass
+    n_selected: int
+
+    def log_count(self, rows: RowShape) -> float:
+        n_selected = min(self.n_selected, rows.n_features)
+        selected = replace(rows, n_features=n_selected, columns=(rows.worst_column(),) * n_selected)
+        return log_choose(rows.n_features, n_selected) + self.inner.log_count(selected)
+
+
+@dataclass(frozen=True)
+class SizeReadOff(ModelClass):
+    """The `inner` class, whose `size` was read off a fit and not set before it.
+
+    Size L is given 1 / (L (L + 1)) of delta, which is the same as that many times the patterns.
+    """
+
+    inner: ModelClass
+    size: int
+
+    def log_count(self, rows: RowShape) -> float:
+        return self.inner.log_count(rows) + math.log(self.size * (self.size + 1))

@@ -1,0 +1,115 @@
+"""Exact limits on errors to come, given errors seen. Levels are natural logs."""
+
+import math
+from fractions import Fraction
+
+from scipy.optimize import brentq
+
+from skcv_theory._checks import check_between, check_count
+from skcv_theory.theory._series import (
+    cautious,
+    first_true,
+    log_binomial_cdf,
+    log_hypergeometric_cdf,
+)
+
+GHOST_ROWS_PER_ROW = 4
+MAX_HOLDOUT_SIZE = 10**10
+_ALMOST_ONE = 1 - 1e-15
+
+
+def check_log_level(name: str, value: float) -> float:
+    return check_between(f"{name} (the natural log of a probability)", value, -math.inf, 0)
+
+
+def future_errors_bound(n_errors: int, n_seen: int, n_future: int, *, log_delta: float) -> int:
+    """The most errors on the next `n_future` exchangeable rows, except with probability delta.
+
+    The model made `n_errors` on `n_seen` rows, and was fixed before they were seen.
+
+    >>> future_errors_bound(10, 100, 100, log_delta=math.log(0.05))
+    19
+    """
+    n_seen, n_future = check_count("n_seen", n_seen), check_count("n_future", n_future)
+    n_errors = check_count("n_errors", n_errors, 0, n_seen)
+    level = cautious(check_log_level("log_delta", log_delta), n_seen)
+
+    def too_unlikely(n_more: int) -> bool:
+        n, n_ones = n_seen + n_future, n_errors + n_more
+        return log_hypergeometric_cdf(n_errors, n, n_ones, n_seen) <= level
+
+    return first_true(too_unlikely, 1, n_future + 1) - 1
+
+
+def risk_bound(n_errors: int, n_seen: int, *, log_delta: float) -> float:
+    """The one-sided Clopper-Pearson limit on the true error rate, for i.i.d. rows.
+
+    >>> round(risk_bound(0, 30, log_delta=math.log(0.05)), 3)
+    0.095
+    """
+    n_seen = check_count("n_seen", n_seen)
+    n_errors = check_count("n_errors", n_errors, 0, n_seen)
+    level = cautious(check_log_level("log_delta", log_delta), n_seen)
+
+    def excess(p: float) -> float:
+        return log_binomial_cdf(n_errors, n_seen, p) - level
+
+    if excess(_ALMOST_ONE) >= 0:
+        return 1.0
+    # The median is at the observed rate or above it, which narrows the search at usual levels.
+    low = max(n_errors / n_seen if level < math.log(0.5) else 0, 1e-100)
+    root = brentq(excess, low, _ALMOST_ONE, xtol=1e-300, rtol=1e-14, maxiter=500)
+    return min(root * (1 + 2e-14), 1.0)
+
+
+def training_risk_bound(n_errors: int, n_seen: int, *, log_delta: float, log_growth: float) -> float:
+    """A limit on the true error rate from the training errors (Leboeuf, LeBlanc and Marchand).
+
+    `log_growth` limits the error patterns of the class on any `5 * n_seen` rows.
+    """
+    n_ghosts = GHOST_ROWS_PER_ROW * check_count("n_seen", n_seen)
+    log_growth = check_between("log_growth", log_growth, 0, math.inf, closed="[")
+    level = check_log_level("log_delta", log_delta) - math.log(4) - log_growth
+    return max(1, future_errors_bound(n_errors, n_seen, n_ghosts, log_delta=level)) / n_ghosts
+
+
+def holdout_size(
+    target: float, *, expected_error: float = 0.0, n_candidates: int = 1, delta: float = 0.05
+) -> int:
+    """The fewest holdout rows that certify an error of at most `target`.
+
+    The winner of `n_candidates` is taken to miss `expected_error` of the rows, rounded up.
+
+    >>> holdout_size(0.05)
+    59
+    """
+    target = check_between("target", target, 0, 1)
+    rate = as_written(check_between("expected_error", expected_error, 0, target, closed="["))
+    log_delta = math.log(check_between("delta", delta, 0, 1))
+    level = log_delta - math.log(check_count("n_candidates", n_candidates))
+
+    def certifies(n_errors: float, n: int) -> bool:
+        return log_binomial_cdf(n_errors, n, target) <= cautious(level, n)
+
+    # With fractions of an error, more rows always help, so bisection finds where to start.
+    high = 1
+    while not certifies(expected_error * high, high):
+        high *= 2
+        if high > MAX_HOLDOUT_SIZE:
+            raise ValueError(
+                f"Certifying {target} at expected_error={expected_error} needs more rows than "
+                f"the limit of about {MAX_HOLDOUT_SIZE:,}."
+            )
+    n = first_true(lambda n: certifies(expected_error * n, n), high // 2 + 1, high)
+
+    # Rounding up makes a sawtooth: take the first count of errors that has enough rows.
+    n_errors = math.ceil(rate * n)
+    while not certifies(n_errors, most_rows := math.floor(n_errors / rate) if rate else n):
+        n_errors, n = n_errors + 1, most_rows + 1
+    return first_true(lambda n: certifies(n_errors, n), n, most_rows)
+
+
+def as_written(value: float) -> Fraction:
+    """The fraction that a float stands for, so that 0.1 of 30 rows is 3 and not a hair more."""
+    simple = Fraction(value).limit_denominator(10**6)
+    return simple if float(simple) == value else Fraction(repr(float(value)))
