@@ -1,0 +1,1 @@
+"""Halfspaces on few columns with the fewest errors: the search, the proof and their kernels."""

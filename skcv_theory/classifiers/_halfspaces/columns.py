@@ -1,0 +1,107 @@
+"""Each column on its own: its best rule, which is exact, and its form in standard units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support
+from skcv_theory.classifiers._halfspaces.table_kernels import best_cut
+
+_FARTHEST = 1e6  # scales from the centre; farther outliers would swamp the search's float32 sums
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The table as (x - centre) / scale in float32, compressed by column.
+
+    Medians for centres keep a sparse column sparse. Rounding to float32 hides the last bits, in
+    which the same column in other units would differ.
+    """
+
+    starts: Ints
+    row_numbers: Array
+    values: Array
+    centres: Floats
+    scales: Floats
+    n_values: Ints  # distinct ones
+    stumps: list[Halfspace]  # the best rule on each column that varies, best first
+
+    @classmethod
+    def describe(cls, rows: Rows) -> "Columns":
+        n_rows, n_columns = rows.table.shape
+        sizes = np.zeros(n_columns + 1, dtype=np.int64)
+        centres, scales = np.zeros(n_columns), np.ones(n_columns)
+        n_values = np.ones(n_columns, dtype=np.int64)
+        all_numbers, all_values = [np.empty(0, np.int32)], [np.empty(0, np.float32)]
+        constant, total_votes, ranked = rows.best_constant(), rows.votes.sum(), []
+        for column in np.flatnonzero(np.diff(rows.table.indptr)).tolist():
+            entries = slice(rows.table.indptr[column], rows.table.indptr[column + 1])
+            numbers, values = rows.table.indices[entries], rows.table.data[entries]
+            stump, gap, n_values[column] = _best_stump(
+                rows, column, values, rows.votes[numbers], total_votes, constant
+            )
+            if rows.fit_intercept and 2 * len(values) >= n_rows:
+                numbers, values = np.arange(n_rows), rows.columns((column,))[:, 0]
+                centres[column] = _median(values)
+            with np.errstate(over="ignore"):
+                deviations = np.clip(values - centres[column], -1e308, 1e308)
+                numbers, deviations = numbers[deviations != 0], deviations[deviations != 0]
+                if len(deviations) == 0:
+                    continue
+                scales[column] = _median(np.abs(deviations))
+                standard = np.clip(deviations / scales[column], -_FARTHEST, _FARTHEST)
+            sizes[column + 1] = len(numbers)
+            all_numbers.append(numbers.astype(np.int32))
+            all_values.append(standard.astype(np.float32))
+            ranked.append((stump.errors, -np.float32(min(gap / float(scales[column]), 1e9)), stump))
+        stumps = [entry[2] for entry in sorted(ranked, key=lambda entry: entry[:2])]
+        table = sizes.cumsum(), np.concatenate(all_numbers), np.concatenate(all_values)
+        return cls(*table, centres, scales, n_values, stumps)
+
+    @property
+    def usable(self) -> Ints:
+        """The columns that can change a prediction."""
+        return np.flatnonzero(np.diff(self.starts))
+
+    def to_user_units(self, support: Support, weights: Floats) -> tuple[Floats, float]:
+        """Coefficients and intercept, from standard weights that end with the intercept."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            coef = weights[:-1] / self.scales[list(support)]
+            return coef, weights[-1] - (coef * self.centres[list(support)]).sum()
+
+    def to_standard_units(self, rule: Halfspace) -> Floats:
+        """The inverse of `to_user_units`."""
+        support = list(rule.support)
+        with np.errstate(over="ignore", invalid="ignore"):
+            shift = (rule.coef * self.centres[support]).sum()
+            return np.append(rule.coef * self.scales[support], rule.intercept + shift)
+
+
+def threshold_between(below: float, above: float) -> float:
+    """A value that `above` exceeds and `below` does not: the middle, if floats have one."""
+    middle = below / 2 + above / 2
+    return middle if below <= middle < above else below
+
+
+def _best_stump(
+    rows: Rows, column: int, values: Floats, votes: Ints, total_votes: int, constant: Halfspace
+) -> tuple[Halfspace, float, int]:
+    """The best rule on a column, the width of the gap it cuts, and the count of distinct values."""
+    if len(values) < len(rows.votes) or not rows.fit_intercept:
+        values, votes = np.append(values, 0.0), np.append(votes, total_votes - votes.sum())
+    order = np.argsort(values)
+    values, votes = values[order], votes[order]
+    gain, sign, below, above = best_cut(
+        values, votes, rows.fit_intercept, rows.positive_weight - constant.errors
+    )
+    intercept = constant.intercept
+    if sign and rows.fit_intercept:
+        intercept = -threshold_between(below, above)
+    stump = Halfspace(rows.positive_weight - gain, (column,), np.array([sign]), intercept)
+    return stump, above - below, 1 + int(np.count_nonzero(values[1:] != values[:-1]))
+
+
+def _median(values: Floats) -> float:
+    """One of the values, so that subtracting it leaves exact zeros."""
+    return np.partition(values, len(values) // 2)[len(values) // 2]

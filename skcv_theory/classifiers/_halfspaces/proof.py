@@ -1,0 +1,153 @@
+"""The fewest errors on a given number of columns, by visiting every support."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from skcv_theory._typing import Array, Ints
+from skcv_theory.classifiers._halfspaces.arrangement import Arrangement, exact_steps, filter_steps
+from skcv_theory.classifiers._halfspaces.columns import Columns
+from skcv_theory.classifiers._halfspaces.grids import Grid, read_grid
+from skcv_theory.classifiers._halfspaces.margin import widest
+from skcv_theory.classifiers._halfspaces.proof_kernels import monotone_may_beat
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support
+from skcv_theory.classifiers._halfspaces.workers import Workers
+
+WORK_LIMIT = 5e10  # steps; see `filter_steps`
+_SUPPORTS_AT_ONCE = 1024
+
+
+class Outcome(NamedTuple):
+    """The best rule found, and a count that no rule goes below (None if the proof stopped)."""
+
+    rule: Halfspace
+    fewest_errors: int | None
+
+
+class _Stopped(Exception):
+    """The time or the allowance ran out."""
+
+
+def check_work(rows: Rows, columns: Columns, max_nonzero: int) -> None:
+    """Refuse a proof that could take more than `WORK_LIMIT` steps if no bound prunes it."""
+    n_columns, work = len(columns.usable), 0
+    most_values = sorted(columns.n_values.tolist(), reverse=True)
+    for size in range(2, min(max_nonzero, n_columns) + 1):
+        n_points = min(len(rows.votes), math.prod(most_values[:size]))
+        n_pivots = min(size + rows.fit_intercept - 2, n_points)
+        work += math.comb(n_columns, size) * (
+            math.comb(n_points, n_pivots) * filter_steps(n_points)
+            + math.perm(n_points, max(n_pivots - 1, 0)) * exact_steps(n_points)
+            + len(rows.votes)
+        )
+        if work > WORK_LIMIT:
+            raise ValueError(
+                f"solver='exact' with max_nonzero={max_nonzero} on {len(rows.votes)} distinct rows "
+                f"and {n_columns} columns is too large: {size} columns at a time already take up "
+                f"to {work:.1e} steps, and the limit is {WORK_LIMIT:.0e}. Use solver='search', "
+                f"max_nonzero={size - 1}, or fewer rows or columns."
+            )
+
+
+class Prover:
+    """Improves a rule until none is better, within `allowance` steps.
+
+    A finite allowance needs workers with one thread, or threads would race to spend it.
+    """
+
+    def __init__(self, rows: Rows, columns: Columns, workers: Workers, allowance: float) -> None:
+        self.rows, self.columns, self.workers = rows, columns, workers
+        self.allowance = allowance
+        self.unavoidable = rows.unavoidable_errors
+
+    def prove(self, size: int, rule: Halfspace) -> Outcome:
+        """The outcome over all rules on `size` columns, starting from `rule`."""
+        usable, fewest = self.columns.usable.tolist(), rule.errors
+        supports = combinations(usable, size)
+        try:
+            self._spend(math.comb(len(usable), size) * filter_steps(len(self.rows.votes)))
+            while batch := list(islice(supports, _SUPPORTS_AT_ONCE)):
+                # A batch shares one starting rule, so the result cannot depend on the threads.
+                tasks = [(support, rule) for support in batch if self._may_beat(support, rule)]
+                outcomes = self.workers.map(lambda task: self._prove_support(*task), tasks)
+                rule = min([rule, *(outcome.rule for outcome in outcomes)], key=lambda r: r.errors)
+                counts = [errors for _, errors in outcomes if errors is not None]
+                if len(counts) < len(tasks):
+                    raise _Stopped
+                fewest = min([fewest, *counts])
+        except _Stopped:
+            return Outcome(rule, None)
+        return Outcome(rule, min(fewest, rule.errors))
+
+    @cached_property
+    def _grids(self) -> dict[int, Grid]:
+        return {
+            column: read_grid(self.rows.columns((column,))[:, 0], self.rows.fit_intercept)
+            for column in self.columns.usable.tolist()
+        }
+
+    @cached_property
+    def _orders(self) -> dict[int, Ints]:
+        return {column: np.argsort(grid.ranks) for column, grid in self._grids.items()}
+
+    def _spend(self, steps: int) -> None:
+        self.allowance -= steps
+        if self.allowance < 0 or self.workers.out_of_time():
+            raise _Stopped
+
+    def _may_beat(self, support: Support, rule: Halfspace) -> bool:
+        self._spend(0)
+        limit = rule.errors - self.unavoidable
+        if len(support) != 2:
+            return limit > 0
+        order, grid = self._orders[support[0]], self._grids[support[1]]
+        return monotone_may_beat(order, grid.ranks, len(grid.levels), self.rows.votes, limit)
+
+    def _prove_support(self, support: Support, rule: Halfspace) -> Outcome:
+        fewest = rule.errors
+        try:
+            self._spend(10 * filter_steps(len(self.rows.votes)))
+            points, votes = self._points(support)
+            floor = self.rows.positive_weight - int(votes[votes > 0].sum())
+            arrangement = Arrangement(rule.errors - floor, self.rows.fit_intercept, self._spend)
+            for errors, normal in arrangement.better_normals(points, votes):
+                self._spend(10 * exact_steps(len(votes)))
+                fewest = min(fewest, floor + errors)
+                rule = min(rule, self._realise(support, normal), key=lambda r: r.errors)
+                arrangement.limit = rule.errors - floor
+        except _Stopped:
+            return Outcome(rule, None)
+        return Outcome(rule, fewest)
+
+    def _points(self, support: Support) -> tuple[Array, Ints]:
+        """The distinct rows on these columns as whole numbers, without those whose votes cancel."""
+        grids = [self._grids[column] for column in support]
+        labels = grids[0].ranks
+        for grid in grids[1:]:
+            labels = labels * len(grid.levels) + grid.ranks
+            _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
+        votes = np.zeros(len(firsts), dtype=np.int64)
+        np.add.at(votes, labels, self.rows.votes)
+        firsts = firsts[votes != 0]
+        points = np.ones((len(firsts), len(grids) + self.rows.fit_intercept), dtype=object)
+        for slot, grid in enumerate(grids):
+            points[:, slot] = grid.levels[grid.ranks[firsts]]
+        return points, votes[votes != 0]
+
+    def _realise(self, support: Support, normal: Array) -> Halfspace:
+        """The nearest float64 rule to an exact normal, with its errors counted again."""
+        grids = [self._grids[column] for column in support]
+        coef = [weight / grid.step for weight, grid in zip(normal, grids, strict=False)]
+        shift = sum(weight * grid.origin for weight, grid in zip(coef, grids, strict=True))
+        exact = [*coef, Fraction(normal[-1] - shift if self.rows.fit_intercept else 0)]
+        # Whole numbers over a power of two keep a row that is meant to score 0 at exactly 0.
+        common = math.lcm(*(weight.denominator for weight in exact))
+        whole = [int(weight * common) for weight in exact]
+        divisor = math.gcd(*whole) or 1
+        divisor <<= (max(map(abs, whole)) // divisor).bit_length()
+        weights = np.array([weight / divisor for weight in whole])
+        return widest(self.rows, self.columns, support, weights[:-1], weights[-1])[0]
