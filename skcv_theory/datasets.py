@@ -47,7 +47,7 @@ def intervals_error(classifier: Estimator, n_segments: int) -> float:
     `classifier` is a fitted `IntervalClassifier` or decision tree, or a selector that chose one.
     """
     check_is_fitted(classifier)
-    model = getattr(classifier, "best_estimator_", classifier)
+    model: Estimator = getattr(classifier, "best_estimator_", classifier)
     if hasattr(model, "thresholds_"):
         thresholds = model.thresholds_
     elif hasattr(model, "tree_"):

@@ -33,6 +33,10 @@ class Responses:
         """The result of `method` of model `index` on the rows."""
         return getattr(self.path.model(index), method)(self.X)
 
+    def predictions(self, index: int, model: Estimator) -> Array:
+        """The predictions that the winner's bound rests on. `model` is `path.model(index)`."""
+        return model.predict(self.X)
+
     def total_loss(self, loss: RowLoss) -> Floats:
         """The loss of each model's predictions, summed over the rows."""
         return np.array([loss(self.get(index)).sum() for index in range(len(self.path.values))])
@@ -67,11 +71,11 @@ class OffersPath(Protocol):
     complexity_param: str
 
     def fit_path(
-        self, X: Table, y: Column, values: Sequence[int] | None = None, **fit_params: Any
+        self, X: Table, y: Column, values: Sequence[Any] | None = None, **fit_params: Any
     ) -> ComplexityPath:
         """Fit the path, and leave this estimator unchanged.
 
-        `values` are distinct positive integers in rising order. `None` asks for a default range.
+        `values` are distinct numbers in rising order. `None` asks for a default range.
         """
 
 

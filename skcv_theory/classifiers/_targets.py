@@ -32,7 +32,9 @@ def read_targets(y: Column, sample_weight: Column | None, class_weight: Any) -> 
     if class_weight is not None:
         totals = np.bincount(codes, weights)
         factors = _class_factors(class_weight, classes, totals)
-        weights = whole_weights(_check_weights("class_weight", weights * factors[codes], len(codes)))
+        weights = whole_weights(
+            _check_weights("class_weight", weights * factors[codes], len(codes))
+        )
     return Targets(classes, codes, None if (weights == 1).all() else weights)
 
 

@@ -12,6 +12,16 @@ from skcv_theory.theory._series import first_true, log_choose
 _LARGEST_VC_DIMENSION = 2**40
 
 
+class UncountableError(ValueError):
+    """No certified count covers an estimator."""
+
+    def __str__(self) -> str:
+        return (
+            f"No certified growth count covers {self.args[0]}. Use a holdout (holdout_bound or "
+            'HoldoutComplexitySelector) or ExchangeableBound("resample"), which take any model.'
+        )
+
+
 class ColumnShape(NamedTuple):
     """How many distinct values a column has besides NaN, and whether it has NaN."""
 
@@ -72,11 +82,11 @@ class ModelClass(ABC):
         every_pattern = min(rows.n_points * math.log(rows.n_classes), rows.n_rows * math.log(2))
         return min(self.log_count(rows), every_pattern)
 
-    def vc_dimension(self, n_features: int, n_classes: int = 2) -> int | None:
-        """An upper limit on the VC dimension on complete rows, or None if there is no limit."""
+    def vc_dimension(self, n_features: int, has_missing: bool = False) -> int | None:
+        """An upper limit on the VC dimension with two classes, or None if there is no limit."""
 
         def too_many_to_shatter(n: int) -> bool:
-            rows = RowShape(n, n, n_features, n_classes, (ColumnShape(n, False),) * n_features)
+            rows = RowShape(n, n, n_features, 2, (ColumnShape(n, has_missing),) * n_features)
             return self.log_count(rows) < n * math.log(2) * (1 - 1e-12)
 
         high = 1
@@ -143,11 +153,16 @@ class Halfspaces(ModelClass):
     """The largest of one affine score a class, on at most `max_nonzero` columns in all."""
 
     max_nonzero: int | None = None
+    two_classes_only: bool = False
     scale_free = True
 
     def log_count(self, rows: RowShape) -> float:
         if rows.n_classes == 2:
             return growth.log_growth_halfspaces(rows.n_points, rows.n_features, self.max_nonzero)
+        if self.two_classes_only:
+            raise UncountableError(
+                f"a linear model that votes in pairs among {rows.n_classes} classes"
+            )
         n_used = min(self.max_nonzero or rows.n_features, rows.n_features)
         return min(
             growth.log_growth_argmax(rows.n_rows, rows.n_features, rows.n_classes),
@@ -180,7 +195,7 @@ class VCClass(ModelClass):
 
     def log_count(self, rows: RowShape) -> float:
         if rows.n_classes != 2:
-            raise ValueError(f"A VC dimension applies to two classes; y has {rows.n_classes}.")
+            raise UncountableError(f"{rows.n_classes} classes by vc_dimension, which is for two")
         return growth.log_growth_vc(rows.n_rows, self.dimension)
 
 

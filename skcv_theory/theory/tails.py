@@ -62,7 +62,9 @@ def risk_bound(n_errors: int, n_seen: int, *, log_delta: float) -> float:
     return min(root * (1 + 2e-14), 1.0)
 
 
-def training_risk_bound(n_errors: int, n_seen: int, *, log_delta: float, log_growth: float) -> float:
+def training_risk_bound(
+    n_errors: int, n_seen: int, *, log_delta: float, log_growth: float
+) -> float:
     """A limit on the true error rate from the training errors (Leboeuf, LeBlanc and Marchand).
 
     `log_growth` limits the error patterns of the class on any `5 * n_seen` rows.

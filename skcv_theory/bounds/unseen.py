@@ -1,0 +1,119 @@
+"""Bounds for new rows, from the errors on a holdout or on the training rows."""
+
+import math
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import assert_all_finite, check_consistent_length
+from sklearn.utils.multiclass import unique_labels
+
+from skcv_theory._checks import check_between, check_count
+from skcv_theory._fitting import single_output
+from skcv_theory._typing import Array, Column, Estimator, Table
+from skcv_theory.bounds._wording import model_name
+from skcv_theory.bounds.capacity import model_class_of
+from skcv_theory.bounds.error_bound import ClassCount, ErrorBound
+from skcv_theory.bounds.row_shapes import n_columns
+
+
+def holdout_bound(
+    estimator: Estimator, X: Table, y: Column, *, delta: float = 0.05, n_candidates: int = 1
+) -> ErrorBound:
+    """Bound the error of any fitted classifier from rows that it has not seen.
+
+    Parameters
+    ----------
+    estimator : fitted classifier
+        Neither it nor its preprocessing may have been fitted on these rows.
+    X, y : array-like
+        The holdout: a plain random sample, not a stratified one.
+    delta : float, default=0.05
+        The probability that the bound is false.
+    n_candidates : int, default=1
+        How many models were compared on these rows, all of them fixed beforehand.
+
+    Returns
+    -------
+    ErrorBound
+    """
+    n_candidates = check_count("n_candidates", n_candidates)
+    return ErrorBound(
+        model=model_name(estimator),
+        method="holdout",
+        delta=check_between("delta", delta, 0, 1),
+        class_counts=_count_errors(estimator, X, y),
+        n_candidates=n_candidates,
+        log_share=-math.log(n_candidates),
+    )
+
+
+def training_bound(
+    estimator: Estimator,
+    X: Table,
+    y: Column,
+    *,
+    delta: float = 0.05,
+    vc_dimension: int | None = None,
+) -> ErrorBound:
+    """Bound the error of a fitted classifier from its training rows, with no holdout.
+
+    Parameters
+    ----------
+    estimator : fitted classifier
+        Of a class that can be counted, with a cap on its size that was not tuned on these rows.
+    X, y : array-like
+        All the rows that it was fitted on. Every class must occur in them.
+    delta : float, default=0.05
+        The probability that the bound is false.
+    vc_dimension : int, optional
+        The VC dimension of the whole estimator, preprocessing included, if you know it.
+
+    Returns
+    -------
+    ErrorBound
+    """
+    bound = ErrorBound(
+        model=model_name(estimator),
+        method="training",
+        delta=check_between("delta", delta, 0, 1),
+        class_counts=_count_errors(estimator, X, y),
+        model_class=model_class_of(estimator, vc_dimension),
+        n_features=n_columns(X),
+    )
+    _ = bound.upper  # a class that cannot be counted on these rows fails now, not when printed
+    return bound
+
+
+def check_classification(estimator: Estimator, y: Column) -> Array:
+    """Return `y` as a flat array, if the task is one that has an error rate."""
+    if not is_classifier(estimator):
+        raise ValueError(f"An error rate needs a classifier; {model_name(estimator)} is not one.")
+    labels = None if y is None or np.ndim(y) == 0 else single_output(y)
+    if labels is None or len(labels) == 0:
+        raise ValueError("An error rate needs y to hold one label a row, and at least one row.")
+    assert_all_finite(labels, input_name="y")
+    return labels
+
+
+def class_counts(y: Array, predictions: Array, classes: Array) -> tuple[ClassCount, ...]:
+    """The errors and the rows of each of `classes`, and of any other label in `y`."""
+    n_rows, n_errors = _tally(y), _tally(y[np.ravel(predictions) != y])
+    labels = dict.fromkeys([*np.asarray(classes).tolist(), *n_rows])
+    return tuple(
+        ClassCount(label, n_errors.get(label, 0), n_rows.get(label, 0)) for label in labels
+    )
+
+
+def _count_errors(estimator: Estimator, X: Table, y: Column) -> tuple[ClassCount, ...]:
+    labels = check_classification(estimator, y)
+    predictions = estimator.predict(X)
+    check_consistent_length(predictions, labels)
+    classes = getattr(estimator, "classes_", np.unique(predictions))
+    # This refuses continuous targets, and text set against numbers.
+    unique_labels(np.repeat(np.unique(labels), 2), np.repeat(classes, 2))
+    return class_counts(labels, predictions, classes)
+
+
+def _tally(labels: Array) -> dict[object, int]:
+    distinct, counts = np.unique(labels, return_counts=True)
+    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))

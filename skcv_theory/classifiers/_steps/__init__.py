@@ -1,0 +1,1 @@
+"""The exact search over step functions, on arrays."""

@@ -1,0 +1,123 @@
+"""The loops behind step functions. The hot ones avoid branches that noisy labels would decide."""
+
+import numpy as np
+
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory.classifiers._jit import kernel
+
+
+@kernel
+def split_by_label(x: Floats, is_second: Array) -> tuple[Floats, int]:
+    """The values of the first class, then those of the second, and how many the first has."""
+    split = np.empty(len(x))
+    front, back = 0, len(x) - 1
+    for row in range(len(x)):
+        split[front] = split[back] = x[row]
+        front += 1 - is_second[row]
+        back -= is_second[row]
+    return split, front
+
+
+@kernel
+def merge_classes(split: Floats, n_first: int) -> tuple[Floats, Array]:
+    """Merge the two sorted parts of `split`, and say which part each value came from."""
+    n = len(split)
+    x, is_second = np.empty(n), np.empty(n, dtype=np.uint8)
+    first, second, row = 0, n_first, 0
+    while first < n_first and second < n:
+        takes_second = split[second] < split[first]
+        x[row], is_second[row] = min(split[first], split[second]), takes_second
+        first += 1 - takes_second
+        second += takes_second
+        row += 1
+    rest = first if first < n_first else second
+    for offset in range(n - row):
+        x[row + offset], is_second[row + offset] = split[rest + offset], rest >= n_first
+    return x, is_second
+
+
+@kernel
+def majority_runs(x: Floats, is_second: Array, weights: Ints) -> tuple[Ints, Ints]:
+    """Runs of sorted values with one majority: their first rows and the class weights before each.
+
+    Empty `weights` mean ones. A value whose classes balance joins the run on its left.
+    """
+    n = len(x)
+    starts, before = np.zeros(n + 1, dtype=np.int64), np.zeros((n + 1, 2), dtype=np.int64)
+    n_runs, leader, value_start = 1, 0, 0
+    first = second = first_before = second_before = 0
+    for row in range(n):
+        weight = weights[row] if len(weights) else 1
+        first += weight * (1 - is_second[row])
+        second += weight * is_second[row]
+        if row + 1 < n and x[row + 1] == x[row]:
+            continue
+        lead = (second - second_before) - (first - first_before)
+        sign = (lead > 0) - (lead < 0)
+        starts[n_runs] = value_start
+        before[n_runs, 0], before[n_runs, 1] = first_before, second_before
+        n_runs += sign * leader < 0
+        leader = sign if sign else leader
+        value_start, first_before, second_before = row + 1, first, second
+    before[n_runs, 0], before[n_runs, 1] = first, second
+    return starts[:n_runs], before[: n_runs + 1]
+
+
+@kernel
+def remove_light_runs(weights: Ints, starts: Ints) -> tuple[Ints, Ints, Ints]:
+    """Merge away each run that is no heavier than both its neighbours.
+
+    Returns the removals as rows of (cost, start, stop), inner ones first, and the weights and
+    starts of the runs that stay. The arguments serve as the stack, and are overwritten.
+    """
+    removals = np.empty((len(weights) // 2, 3), dtype=np.int64)
+    n_removed = top = 0
+    for run in range(len(weights)):
+        weight, start = weights[run], starts[run]
+        while top >= 2 and weights[top - 1] <= min(weights[top - 2], weight):
+            removals[n_removed, 0] = weights[top - 1]
+            removals[n_removed, 1], removals[n_removed, 2] = starts[top - 1], start
+            n_removed += 1
+            weight += weights[top - 2] - weights[top - 1]
+            top -= 2
+            start = starts[top]
+        weights[top], starts[top] = weight, start
+        top += 1
+    return removals[:n_removed], weights[:top], starts[:top]
+
+
+@kernel
+def best_segmentations(before: Ints, max_segments: int, target: int) -> tuple[Ints, Array]:
+    """The most weight that d segments get right, for d = 1, 2, ... until `target` is reached.
+
+    Entry [d - 1, stop] of the table is where the last of d segments over runs [0, stop) starts.
+    """
+    n_edges, n_classes = before.shape
+    last_start = np.empty((max_segments, n_edges), dtype=np.int32)
+    right = np.zeros(n_edges, dtype=np.int64)
+    most_right = np.empty(max_segments, dtype=np.int64)
+    for d in range(max_segments):
+        # For each label, the best place so far to start a last segment with it.
+        lead, start = np.zeros(n_classes, dtype=np.int64), np.zeros(n_classes, dtype=np.int32)
+        for stop in range(1, n_edges):
+            best, best_start = -1, 0
+            for label in range(n_classes):
+                if lead[label] + before[stop, label] > best:
+                    best, best_start = lead[label] + before[stop, label], start[label]
+                if d and right[stop] - before[stop, label] > lead[label]:
+                    lead[label], start[label] = right[stop] - before[stop, label], stop
+            right[stop], last_start[d, stop] = best, best_start
+        most_right[d] = right[-1]
+        if right[-1] == target:
+            return most_right[: d + 1], last_start
+    return most_right, last_start
+
+
+@kernel
+def trace_edges(last_start: Array, n_segments: int) -> Ints:
+    """Read the edges of the best `n_segments` segments back from the table."""
+    edges = np.empty(n_segments + 1, dtype=np.int64)
+    edges[n_segments] = last_start.shape[1] - 1
+    for d in range(n_segments - 1, -1, -1):
+        edges[d] = last_start[d, edges[d + 1]]
+    return edges

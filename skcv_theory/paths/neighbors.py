@@ -1,0 +1,133 @@
+"""Nearest neighbours by their number, from one query."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import is_classifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.utils import indexable
+
+from skcv_theory._fitting import Rows, take_rows
+from skcv_theory._typing import Array, Estimator, Floats, Table
+from skcv_theory.paths.family import FamilyPath, NotNested, StagedResponses
+from skcv_theory.protocols import Responses
+
+_DEFAULT_LARGEST = 50
+_MOST_COLUMNS_FOR_A_TREE = 15  # above it, algorithm="auto" always searches by brute force
+_SMALL_BATCH = 1024
+
+
+class NeighborsPath(FamilyPath):
+    estimators = (KNeighborsClassifier, KNeighborsRegressor)
+    param = "n_neighbors"
+
+    @classmethod
+    def check(cls, estimator: Estimator, rows: Rows, values: Sequence[Any] | None) -> None:
+        super().check(estimator, rows, values)
+        if callable(estimator.weights):
+            raise NotNested("a callable `weights` may depend on the number of neighbours")
+        if estimator.metric == "precomputed" and issparse(rows.X):
+            raise NotNested("a sparse graph of neighbours may not show ties")
+        if values and values[-1] > len(rows):
+            raise NotNested("some n_neighbors exceeds the number of training rows")
+        may_switch = estimator.algorithm == "auto" and not _is_brute(estimator, rows.X)
+        if values and may_switch and values[0] < len(rows) // 2 <= values[-1]:
+            raise NotNested("algorithm='auto' changes its search at half the training rows")
+
+    def largest_value(self, values: Sequence[Any] | None) -> int:
+        if values is not None:
+            return values[-1]
+        # A quarter of the rows stays below half of any fold's training rows.
+        return max(
+            1, min(max(_DEFAULT_LARGEST, self.estimator.n_neighbors), len(self.rows) // 4 - 1)
+        )
+
+    def default_values(self) -> range:
+        return range(1, self.largest.n_neighbors + 1)
+
+    def model(self, index: int) -> Estimator:
+        return self.relabelled(index)
+
+    def on(self, X: Table) -> Responses:
+        return _NeighborsResponses(self, X)
+
+
+class _NeighborsResponses(StagedResponses):
+    path: NeighborsPath
+    methods = ("predict", "predict_proba")
+
+    def __init__(self, path: NeighborsPath, X: Table) -> None:
+        super().__init__(path, indexable(X)[0])
+        model, y = path.largest, np.asarray(path.rows.y).ravel()
+        # One neighbour more shows whether the last one is tied.
+        distances, neighbors = model.kneighbors(X, min(model.n_neighbors + 1, len(y)))
+        distances, self.targets = distances.T.copy(), y[neighbors.T]
+        if is_classifier(model):
+            self.targets = np.searchsorted(model.classes_, self.targets)
+        self.weights = _vote_weights(distances, model.weights)
+        self.tie_matters = _ties_that_matter(distances, self.targets, len(y))
+        # Brute force splits large batches among threads in another way, which moves the ties.
+        is_large = len(neighbors) > min(_SMALL_BATCH, len(y))
+        self.ties_need_every_row = is_large and _is_brute(model, path.rows.X)
+
+    def get(self, index: int, method: str = "predict") -> Array:
+        response = super().get(index, method)
+        tied = np.flatnonzero(self.tie_matters[self.path.values[index] - 1])
+        if len(tied) == 0:
+            return response
+        ask_again = getattr(self.path.model(index), method)
+        if self.ties_need_every_row:
+            return ask_again(self.X)
+        response = response.copy()
+        response[tied] = ask_again(take_rows(self.X, tied)).reshape(response[tied].shape)
+        return response
+
+    def predictions(self, index: int, model: Estimator) -> Array:
+        return self.get(index)
+
+    def stages(self, method: str) -> Iterator[Array]:
+        model, rows = self.path.largest, np.arange(self.targets.shape[1])
+        classes = getattr(model, "classes_", None)
+        votes, total = np.zeros((len(rows), 1 if classes is None else len(classes))), 0
+        for targets, weights in zip(self.targets, self.weights, strict=True):
+            total = total + weights
+            if classes is None:
+                votes[:, 0] += weights * targets
+                yield votes[:, 0] / total
+                continue
+            votes[rows, targets] += weights
+            if method == "predict":
+                yield classes[votes.argmax(axis=1)]
+            else:
+                yield votes / votes.sum(axis=1, keepdims=True)
+
+
+def _is_brute(model: Estimator, X: Table) -> bool:
+    if model.algorithm == "brute" or model.metric in ("precomputed", "cosine") or issparse(X):
+        return True
+    return model.algorithm == "auto" and np.shape(X)[-1] > _MOST_COLUMNS_FOR_A_TREE
+
+
+def _vote_weights(distances: Floats, kind: str | None) -> Floats:
+    if kind != "distance":
+        return np.broadcast_to(1.0, distances.shape)
+    with np.errstate(divide="ignore", over="ignore"):
+        weights = 1 / distances
+    return np.where(np.isinf(weights[0]), np.isinf(weights), weights)  # exact matches take all
+
+
+def _ties_that_matter(distances: Floats, targets: Array, n_train: int) -> Array:
+    """Entry [k - 1, row]: neighbours k and k + 1 are equally far, in a group that may disagree."""
+    tied = np.zeros(distances.shape, dtype=bool)
+    tied[:-1] = distances[:-1] == distances[1:]
+    matters = tied.copy()
+    matters[:-1] &= targets[:-1] != targets[1:]
+    if 1 < len(distances) < n_train:  # a group that reaches the last neighbour may go on unseen
+        matters[-2] = tied[-2]
+    for k in range(1, len(tied)):
+        matters[k] |= matters[k - 1] & tied[k]
+    for k in reversed(range(len(tied) - 1)):
+        matters[k] |= matters[k + 1] & tied[k]
+    return matters

@@ -1,0 +1,17 @@
+"""Displays in scikit-learn's style. Drawing needs the `plot` extra."""
+
+from skcv_theory.plot.complexity import ComplexityCurveDisplay
+from skcv_theory.plot.gamma import GammaCurveDisplay
+from skcv_theory.plot.gaps import GapDistributionDisplay
+from skcv_theory.plot.learning_curve import PredictedLearningCurveDisplay
+from skcv_theory.plot.steps import StepFunctionDisplay
+from skcv_theory.plot.weights import WeightPathDisplay
+
+__all__ = [
+    "ComplexityCurveDisplay",
+    "GammaCurveDisplay",
+    "GapDistributionDisplay",
+    "PredictedLearningCurveDisplay",
+    "StepFunctionDisplay",
+    "WeightPathDisplay",
+]

@@ -1,0 +1,53 @@
+"""What every Display does alike."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from skcv_theory._extras import import_extra
+
+# Colours keep their meaning from picture to picture, and stay apart for colour-blind readers.
+HELD_OUT, TRAINING, BOUND, CHOICE, NEUTRAL = "#0072B2", "#E69F00", "#D55E00", "#009E73", "0.45"
+
+
+class Display(ABC):
+    """Stores what is drawn. After `plot` it has `ax_` and `figure_`."""
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure."""
+        if ax is None:
+            pyplot = import_extra("matplotlib.pyplot", "plot")
+            _, ax = pyplot.subplots(figsize=(7.5, 4.8), layout="constrained")
+        self.ax_, self.figure_ = ax, ax.figure
+        self._draw(ax)
+        ax.spines[["top", "right"]].set_visible(False)
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None: ...
+
+
+def plain(text: Any) -> str:
+    """A user's name, with nothing in it that matplotlib would take for mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def legend_below(ax: Any, n_columns: int = 2) -> None:
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=n_columns, frameon=False)
+
+
+def as_percent(axis: Any) -> None:
+    axis.set_major_formatter(import_extra("matplotlib.ticker", "plot").PercentFormatter(1))
+
+
+def whole_numbers(axis: Any) -> None:
+    axis.get_major_locator().set_params(integer=True)
+
+
+def plain_log_scale(ax: Any) -> None:
+    """A logarithmic x axis, labelled with ordinary numbers."""
+    ticker = import_extra("matplotlib.ticker", "plot")
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    ax.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())

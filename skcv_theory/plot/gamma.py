@@ -1,0 +1,57 @@
+"""Error against the size of the holdout."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory.plot import _display
+from skcv_theory.plot._display import CHOICE, HELD_OUT, Display
+from skcv_theory.selection.gamma_curve import GammaCurve, gamma_curve
+
+
+@dataclass(eq=False)
+class GammaCurveDisplay(Display):
+    """The selected model's estimated error for each gamma.
+
+    Parameters
+    ----------
+    curve : GammaCurve
+        From `gamma_curve`.
+    """
+
+    curve: GammaCurve
+
+    @classmethod
+    def from_estimator(
+        cls,
+        selector: Estimator,
+        X: Table,
+        y: Column,
+        gammas: ArrayLike,
+        *,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Measure with `gamma_curve`, which takes the `options`, and draw."""
+        return cls(gamma_curve(selector, X, y, gammas, **options)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        curve, order = self.curve, np.argsort(self.curve.gammas)
+        gammas, mean, error = (
+            curve.gammas[order],
+            curve.mean_error[order],
+            curve.standard_error[order],
+        )
+        ax.plot(gammas, mean, ".-", color=HELD_OUT, label=f"Mean of {curve.errors.shape[1]} trials")
+        band = {"color": HELD_OUT, "alpha": 0.15, "linewidth": 0, "label": "One standard error"}
+        ax.fill_between(gammas, mean - error, mean + error, **band)
+        label = f"Lowest: gamma = {curve.best_gamma:g}"
+        ax.plot(curve.best_gamma, mean.min(), "o", color=CHOICE, ms=9, label=label)
+        ax.set_xlabel("gamma, the fraction of rows held out")
+        ax.set_ylabel(f"{curve.metric.capitalize()} of the selected model")
+        if curve.metric == "error rate":
+            _display.as_percent(ax.yaxis)
+        _display.legend_below(ax, 3)

@@ -1,0 +1,68 @@
+"""The distribution of the gap between test and training error."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory.bounds._wording import percent_exact, percent_up
+from skcv_theory.bounds.deviation_report import DeviationReport
+from skcv_theory.bounds.exchangeable import ExchangeableBound
+from skcv_theory.plot import _display
+from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display
+
+_MOST_BARS = 30
+
+
+@dataclass(eq=False)
+class GapDistributionDisplay(Display):
+    """The gaps of the splits that were fitted, with each bound marked.
+
+    Parameters
+    ----------
+    report : DeviationReport
+        From `ExchangeableBound.report`.
+    """
+
+    report: DeviationReport
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Estimator,
+        X: Table,
+        y: Column,
+        *,
+        bound: ExchangeableBound | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the report of `bound`, which is `ExchangeableBound()` by default."""
+        return cls((bound or ExchangeableBound()).report(estimator, X, y)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        report, gaps = self.report, np.array(self.report.gaps)
+        # Gaps come in steps of about one row, and bars of whole steps show no false comb.
+        step = 1 / min(report.n_train, report.n_test)
+        width = step * max(np.ceil(np.ptp(gaps) / step / _MOST_BARS), 1)
+        bins = np.arange(gaps.min() - step / 2, gaps.max() + width, width)
+        label = f"{report.n_splits:,} splits of these rows"
+        ax.hist(gaps, bins, weights=np.full(len(gaps), 1 / len(gaps)), color=HELD_OUT, label=label)
+
+        own = {"resample": "Bound by rank", "union": "Equation 8", "exact": "True quantile"}
+        for name, gap, color, style in (
+            (own[report.method], report.deviation, BOUND, "-"),
+            ("Equation 8, true count", report.union_deviation, CHOICE, "--"),
+            ("Equation 8, certified count", report.certified_deviation, TRAINING, "-."),
+            ("Classical VC bound", report.vc_deviation, NEUTRAL, ":"),
+        ):
+            if gap is not None:
+                beyond = " (off the scale)" if gap > 1 else ""
+                line = ax.axvline(min(gap, 1), color=color, linestyle=style, linewidth=2)
+                line.set_label(f"{name}: {percent_up(gap)}{beyond}")
+        title = f"Each bound holds on {percent_exact(1 - report.delta)} of splits"
+        ax.set(xlabel="|test error - training error|", ylabel="Share of splits")
+        ax.set_title(title, fontsize="medium")
+        _display.as_percent(ax.xaxis)
+        _display.as_percent(ax.yaxis)
+        _display.legend_below(ax)

@@ -1,0 +1,1 @@
+"""Choosing a complexity, and measuring how the choice behaves."""

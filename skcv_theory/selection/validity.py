@@ -1,0 +1,58 @@
+"""The cases in which no statement covers the selected model, and what to do about each."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from skcv_theory._fitting import Rows, single_output
+from skcv_theory._typing import Array, Table
+from skcv_theory.theory._series import log_hypergeometric_cdf
+
+_FRESH_ROWS = "or call holdout_bound on rows that the selector has not seen."
+_LOG_IMPLAUSIBLE = math.log(1e-9)
+
+
+def why_no_bound(selector: Any, rows: Rows, X_val: Table | None, has_groups: bool) -> str | None:
+    """The reason that `bound_` must be None, with the way to get one, or else None."""
+    if not is_classifier(selector.estimator) or single_output(rows.y) is None:
+        return "Bounds speak of an error rate, so they need a classifier with one output."
+    if has_groups:
+        return (
+            "Rows of one group are not independent, so counting them as rows would give a false "
+            "bound. Call holdout_bound on one row from each group that the selector has not seen."
+        )
+    if selector.cv is not None:
+        return (
+            "The splits of cv may be stratified, ordered or several, and no bound covers those. "
+            f"Use gamma or X_val in place of cv (inner_cv adds folds), {_FRESH_ROWS}"
+        )
+    if selector.refit:
+        return (
+            "refit=True trained the model on the holdout too, so no rows are left to certify it. "
+            f"Use refit=False, {_FRESH_ROWS}"
+        )
+    if X_val is not None and _shares_rows(rows.X, X_val):
+        return f"X_val overlaps X, so the model has seen it. Pass other rows, {_FRESH_ROWS}"
+    return None
+
+
+def why_not_exchangeable(y: Array, y_holdout: Array) -> str | None:
+    """A reason if the last rows' labels could hardly come from rows in random order."""
+    n, n_held = len(y), len(y_holdout)
+    for label, n_in_all in zip(*np.unique(y, return_counts=True), strict=True):
+        held, total = int(np.count_nonzero(y_holdout == label)), int(n_in_all)
+        too_few = log_hypergeometric_cdf(held, n, total, n_held)
+        too_many = log_hypergeometric_cdf(n_held - held, n, n - total, n_held)
+        if min(too_few, too_many) < _LOG_IMPLAUSIBLE:
+            return (
+                f"The rows are not in random order: class {label} has {held} of the last {n_held} "
+                f"rows, and {total} of all {n}. Use shuffle=True, {_FRESH_ROWS}"
+            )
+    return None
+
+
+def _shares_rows(X: Table, X_val: Table) -> bool:
+    are_arrays = isinstance(X, np.ndarray) and isinstance(X_val, np.ndarray)
+    return X_val is X or (are_arrays and np.shares_memory(X, X_val))

@@ -1,0 +1,65 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import make_classification, make_regression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.tree import DecisionTreeRegressor
+
+from skcv_theory import (
+    HoldoutComplexitySelector,
+    IntervalClassifier,
+    gamma_curve,
+    predict_learning_curve,
+)
+from skcv_theory.datasets import make_intervals
+from skcv_theory.selection.power_laws import extrapolate
+
+
+def test_gamma_curve_shows_the_cost_of_a_huge_holdout():
+    X, y = make_intervals(800, 30, noise=0.1, random_state=0)
+    curve = gamma_curve(HoldoutComplexitySelector(IntervalClassifier()), X, y, [0.15, 0.95])
+    assert curve.best_gamma == 0.15
+    assert curve.errors.shape == (2, 20)
+    assert curve.mean_error[0] == pytest.approx(0.15, abs=0.04)
+    assert "estimated" in str(pickle.loads(pickle.dumps(curve)))
+
+
+def test_gamma_curve_for_a_regressor_with_groups():
+    X, y = make_regression(200, 2, random_state=0)
+    selector = HoldoutComplexitySelector(DecisionTreeRegressor())
+    curves = [
+        gamma_curve(selector, X, y, [0.2], n_splits=3, groups=np.arange(200) // 4) for _ in range(2)
+    ]
+    assert_allclose(curves[0].errors, curves[1].errors)
+    assert 0 < curves[0].mean_error[0] < y.var() / 2
+    with pytest.raises(ValueError, match="cv=None"):
+        gamma_curve(selector.set_params(cv=3), X, y, [0.2])
+
+
+def test_true_power_laws_are_recovered():
+    sizes, wanted = np.geomspace(100, 1000, 8), np.array([4000])
+    noise = np.random.default_rng(0).normal(scale=1e-3, size=(2, 30, 8))
+    train, test = 0.1 - 0.8 * sizes**-0.5 + noise[0], 0.1 + 3 * sizes**-0.6 + noise[1]
+    curves = extrapolate(sizes, train, test, wanted, n_rows=100_000)
+    assert curves.test_error == pytest.approx(0.1 + 3 * wanted**-0.6, abs=0.002)
+    assert curves.train_error == pytest.approx(0.1 - 0.8 * wanted**-0.5, abs=0.002)
+    assert curves.asymptote == pytest.approx(0.1, abs=0.003)
+
+
+def test_the_prediction_beats_the_last_measurement():
+    X, y = make_classification(20_000, n_features=40, n_redundant=0, flip_y=0.1, random_state=0)
+    model = LinearDiscriminantAnalysis()
+    curve = predict_learning_curve(model, X[:400], y[:400], [400, 1600], n_splits=10)
+    truth = 1 - model.fit(X[:1600], y[:1600]).score(X[1600:], y[1600:])
+    assert abs(curve.test_error[1] - truth) < abs(curve.measured_test_error[-1] - truth)
+    assert curve.test_error_low[1] < truth < curve.test_error_high[1]
+    assert (curve.train_error < curve.test_error).all()
+    assert "estimated" in str(pickle.loads(pickle.dumps(curve)))
+
+
+@pytest.mark.parametrize(("n_rows", "sizes"), [(100, [0.5]), (100, []), (100, [-4]), (20, [80])])
+def test_bad_sizes_are_named(n_rows, sizes):
+    with pytest.raises(ValueError, match="rows"):
+        predict_learning_curve(IntervalClassifier(), *make_intervals(n_rows, 2), sizes)

@@ -1,0 +1,87 @@
+import time
+
+import joblib
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.tree import DecisionTreeClassifier
+
+from skcv_theory import ExchangeableBound, HoldoutComplexitySelector
+
+X, y = make_classification(600, random_state=0)
+TREE = DecisionTreeClassifier(max_features=3)  # unseeded, so that the seeds are tested too
+SELECTORS = [
+    HoldoutComplexitySelector(TREE, "max_depth", range(1, 12), random_state=0),
+    HoldoutComplexitySelector(TREE, cv=4, refit=True, random_state=0),
+    HoldoutComplexitySelector(TREE, inner_cv=3, random_state=0),
+]
+
+
+def results(n_jobs):
+    fitted = [selector.set_params(n_jobs=n_jobs).fit(X, y) for selector in SELECTORS]
+    scores = [
+        (s.cv_results_["mean_test_score"].tolist(), s.predict(X).tolist(), s.bound_) for s in fitted
+    ]
+    return scores, ExchangeableBound(n_splits=59, n_jobs=n_jobs).report(TREE, X, y)
+
+
+@pytest.fixture
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_workers_do_not_change_results(backend):
+    with joblib.parallel_config(backend=backend):
+        assert results(n_jobs=2) == results(n_jobs=1)
+
+
+def test_dask_equals_serial(client):
+    with joblib.parallel_config(backend="dask"):
+        on_dask = results(n_jobs=-1)
+    assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert on_dask == results(n_jobs=1)
+
+
+@pytest.mark.parametrize("job", ["selector", "report"])
+def test_dask_survives_a_worker_that_is_closed_mid_run(client, job):
+    class SlowTree(DecisionTreeClassifier):
+        def fit(self, X, y):
+            time.sleep(0.03)
+            return super().fit(X, y)
+
+    def run(n_jobs):
+        if job == "report":
+            return ExchangeableBound(n_splits=59, n_jobs=n_jobs).report(SlowTree(), X, y).gaps
+        selector = HoldoutComplexitySelector(SlowTree(), "max_depth", range(1, 60), random_state=0)
+        return selector.set_params(n_jobs=n_jobs).fit(X, y).cv_results_["mean_test_score"]
+
+    class CloseAfterThreeTasks(WorkerPlugin):
+        def setup(self, worker):
+            self.worker = worker
+
+        def transition(self, key, start, finish, **details):
+            if (
+                self.worker.name == 0
+                and finish == "executing"
+                and self.worker.state.executed_count >= 3
+            ):
+                self.worker.loop.add_callback(self.worker.close, executor_wait=False)
+
+    client.register_plugin(CloseAfterThreeTasks())
+    with joblib.parallel_config(backend="dask"):
+        on_dask = run(n_jobs=-1)
+    assert len(client.nthreads()) == 1
+    assert_array_equal(on_dask, run(n_jobs=1))
+
+
+def test_verbose_shows_a_bar(capsys):
+    for selector, label in zip(SELECTORS, ("Candidates", "Folds", "Folds"), strict=True):
+        clone(selector).set_params(verbose=1, n_jobs=1).fit(X, y)
+        assert f"{label}: 100%" in capsys.readouterr().err
+    ExchangeableBound(n_splits=59, verbose=1).report(TREE, X, y)
+    assert "59/59" in capsys.readouterr().err
