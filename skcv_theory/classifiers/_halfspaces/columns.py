@@ -65,7 +65,8 @@ class Columns:
         return np.flatnonzero(np.diff(self.starts))
 
     def to_user_units(self, support: Support, weights: Floats) -> tuple[Floats, float]:
-        """Coefficients and intercept, from standard weights that end with the intercept."""
+        """Coefficients and intercept, from standard weights that may end with an intercept."""
+        weights = np.append(weights, 0.0)[: len(support) + 1]
         with np.errstate(over="ignore", invalid="ignore"):
             coef = weights[:-1] / self.scales[list(support)]
             return coef, weights[-1] - (coef * self.centres[list(support)]).sum()

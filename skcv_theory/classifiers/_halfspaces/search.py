@@ -1,6 +1,13 @@
-"""A beam search over supports, ranked by training errors."""
+"""A beam search over supports, ranked by training errors.
+
+Each size starts from the best supports of the size before, adds promising columns, and then swaps
+columns in and out of the leaders. Many new supports get a cheap descent, and the better ones get
+longer and longer annealing.
+"""
 
 import math
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,34 +18,21 @@ from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
-P = dict(
-    W=8,
-    K=8,
-    R=2,
-    SW=2,
-    SK=3,
-    SD=5,
-    b0=0.5,
-    b1=0.06,
-    ns=8,
-    sb=0.15,
-    RAD=1.0,
-    CUT=2.5,
-    h0=1.0,
-    h1=0.25,
-    a0=5.0,
-    a1=1.5,
-    steps=8,
-    e1=4,
-    e2=12,
-    e3=40,
-    n1=24,
-    n2=8,
-    n3=3,
-    cold=1,
-    hp=0.0,
-    ex=0.35,
-)
+# These counts grow with the square root of the effort, and the work is products of two of them.
+_BEAM_WIDTH = 12
+_COLUMNS_TO_ADD = 5
+_SWAP_ROUNDS = 2
+_LEADERS_TO_SWAP = 2
+_TRIALS = ((20, 3), (6, 14))  # of new supports: how many are annealed, and for how many stages
+_FINAL = (3, 24)  # the same for the leaders, new or not
+
+_COLUMNS_TO_DROP = 7
+_MOST_DROPS_TRIED = 20
+_COLUMNS_TO_SWAP_IN = 8
+_DESCENT_BANDS = np.geomspace(0.5, 0.015, 10)  # as shares of the rows
+_SCREENING_BAND = 0.25
+_ANNEALING_BANDS = 4.0, 0.7  # first and last, times the square root of the rows
+_TEMPERATURES = 0.8, 0.17  # first and last, in typical votes
 
 
 class Candidate(NamedTuple):
@@ -49,139 +43,143 @@ class Candidate(NamedTuple):
     weights: Floats
 
 
+Pool = dict[Support, Candidate]
+
+
 class Search:
+    """Each call of `add_column` goes one size up, starting at two columns."""
+
     def __init__(
         self, rows: Rows, columns: Columns, effort: float, seed: int, workers: Workers
     ) -> None:
-        self.rows, self.columns, self.workers = rows, columns, workers
+        self.columns, self.workers = columns, workers
         self.table = columns.starts, columns.row_numbers, columns.values
         self.usable = columns.usable
-        self.n_rows = len(rows.votes)
-        sizes = np.abs(rows.votes[rows.votes != 0])
-        unit = 2.0 ** np.round(np.log2(sizes.mean()))  # a power of two keeps sums of votes exact
-        self.votes = (rows.votes / unit).astype(np.float32)
-        self.unit = unit
-        self.typical_vote = sizes.mean() / unit
-        self.breadth = math.sqrt(effort) * min(1.0, (1000 / self.n_rows) ** P["ex"])
+        self.n_rows, self.fit_intercept = len(rows.votes), rows.fit_intercept
         self.rng = np.random.default_rng(seed)
-        self.bands = self.n_rows * np.geomspace(P["b0"], P["b1"], P["ns"])
-        self.beam = [self.from_rule(stump) for stump in columns.stumps[: self.scaled(2 * P["W"])]]
+        # Few rows make the errors of a support noisy and cheap to find, so more supports are tried.
+        self.breadth = math.sqrt(effort) * min(1.4, (1000 / self.n_rows) ** 0.35)
 
-    def scaled(self, count: float) -> int:
-        return math.ceil(count * self.breadth)
+        typical_vote = np.abs(rows.votes[rows.votes != 0]).mean()
+        unit = 2.0 ** np.round(np.log2(typical_vote))  # a power of two keeps sums of votes exact
+        self.votes = (rows.votes / unit).astype(np.float32)
+        self.typical_vote = typical_vote / unit
+        self.beam = self._first_beam()
 
     def add_column(self) -> list[tuple[Support, Floats, float]]:
-        """Search supports of one more column. Returns the tied leaders in the user's units."""
-        pool: dict[Support, Candidate] = {}
-        self.grow(pool, self.beam, self.scaled(P["K"]))
+        """The support, coefficients and intercept of the tied leaders; none if time is up."""
+        pool: Pool = {}
+        self._grow(pool, self.beam, self._scaled(_COLUMNS_TO_ADD))
         swapped: set[Support] = set()
-        for _ in range(self.scaled(P["R"])):
-            leaders = [c for c in _ranked(pool) if c.support not in swapped][: self.scaled(P["SW"])]
-            swapped.update(c.support for c in leaders)
-            smaller = [s for part in self.workers.map(self.reductions, leaders) for s in part]
-            self.grow(pool, smaller, P["SK"])
-        self.beam = _ranked(pool)[: self.scaled(P["W"])]
+        for _ in range(self._scaled(_SWAP_ROUNDS)):
+            waiting = (leader for leader in pool.values() if leader.support not in swapped)
+            leaders = self._best(waiting, _LEADERS_TO_SWAP)
+            if not leaders or self.workers.stage_is_over():
+                break
+            swapped.update(leader.support for leader in leaders)
+            reductions = self.workers.map(self._reductions, leaders)
+            self._grow(pool, [part for parts in reductions for part in parts], _COLUMNS_TO_SWAP_IN)
+        self.beam = self._best(pool.values(), _BEAM_WIDTH)
         return [
-            (
-                support,
-                *self.columns.to_user_units(support, np.append(weights, 0.0)[: len(support) + 1]),
-            )
-            for gain, support, weights in self.beam
-            if gain == self.beam[0].gain
+            (leader.support, *self.columns.to_user_units(leader.support, leader.weights))
+            for leader in self.beam[:_BEAM_WIDTH]
+            if leader.gain == self.beam[0].gain
         ]
 
-    def grow(
-        self, pool: dict[Support, Candidate], parents: list[Candidate], n_columns: int
-    ) -> None:
-        starts: dict[Support, Candidate] = {}
-        for parent, order in zip(
-            parents, self.workers.map(self.promising_columns, parents), strict=False
-        ):
-            n_added = 0
-            for column in order:
-                support = tuple(sorted((*parent.support, int(column))))
+    def _scaled(self, count: int) -> int:
+        return math.ceil(count * self.breadth)
+
+    def _best(self, candidates: Iterable[Candidate], count: int) -> list[Candidate]:
+        return _ranked(candidates)[: self._scaled(count)]
+
+    def _first_beam(self) -> list[Candidate]:
+        """The best columns by errors and by correlation, for when no column beats a constant."""
+        width = self._scaled(_BEAM_WIDTH)
+        constant = Candidate(0.0, (), np.zeros(int(self.fit_intercept)))
+        correlated = set(self._promising_columns(constant)[:width].tolist())
+        return [
+            self._from_stump(stump)
+            for rank, stump in enumerate(self.columns.stumps)
+            if rank < width or stump.support[0] in correlated
+        ]
+
+    def _from_stump(self, stump: Halfspace) -> Candidate:
+        weights = np.nan_to_num(self.columns.to_standard_units(stump)[: 1 + self.fit_intercept])
+        weights /= np.abs(weights).max() or 1.0
+        # Rounding hides the last bits, which depend on the column's units.
+        return Candidate(0.0, stump.support, weights.round(5))
+
+    def _grow(self, pool: Pool, parents: list[Candidate], n_columns: int) -> None:
+        """Add to the pool each parent with each of its most promising untried columns."""
+        starts: Pool = {}
+        screened = self.workers.map(lambda one: (one, self._promising_columns(one)), parents)
+        for parent, promising in screened:
+            enough = len(starts) + n_columns
+            for column in map(int, promising):
+                support = tuple(sorted((*parent.support, column)))
                 if support not in pool and support not in starts:
                     weights = np.insert(parent.weights, support.index(column), 0.0)
                     starts[support] = Candidate(parent.gain, support, weights)
-                    n_added += 1
-                    if n_added == n_columns:
-                        break
-        fresh = self.workers.map(self.descend, list(starts.values()))
-        fresh.sort(key=lambda c: -c.gain)
-        pool.update((c.support, c) for c in fresh)
-        self.anneal_all(pool, fresh[: self.scaled(P["n1"])], P["e1"])
-        fresh = sorted((pool[c.support] for c in fresh), key=lambda c: -c.gain)
-        self.anneal_all(pool, fresh[: self.scaled(P["n2"])], P["e2"])
-        self.anneal_all(pool, _ranked(pool)[: self.scaled(P["n3"])], P["e3"])
+                if len(starts) == enough:
+                    break
+            if self.workers.stage_is_over():
+                break
+        fresh = self.workers.map(self._descend, list(starts.values()))
+        pool.update((candidate.support, candidate) for candidate in fresh)
+        for count, n_stages in _TRIALS:
+            self._anneal_all(pool, self._best((pool[c.support] for c in fresh), count), n_stages)
+        count, n_stages = _FINAL
+        self._anneal_all(pool, self._best(pool.values(), count), n_stages)
 
-    def design(self, support: Support) -> Array:
-        design = np.zeros((len(support) + self.rows.fit_intercept, self.n_rows), dtype=np.float32)
+    def _design(self, support: Support) -> Array:
+        design = np.zeros((len(support) + self.fit_intercept, self.n_rows), dtype=np.float32)
         design[len(support) :] = 1
         kernels.gather(*self.table, np.array(support, dtype=np.int64), design)
         return design
 
-    def from_rule(self, rule: Halfspace) -> Candidate:
-        weights = self.columns.to_standard_units(rule)[
-            : len(rule.support) + self.rows.fit_intercept
-        ]
-        weights = np.nan_to_num(weights)
-        weights = (weights / (np.abs(weights).max() or 1.0)).astype(np.float32).astype(np.float64)
-        return Candidate(
-            (self.rows.positive_weight - rule.errors) / self.unit, rule.support, weights
-        )
-
-    def promising_columns(self, parent: Candidate) -> Array:
-        design, weights = self.design(parent.support), parent.weights.copy()
-        band = P["sb"] * self.n_rows
+    def _promising_columns(self, parent: Candidate) -> Array:
+        """The columns outside the parent's support, best first."""
+        design, weights = self._design(parent.support), parent.weights.copy()
+        band = _SCREENING_BAND * self.n_rows
         kernels.descend(design, self.votes, weights, np.full(2, band), weights.copy())
         promise = kernels.screen(*self.table, design, self.votes, weights, band)
-        promise[list(parent.support)] = -np.inf
-        order = np.argsort(-promise[self.usable], kind="stable")
-        return self.usable[order[: len(order) - len(parent.support)]]
+        order = self.usable[np.argsort(-promise[self.usable], kind="stable")]
+        return order[~np.isin(order, parent.support, kind="sort")]
 
-    def reductions(self, candidate: Candidate) -> list[Candidate]:
-        smaller = []
-        for slot in range(len(candidate.support)):
-            support = candidate.support[:slot] + candidate.support[slot + 1 :]
-            smaller.append(
-                self.descend(Candidate(0.0, support, np.delete(candidate.weights, slot)))
-            )
-        return sorted(smaller, key=lambda c: -c.gain)[: P["SD"]]
+    def _reductions(self, leader: Candidate) -> list[Candidate]:
+        """The leader without one column, for the columns that it misses least."""
+        _, support, weights = leader
+        smaller = [
+            self._descend(Candidate(0.0, support[:j] + support[j + 1 :], np.delete(weights, j)))
+            for j in np.argsort(np.abs(weights[: len(support)]))[:_MOST_DROPS_TRIED]
+            if not self.workers.out_of_time()
+        ]
+        return _ranked(smaller)[:_COLUMNS_TO_DROP]
 
-    def descend(self, start: Candidate) -> Candidate:
-        best = start.weights.copy()
-        gain = kernels.descend(
-            self.design(start.support), self.votes, best.copy(), self.bands, best
-        )
+    def _descend(self, start: Candidate) -> Candidate:
+        design, best = self._design(start.support), start.weights.copy()
+        gain = kernels.descend(design, self.votes, best.copy(), _DESCENT_BANDS * self.n_rows, best)
         return Candidate(gain, start.support, best)
 
-    def anneal_all(
-        self, pool: dict[Support, Candidate], candidates: list[Candidate], n_stages: int
-    ) -> None:
-        root = math.sqrt(self.n_rows)
+    def _anneal_all(self, pool: Pool, candidates: list[Candidate], n_stages: int) -> None:
         progress = np.linspace(0, 1, n_stages)
-        bands = np.minimum(root * P["a0"] * (P["a1"] / P["a0"]) ** progress, self.n_rows / 2)
-        heats = (
-            self.typical_vote
-            * P["h0"]
-            * (P["h1"] / P["h0"]) ** progress
-            * (self.n_rows / 500) ** P["hp"]
-        )
-        schedule = np.column_stack([bands, heats])
-
-        def anneal(task: tuple[Candidate, Array]) -> Candidate:
-            (_, support, weights), state = task
-            best = weights.copy()
-            n_steps = P["steps"] * (len(best) - 1)
-            gain = kernels.anneal(
-                self.design(support), self.votes, best, schedule, n_steps, state, P["RAD"], P["CUT"]
-            )
-            return Candidate(gain, support, best)
-
-        states = self.rng.integers(2**63, size=(len(candidates), 1), dtype=np.uint64)
-        for result in self.workers.map(anneal, list(zip(candidates, states, strict=True))):
+        bands = np.minimum(_fall(*_ANNEALING_BANDS, progress) * self.n_rows**0.5, self.n_rows / 2)
+        schedule = np.column_stack([bands, _fall(*_TEMPERATURES, progress) * self.typical_vote])
+        seeds = self.rng.integers(2**63, size=(len(candidates), 1), dtype=np.uint64)
+        tasks = list(zip(candidates, seeds, strict=True))
+        for result in self.workers.map(partial(self._anneal, schedule), tasks):
             pool[result.support] = result
 
+    def _anneal(self, schedule: Floats, task: tuple[Candidate, Array]) -> Candidate:
+        (_, support, weights), seed = task
+        best = weights.copy()
+        gain = kernels.anneal(self._design(support), self.votes, best, schedule, seed)
+        return Candidate(gain, support, best)
 
-def _ranked(pool: dict[Support, Candidate]) -> list[Candidate]:
-    return sorted(pool.values(), key=lambda candidate: -candidate.gain)
+
+def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: -candidate.gain)
+
+
+def _fall(first: float, last: float, progress: Floats) -> Floats:
+    return first * (last / first) ** progress

@@ -15,6 +15,9 @@ from skcv_theory.classifiers._jit import kernel
 fast_kernel = partial(kernel, fastmath={"reassoc", "contract", "arcp", "nsz", "afn"})
 f32 = np.float32
 
+_RADIUS = 0.55  # of the ball in which one stage of annealing walks, in scores
+_NEAR = 2.4  # rows with larger scores seldom change side within that ball
+_STEPS_PER_AXIS = 8
 _N_BINS = 32
 _N_NOISE = 4096
 _GUMBEL_NOISE = np.random.RandomState(0).gumbel(size=_N_NOISE + _N_BINS).astype(f32)
@@ -169,9 +172,7 @@ def descend(design: Array, votes: Array, weights: Floats, bands: Floats, best: F
 
 
 @fast_kernel
-def _walk(
-    axes: Array, scores: Array, votes: Array, heat: float, radius: float, n_steps: int, state: Array
-) -> Floats:
+def _walk(axes: Array, scores: Array, votes: Array, heat: float, state: Array) -> Floats:
     """Sample the gain along random chords of a ball. Returns the last and the best position."""
     n_axes, n_rows = axes.shape
     change, jumps, bins = np.empty(n_rows, f32), np.empty(n_rows, f32), np.empty(n_rows, np.uint32)
@@ -180,8 +181,8 @@ def _walk(
     position = ends[0]
     for j in range(n_axes):
         ends[0, j] = ends[1, j] = 0.0
-    best_gain, room = float(_gain(scores, votes)), radius * radius
-    for step in range(n_steps):
+    best_gain, room = float(_gain(scores, votes)), _RADIUS**2
+    for step in range(_STEPS_PER_AXIS * n_axes):
         first, second = step % n_axes, int(_uniform(state) * (n_axes - 1))
         second = (first + 1 + second) % n_axes
         mix = 2 * _uniform(state) - 1 if n_axes > 1 else 0.0
@@ -226,16 +227,7 @@ def _walk(
 
 
 @fast_kernel
-def anneal(
-    design: Array,
-    votes: Array,
-    best: Floats,
-    schedule: Floats,
-    n_steps: int,
-    state: Array,
-    RAD: float,
-    CUT: float,
-) -> float:
+def anneal(design: Array, votes: Array, best: Floats, schedule: Floats, state: Array) -> float:
     """Anneal the gain itself from `best`, which is updated. Returns its gain.
 
     Each (band, heat) of the `schedule` walks in a ball small enough that only rows near the
@@ -253,7 +245,7 @@ def anneal(
         n_near = 0
         for i in range(n_rows):
             near[n_near] = i
-            n_near += abs(scores[i]) < CUT
+            n_near += abs(scores[i]) < _NEAR
         padded = (n_near + 31) // 32 * 32  # whole vectors, with no scalar remainder
         near_design = np.empty((size, padded), f32)
         near_scores, near_votes = np.empty(padded, f32), np.empty(padded, f32)
@@ -268,7 +260,7 @@ def anneal(
         axes = np.empty((size - 1, padded), f32)
         for b in range(1, size):
             _project(near_design, basis[b], axes[b - 1])
-        ends = _walk(axes, near_scores, near_votes, heat, RAD, n_steps, state)
+        ends = _walk(axes, near_scores, near_votes, heat, state)
         for end in (1, 0):
             for j in range(size):
                 trial[j] = weights[j]

@@ -30,6 +30,9 @@ class Workers:
     def out_of_time(self) -> bool:
         return time.monotonic() > self.deadline
 
+    def stage_is_over(self) -> bool:
+        return time.monotonic() > min(self.stage_deadline, self.deadline)
+
     def start_stage(self, stages_left: int) -> None:
         """Allow the next stage an equal share of the time that is left."""
         now = time.monotonic()
@@ -45,7 +48,7 @@ class Workers:
             return [
                 function(tasks[index])
                 for index in batch
-                if not self.out_of_time() and (index == 0 or time.monotonic() < self.stage_deadline)
+                if not (self.stage_is_over() if index else self.out_of_time())
             ]
 
         indices = range(len(tasks))

@@ -1,0 +1,58 @@
+"""The fewest errors of a sparse halfspace, by brute force in rational arithmetic.
+
+It shares no idea with the solver: labelings are tried one by one, and Fourier-Motzkin elimination
+says whether some weights produce them.
+"""
+
+from fractions import Fraction
+from itertools import combinations
+
+
+def fewest_errors(X, y, max_nonzero, weights=None, fit_intercept=True):
+    """The least weight of wrong rows under `x @ coef + intercept > 0`. Floats are read exactly."""
+    X = [[Fraction(value) for value in row] for row in X.tolist()]
+    weights = [1] * len(X) if weights is None else weights.tolist()
+    n_columns = len(X[0])
+    best = sum(weights)
+    for support in combinations(range(n_columns), min(max_nonzero, n_columns)):
+        points = [tuple(row[j] for j in support) + (Fraction(1),) * fit_intercept for row in X]
+        best = _cheapest_labeling(list(zip(points, y.tolist(), weights, strict=True)), [], 0, best)
+    return best
+
+
+def _cheapest_labeling(rows, constraints, errors, best):
+    if errors >= best or not _feasible(constraints):
+        return best
+    if not rows:
+        return errors
+    (point, label, weight), *rest = rows
+    for predicted in (bool(label), not label):
+        constraint = (point, True) if predicted else (tuple(-x for x in point), False)
+        cost = weight * (predicted != label)
+        best = _cheapest_labeling(rest, [*constraints, constraint], errors + cost, best)
+    return best
+
+
+def _feasible(constraints):
+    """Whether some w has a @ w > 0 for each (a, True), and a @ w >= 0 for each (a, False)."""
+    constraints = {(_normalised(a), strict) for a, strict in constraints}
+    if any(strict and not any(a) for a, strict in constraints):
+        return False
+    constraints = [(a, strict) for a, strict in constraints if any(a)]
+    if not constraints:
+        return True
+    return _feasible(
+        [(a[1:], strict) for a, strict in constraints if a[0] == 0]
+        + [
+            (tuple(p + q for p, q in zip(a[1:], b[1:], strict=True)), a_strict or b_strict)
+            for a, a_strict in constraints
+            if a[0] > 0
+            for b, b_strict in constraints
+            if b[0] < 0
+        ]
+    )
+
+
+def _normalised(a):
+    lead = next((abs(x) for x in a if x), 1)
+    return tuple(x / lead for x in a)
