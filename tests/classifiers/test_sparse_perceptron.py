@@ -346,7 +346,8 @@ def test_ctrl_c_stops_the_search(n_jobs, monkeypatch):
         return design(search, support)
 
     monkeypatch.setattr(Search, "_design", interrupt_once)
-    X, y = make_sparse_teacher(6000, 40, 20, noise=0.2, random_state=0)
+    monkeypatch.setattr(driver, "_ROWS_WORTH_THREADS", 0)
+    X, y = make_sparse_teacher(1000, 40, 20, noise=0.2, random_state=0)
     with pytest.raises(KeyboardInterrupt):
         SparsePerceptron(20, effort=1e6, n_jobs=n_jobs).fit(X, y)
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from skcv_theory.classifiers._halfspaces import arrangement
 from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.grids import read_grid
 from skcv_theory.classifiers._halfspaces.proof import Prover
+from skcv_theory.classifiers._halfspaces.proof_kernels import monotone_may_beat
 from skcv_theory.classifiers._halfspaces.rows import Rows
 from skcv_theory.classifiers._halfspaces.workers import Workers
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
@@ -75,10 +76,25 @@ def test_the_float_bounds_never_hide_the_optimum(table, size, shape, fit_interce
     problems = [draw(table, seed, shape) for seed in range(3)]
     problems = [problem for problem in problems if np.ptp(problem[0], axis=0).all()]
     pruned = [prove_unaided(*problem, size, fit_intercept) for problem in problems]
-    monkeypatch.setattr(arrangement, "pivot_may_beat", lambda *_: True)
+    monkeypatch.setattr(arrangement, "first_useful_pivot", lambda _, __, start, *___: start)
     monkeypatch.setattr(Prover, "_may_beat", lambda *_: True)
     assert pruned
     assert pruned == [prove_unaided(*problem, size, fit_intercept) for problem in problems]
+
+
+@pytest.mark.parametrize(("n_rows", "n_ranks"), [(40, 3), (200, 32), (300, 5000), (3000, 2048)])
+def test_the_monotone_bound_is_the_error_of_the_best_staircase(n_rows, n_ranks):
+    rng = np.random.default_rng(n_rows)
+    ranks, votes = rng.integers(n_ranks, size=n_rows), rng.integers(-3, 4, n_rows)
+    order, fewest = rng.permutation(n_rows), math.inf
+    for rows, heights in product([order, order[::-1]], [ranks, n_ranks - 1 - ranks]):
+        errors = np.zeros(n_ranks + 1)  # by the height of the staircase so far
+        for row in rows:
+            above = heights[row] >= np.arange(n_ranks + 1)
+            errors = np.minimum.accumulate(errors) + abs(votes[row]) * (above != (votes[row] > 0))
+        fewest = min(fewest, int(errors.min()))
+    assert monotone_may_beat(order, ranks, n_ranks, votes, fewest + 1)
+    assert not monotone_may_beat(order, ranks, n_ranks, votes, fewest)
 
 
 @pytest.mark.parametrize("seed", range(5))

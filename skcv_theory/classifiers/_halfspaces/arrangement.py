@@ -13,16 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from skcv_theory._typing import Array, Ints
-from skcv_theory.classifiers._halfspaces.proof_kernels import pivot_may_beat
+from skcv_theory.classifiers._halfspaces.proof_kernels import first_useful_pivot
 
-_FLOAT_SAFE = 2**400  # products and ratios of smaller whole numbers neither overflow nor vanish
+_STEPS_AT_ONCE = 10**6  # between two looks at the clock and at Ctrl-C
+_FLOAT_SAFE_BITS = 400  # products and ratios of shorter whole numbers neither overflow nor vanish
 
 
 class Pivot(NamedTuple):
     """One projection. Errors are those of all points sent to zero so far."""
 
     points: Array  # before the projection
-    index: int
+    row: int
     axis: int  # the coordinate that is dropped
     errors: int  # with the best tilts
     errors_untilted: int  # with all those points left on the plane, and so in class 0
@@ -75,7 +76,7 @@ class Arrangement:
                 pivot, projected, left = self._project(points, votes, index, trail)
                 done |= ~left
                 # Independent pivots span the same flat in any order, so rising order is enough.
-                if not (pivot.all_alone and trail and index < trail[-1].index):
+                if not (pivot.all_alone and trail and index < trail[-1].row):
                     yield from self._explore(
                         projected[left], votes[left], int(left.sum()), (*trail, pivot)
                     )
@@ -88,19 +89,23 @@ class Arrangement:
     def _useful_pivots(
         self, points: Array, votes: Ints, n_pivots: int, trail: tuple[Pivot, ...]
     ) -> Iterator[int]:
-        if points.shape[1] > 3 or np.abs(points).max() >= _FLOAT_SAFE:
+        n_bits = int(np.abs(points).max()).bit_length()
+        if points.shape[1] > 3 or n_bits > _FLOAT_SAFE_BITS:
             yield from range(n_pivots)
             return
         floats = np.ascontiguousarray(points.T, dtype=np.float64)
-        unrounded = bool((points.T == floats).all())
+        unrounded = bool((floats == points.T).all())
         errors, _ = self._errors_so_far(trail)
-        n_reordered = trail[-1].index if trail and trail[-1].all_alone else 0
-        for index in range(n_pivots):
-            self.spend(filter_steps(len(votes)))
-            room = self.limit - errors
-            if pivot_may_beat(
-                floats, votes, index, room, unrounded, not self.affine, index < n_reordered
-            ):
+        n_reordered = trail[-1].row if trail and trail[-1].all_alone else 0
+        start, steps = 0, filter_steps(len(votes))
+        while start < n_pivots:
+            stop, room = min(start + _STEPS_AT_ONCE // steps + 1, n_pivots), self.limit - errors
+            index = first_useful_pivot(
+                floats, votes, start, stop, room, unrounded, not self.affine, n_reordered
+            )
+            self.spend((index - start + 1) * steps)
+            start = min(index + 1, stop)
+            if index < stop:
                 yield index
 
     def _project(
@@ -113,7 +118,7 @@ class Arrangement:
         others = np.arange(len(pivot)) != axis
         projected = abs(pivot[axis]) * points[:, others] - along[:, None] * pivot[others]
         if trail:
-            projected //= abs(trail[-1].points[trail[-1].index, trail[-1].axis])
+            projected //= abs(trail[-1].points[trail[-1].row, trail[-1].axis])
         left = (projected != 0).any(axis=1)
 
         errors, untilted = self._errors_so_far(trail)
@@ -143,7 +148,7 @@ def _errors(votes: Ints, predicted: Array | bool) -> int:
 
 
 def _sweep(points: Array, votes: Ints, with_ties: bool) -> Iterator[tuple[int, Array, bool]]:
-    """The errors and normal of the best line that misses all points, then of the best that hits."""
+    """The errors and normal of the best line that misses all points (True), or hits (False)."""
     x, y = points.T
     flipped = (y < 0) | ((y == 0) & (x < 0))
     x, y = np.where(flipped, -x, x), np.abs(y)
@@ -163,11 +168,9 @@ def _sweep(points: Array, votes: Ints, with_ties: bool) -> Iterator[tuple[int, A
     side, ray = divmod(int(errors.argmin()), len(rays))
     here, after = rays[ray], rays[ray + 1] if ray + 1 < len(rays) else -rays[0]
     between = here * np.abs(after).sum() + after * np.abs(here).sum()
-    yield (
-        int(errors[side, ray]),
-        (1 - 2 * side) * _left_of(between if len(rays) > 1 else _left_of(here)),
-        True,
-    )
+    if len(rays) == 1:  # the next ray is the opposite one
+        between = _left_of(here)
+    yield int(errors[side, ray]), (1 - 2 * side) * _left_of(between), True
     if with_ties:
         errors += np.array([behind, ahead])
         side, ray = divmod(int(errors.argmin()), len(rays))
@@ -181,7 +184,7 @@ def _left_of(direction: Array) -> Array:
 def _lift(normal: Array, trail: tuple[Pivot, ...], tilted: bool) -> Array:
     """Undo the projections, tilting each time half as far as the nearest other point allows."""
     for pivot in reversed(trail):
-        point = pivot.points[pivot.index]
+        point = pivot.points[pivot.row]
         lead = point[pivot.axis]
         lifted = np.insert(normal * abs(lead), pivot.axis, 0)
         lifted[pivot.axis] = -(point @ lifted) // lead

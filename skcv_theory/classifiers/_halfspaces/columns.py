@@ -29,6 +29,7 @@ class Columns:
 
     @classmethod
     def describe(cls, rows: Rows) -> "Columns":
+        """Sort each column once. Of stumps with equal errors, the widest gap comes first."""
         n_rows, n_columns = rows.table.shape
         sizes = np.zeros(n_columns + 1, dtype=np.int64)
         centres, scales = np.zeros(n_columns), np.ones(n_columns)

@@ -17,7 +17,7 @@ from skcv_theory.classifiers._halfspaces.search import Search
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
 LARGEST_UNTIMED_SUPPORT = 200
-_ROWS_WORTH_THREADS = 5000  # on fewer, the search's tasks are shorter than a hand-over
+_ROWS_WORTH_THREADS = 20_000  # on fewer, the search's tasks are shorter than a hand-over
 
 
 class Settings(NamedTuple):
@@ -43,8 +43,12 @@ def fit_levels(
     """Entry d - 1 is for d columns, whatever `max_nonzero` is; the last stands for all larger d."""
     if settings.max_time is not None:
         _compile()
-    workers = Workers(settings.n_jobs, settings.max_time)
-    rows = Rows.merge(X, positive, weights, settings.fit_intercept)
+    with Workers(settings.n_jobs, settings.max_time) as workers:
+        rows = Rows.merge(X, positive, weights, settings.fit_intercept)
+        return _solve(rows, max_nonzero, settings, workers)
+
+
+def _solve(rows: Rows, max_nonzero: int, settings: Settings, workers: Workers) -> list[Level]:
     columns = Columns.describe(rows)
     n_levels = max(min(max_nonzero, len(columns.usable)), 1)
     _check_size(rows, columns, max_nonzero, settings)
@@ -68,7 +72,7 @@ def fit_levels(
                 "weights were found for it; optimal_ is False. Rounding the columns to the digits "
                 "that matter, or dropping columns that others determine, avoids this.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         levels.append(Level(rule, rule.errors / rows.total_weight, rule.errors == fewest))
     return levels
@@ -106,7 +110,7 @@ def _check_size(rows: Rows, columns: Columns, max_nonzero: int, settings: Settin
 
 def _cheap_proof(rows: Rows, effort: float) -> float:
     """The steps allowed for proving two columns: in proportion to the table, within limits."""
-    return effort * min(max(1000 * math.prod(rows.table.shape), 5e7), 3e8)
+    return effort * min(max(300 * math.prod(rows.table.shape), 3e7), 1e8)
 
 
 @cache

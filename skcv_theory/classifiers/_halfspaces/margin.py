@@ -1,9 +1,11 @@
 """From weights that classify well to a rule in the user's units with a wide margin."""
 
+import math
+
 import numpy as np
 from scipy.optimize import nnls
 
-from skcv_theory._typing import Floats
+from skcv_theory._typing import Array, Floats
 from skcv_theory.classifiers._halfspaces.columns import Columns, threshold_between
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support, scores_of
 from skcv_theory.classifiers._halfspaces.table_kernels import best_cut
@@ -38,7 +40,7 @@ def widest(
 
 
 def _separate(
-    rows: Rows, columns: Columns, support: Support, values: Floats, kept: Floats
+    rows: Rows, columns: Columns, support: Support, values: Floats, kept: Array
 ) -> Floats | None:
     """Unit standard weights of the hard-margin separator, as a least-distance problem."""
     with np.errstate(over="ignore"):
@@ -54,8 +56,8 @@ def _separate(
     # Solving on the touching rows alone keeps the digits that a narrow margin cancels in `shares`.
     touching = points[shares > 0]
     weights = np.linalg.lstsq(touching, np.ones(len(touching)), rcond=None)[0]
-    length = np.linalg.norm(weights[:-1])
-    if not length > 0:
+    length = math.hypot(*weights[:-1])
+    if not 1e-200 < length < 1e200:
         return None
     weights[np.abs(weights) < 1e-12 * length] = 0.0
     weights[-1] *= _INTERCEPT_SCALE * rows.fit_intercept

@@ -63,6 +63,7 @@ class Prover:
         self.rows, self.columns, self.workers = rows, columns, workers
         self.allowance = allowance
         self.unavoidable = rows.unavoidable_errors
+        self._grids: dict[int, Grid] = {}
 
     def prove(self, size: int, rule: Halfspace) -> Outcome:
         """The outcome over all rules on `size` columns, starting from `rule`."""
@@ -73,6 +74,11 @@ class Prover:
             while batch := list(islice(supports, _SUPPORTS_AT_ONCE)):
                 # A batch shares one starting rule, so the result cannot depend on the threads.
                 tasks = [(support, rule) for support in batch if self._may_beat(support, rule)]
+                if (
+                    size == 2
+                    and sum(self._likely_steps(task[0]) for task in tasks) > self.allowance
+                ):
+                    raise _Stopped
                 outcomes = self.workers.map(lambda task: self._prove_support(*task), tasks)
                 rule = min([rule, *(outcome.rule for outcome in outcomes)], key=lambda r: r.errors)
                 counts = [errors for _, errors in outcomes if errors is not None]
@@ -84,15 +90,28 @@ class Prover:
         return Outcome(rule, min(fewest, rule.errors))
 
     @cached_property
-    def _grids(self) -> dict[int, Grid]:
-        return {
-            column: read_grid(self.rows.columns((column,))[:, 0], self.rows.fit_intercept)
+    def _sorted(self) -> dict[int, tuple[Ints, Ints]]:
+        """Each column's order of the rows, and the rank of each row's value."""
+        ranks = {
+            column: np.unique(self.rows.columns((column,))[:, 0], return_inverse=True)[1]
             for column in self.columns.usable.tolist()
         }
+        return {column: (np.argsort(rank), rank) for column, rank in ranks.items()}
 
-    @cached_property
-    def _orders(self) -> dict[int, Ints]:
-        return {column: np.argsort(grid.ranks) for column, grid in self._grids.items()}
+    def _grid(self, column: int) -> Grid:
+        if column not in self._grids:
+            values = self.rows.columns((column,))[:, 0]
+            self._grids[column] = read_grid(values, self.rows.fit_intercept)
+        return self._grids[column]
+
+    def _likely_steps(self, support: Support) -> int:
+        """About what two columns take, so that a proof that cannot finish does not start."""
+        n_off_centre = sum(self.columns.starts[j + 1] - self.columns.starts[j] for j in support)
+        n_cells = self.columns.n_values[list(support)].prod()
+        n_points = int(min(len(self.rows.votes), n_off_centre + 1, n_cells))
+        share = min((self.rows.votes > 0).mean(), (self.rows.votes < 0).mean())
+        n_pivots = math.ceil(share * n_points) if self.rows.fit_intercept else 0
+        return n_pivots * filter_steps(n_points) + exact_steps(n_points)
 
     def _spend(self, steps: int) -> None:
         self.allowance -= steps
@@ -104,8 +123,9 @@ class Prover:
         limit = rule.errors - self.unavoidable
         if len(support) != 2:
             return limit > 0
-        order, grid = self._orders[support[0]], self._grids[support[1]]
-        return monotone_may_beat(order, grid.ranks, len(grid.levels), self.rows.votes, limit)
+        (order, _), (_, ranks) = self._sorted[support[0]], self._sorted[support[1]]
+        n_ranks = self.columns.n_values[support[1]]
+        return monotone_may_beat(order, ranks, n_ranks, self.rows.votes, limit)
 
     def _prove_support(self, support: Support, rule: Halfspace) -> Outcome:
         fewest = rule.errors
@@ -125,7 +145,7 @@ class Prover:
 
     def _points(self, support: Support) -> tuple[Array, Ints]:
         """The distinct rows on these columns as whole numbers, without those whose votes cancel."""
-        grids = [self._grids[column] for column in support]
+        grids = [self._grid(column) for column in support]
         labels = grids[0].ranks
         for grid in grids[1:]:
             labels = labels * len(grid.levels) + grid.ranks
@@ -140,7 +160,7 @@ class Prover:
 
     def _realise(self, support: Support, normal: Array) -> Halfspace:
         """The nearest float64 rule to an exact normal, with its errors counted again."""
-        grids = [self._grids[column] for column in support]
+        grids = [self._grid(column) for column in support]
         coef = [weight / grid.step for weight, grid in zip(normal, grids, strict=False)]
         shift = sum(weight * grid.origin for weight, grid in zip(coef, grids, strict=True))
         exact = [*coef, Fraction(normal[-1] - shift if self.rows.fit_intercept else 0)]

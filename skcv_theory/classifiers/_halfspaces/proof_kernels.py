@@ -10,7 +10,26 @@ from skcv_theory.classifiers._jit import kernel
 
 _ROUNDING = 2.0**-50  # twice what rounding four operands, two products and their difference can add
 _EXACT_BELOW = 2.0**53
-_BLOCK = 32
+_BIT_OF_RESIDUE = np.zeros(37, dtype=np.int64)  # the first 32 powers of two differ modulo 37
+_BIT_OF_RESIDUE[[2**bit % 37 for bit in range(32)]] = range(32)
+
+
+@kernel
+def _lowest_bit(word: int) -> int:
+    return _BIT_OF_RESIDUE[np.uint32(word & -word) % np.uint32(37)]
+
+
+@kernel
+def _next_marked(words: Ints, summary: Ints, start: int) -> int:
+    """The first set bit from `start` on. Bit i of `summary` says that word i has a set bit."""
+    rest = words[start >> 5] >> (start & 31)
+    if rest != 0:
+        return start + _lowest_bit(rest)
+    word = (start >> 5) + 1
+    while summary[word >> 5] >> (word & 31) == 0:
+        word = (word | 31) + 1
+    word += _lowest_bit(summary[word >> 5] >> (word & 31))
+    return (word << 5) + _lowest_bit(words[word])
 
 
 @kernel
@@ -21,28 +40,32 @@ def monotone_may_beat(order: Ints, ranks: Ints, n_ranks: int, votes: Ints, limit
     class 0 that lies beyond a row of class 1 in both columns forces an error on one of the two,
     so any matching of such rows is a lower bound. Only comparisons are used.
     """
-    waiting = np.empty(n_ranks, np.int64)
-    blocks = np.empty(n_ranks // _BLOCK + 1, np.int64)
+    end = n_ranks + 32  # always marked, so that every scan ends
+    waiting = np.empty(end + 1, np.int64)
+    words, summary = np.empty((end >> 5) + 1, np.int64), np.empty((end >> 10) + 1, np.int64)
     for direction in range(4):
-        for rank in range(n_ranks):
-            waiting[rank] = blocks[rank // _BLOCK] = 0
-        forced = 0
-        for row in order[:: 1 if direction & 1 else -1]:
+        for rank in range(end + 1):
+            waiting[rank] = words[rank >> 5] = summary[rank >> 10] = 0
+        words[end >> 5], summary[end >> 10] = 1 << (end & 31), 1 << (end >> 5 & 31)
+        forced = 0  # each row of class 0 takes the nearest waiting rows of class 1
+        for step in range(len(order)):
+            row = order[step if direction & 1 else len(order) - 1 - step]
             rank = ranks[row] if direction & 2 else n_ranks - 1 - ranks[row]
             if votes[row] > 0:
                 waiting[rank] += votes[row]
-                blocks[rank // _BLOCK] += votes[row]
+                words[rank >> 5] |= 1 << (rank & 31)
+                summary[rank >> 10] |= 1 << (rank >> 5 & 31)
             unmatched = -votes[row]
-            while unmatched > 0 and rank >= 0:
-                if blocks[rank // _BLOCK] == 0:
-                    rank -= rank % _BLOCK + 1
-                    continue
+            while unmatched > 0:
+                rank = _next_marked(words, summary, rank)
+                if rank == end:
+                    break
                 matched = min(unmatched, waiting[rank])
                 waiting[rank] -= matched
-                blocks[rank // _BLOCK] -= matched
                 unmatched -= matched
                 forced += matched
-                rank -= 1
+                words[rank >> 5] ^= (waiting[rank] == 0) << (rank & 31)
+                summary[rank >> 10] ^= (words[rank >> 5] == 0) << (rank >> 5 & 31)
             if forced >= limit:
                 break
         if forced < limit:
@@ -77,7 +100,7 @@ def _fewest_errors(keys: Ints, costs: Ints, n_bins: int) -> int:
 
 
 @kernel
-def pivot_may_beat(
+def _pivot_may_beat(
     points: Floats,
     votes: Ints,
     pivot: int,
@@ -88,8 +111,9 @@ def pivot_may_beat(
 ) -> bool:
     """Whether a plane through 0 and `points[:, pivot]` might make fewer than `limit` errors.
 
-    `points` has three rows of whole numbers, which are exact if `unrounded`. Without
-    `ties_matter`, planes that contain an axis of the projection need not be covered.
+    `points` has three rows of whole numbers, which are exact if `unrounded`. With `ties_matter`,
+    every row on a plane counts as right; without, planes that hit further rows are left out.
+    `skip_if_alone` answers False where no other point can be parallel to the pivot.
     """
     n_points = len(votes)
     dropped = 2 if points[2, pivot] != 0 else 1 if points[1, pivot] != 0 else 0
@@ -135,3 +159,22 @@ def pivot_may_beat(
         ):
             return True
     return False
+
+
+@kernel
+def first_useful_pivot(
+    points: Floats,
+    votes: Ints,
+    start: int,
+    stop: int,
+    limit: int,
+    unrounded: bool,
+    ties_matter: bool,
+    skip_alone_before: int,
+) -> int:
+    """The first pivot from `start` on that might beat `limit`, or else `stop`."""
+    for pivot in range(start, stop):
+        skip_if_alone = pivot < skip_alone_before
+        if _pivot_may_beat(points, votes, pivot, limit, unrounded, ties_matter, skip_if_alone):
+            return pivot
+    return stop

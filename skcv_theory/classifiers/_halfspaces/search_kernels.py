@@ -6,6 +6,7 @@ Scores are kept at a scale at which a chosen number of rows lie in the band |sco
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory.classifiers._jit import kernel
 
 fast_kernel = partial(kernel, fastmath={"reassoc", "contract", "arcp", "nsz", "afn"})
-f32 = np.float32
+f32: Any = np.float32  # kernels treat its scalars as floats
 
 _RADIUS = 0.55  # of the ball in which one stage of annealing walks, in scores
 _NEAR = 2.4  # rows with larger scores seldom change side within that ball
@@ -25,6 +26,7 @@ _GUMBEL_NOISE = np.random.RandomState(0).gumbel(size=_N_NOISE + _N_BINS).astype(
 
 @fast_kernel
 def _uniform(state: Array) -> float:
+    """Knuth's linear congruential generator. A state for each task makes threads harmless."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (state[0] >> np.uint64(32)) / 2.0**32
 
@@ -173,7 +175,11 @@ def descend(design: Array, votes: Array, weights: Floats, bands: Floats, best: F
 
 @fast_kernel
 def _walk(axes: Array, scores: Array, votes: Array, heat: float, state: Array) -> Floats:
-    """Sample the gain along random chords of a ball. Returns the last and the best position."""
+    """Sample the gain along random chords of a ball. Returns the last and the best position.
+
+    A histogram of where the rows change side gives the gain at evenly spaced points of a chord,
+    with no sort. The largest gain plus Gumbel noise is a draw from their Boltzmann distribution.
+    """
     n_axes, n_rows = axes.shape
     change, jumps, bins = np.empty(n_rows, f32), np.empty(n_rows, f32), np.empty(n_rows, np.uint32)
     histogram = np.empty((4, _N_BINS + 1), f32)  # four copies, so that additions need not queue
@@ -191,6 +197,7 @@ def _walk(axes: Array, scores: Array, votes: Array, heat: float, state: Array) -
         half_chord = np.sqrt(max(along * along + room, 1e-12))
         width = 2 * half_chord / _N_BINS
         start = width * _uniform(state) - along - half_chord
+        # Most steps keep the present point among the choices; the others shift the grid.
         start = width * np.ceil(start / width - 0.5) if step % 4 else start
         gain = f32(0)
         for i in range(n_rows):
@@ -269,6 +276,7 @@ def anneal(design: Array, votes: Array, best: Floats, schedule: Floats, state: A
             _project(design, trial, scores)
             gain = float(_gain(scores, votes))
             best_gain = _keep_if_better(trial, gain, best, best_gain)
+        # A walk that has lost the valley starts again from the best point.
         strayed = gain < best_gain - 4 * heat * size
         for j in range(size):
             weights[j] = best[j] if strayed else trial[j]

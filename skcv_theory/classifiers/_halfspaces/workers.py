@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -14,12 +14,21 @@ _BATCHES = 16
 
 
 class Workers:
-    """Runs short tasks on threads until a deadline."""
+    """Runs short tasks on threads until a deadline. Within `with`, the threads are kept."""
 
     def __init__(self, n_jobs: int | None, max_time: float | None) -> None:
         self.n_jobs = n_jobs
+        self.parallel = Parallel(n_jobs, require="sharedmem")
         self.deadline = time.monotonic() + (math.inf if max_time is None else max_time)
         self.stage_deadline = self.deadline
+
+    def __enter__(self) -> Self:
+        self.parallel.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.deadline = -math.inf  # after Ctrl-C, the threads stop with their current task
+        self.parallel.__exit__(*error)
 
     def one_thread(self) -> "Workers":
         """Workers with the same deadline and no threads."""
@@ -56,9 +65,4 @@ class Workers:
             return run(indices)
         size = math.ceil(len(tasks) / _BATCHES)
         batches = (delayed(run)(indices[start : start + size]) for start in indices[::size])
-        try:
-            results = Parallel(self.n_jobs, require="sharedmem")(batches)
-        except KeyboardInterrupt:
-            self.deadline = -math.inf  # the threads stop after their current task
-            raise
-        return [result for batch in results for result in batch]
+        return [result for batch in self.parallel(batches) for result in batch]
