@@ -162,7 +162,8 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):
         return X
 
     def _column(self, table: Table, index: int) -> Floats:
-        column = _safe_indexing(table, [index], axis=1)
+        is_array = isinstance(table, np.ndarray)  # whose column needs no copy
+        column = table[:, index, None] if is_array else _safe_indexing(table, [index], axis=1)
         try:
             checked = check_array(
                 column.toarray() if issparse(column) else column,

@@ -63,18 +63,21 @@ class _NeighborsResponses(StagedResponses):
         model, y = path.largest, np.asarray(path.rows.y).ravel()
         # One neighbour more shows whether the last one is tied.
         distances, neighbors = model.kneighbors(X, min(model.n_neighbors + 1, len(y)))
-        distances, self.targets = distances.T.copy(), y[neighbors.T]
+        self.distances, self.targets = distances.T.copy(), y[neighbors.T]
         if is_classifier(model):
             self.targets = np.searchsorted(model.classes_, self.targets)
-        self.weights = _vote_weights(distances, model.weights)
-        self.tie_matters = _ties_that_matter(distances, self.targets, len(y))
+        self.weights = _vote_weights(self.distances, model.weights)
+        self.tie_matters = _ties_that_matter(self.distances, self.targets, len(y))
         # Brute force splits large batches among threads in another way, which moves the ties.
         is_large = len(neighbors) > min(_SMALL_BATCH, len(y))
         self.ties_need_every_row = is_large and _is_brute(model, path.rows.X)
 
     def get(self, index: int, method: str = "predict") -> Array:
         response = super().get(index, method)
-        tied = np.flatnonzero(self.tie_matters[self.path.values[index] - 1])
+        k = self.path.values[index]
+        tied = np.flatnonzero(self.tie_matters[k - 1])
+        if len(tied) and method == "predict" and hasattr(self.path.largest, "classes_"):
+            tied = tied[~self._is_decided(k, tied)]
         if len(tied) == 0:
             return response
         ask_again = getattr(self.path.model(index), method)
@@ -86,6 +89,17 @@ class _NeighborsResponses(StagedResponses):
 
     def predictions(self, index: int, model: Estimator) -> Array:
         return self.get(index)
+
+    def _is_decided(self, k: int, rows: Array) -> Array:
+        """Whether the nearer neighbours elect a class however the tied ones vote."""
+        weights, is_tied = (
+            self.weights[:k, rows],
+            self.distances[:k, rows] == self.distances[k, rows],
+        )
+        votes = np.zeros((len(self.path.largest.classes_) + 1, len(rows)))
+        np.add.at(votes, (self.targets[:k, rows], np.arange(len(rows))), weights * ~is_tied)
+        runner_up, leader = np.sort(votes, axis=0)[-2:]
+        return leader * (1 - 1e-9) > runner_up + (weights * is_tied).sum(axis=0)
 
     def stages(self, method: str) -> Iterator[Array]:
         model, rows = self.path.largest, np.arange(self.targets.shape[1])

@@ -32,7 +32,7 @@ class PruningPath(SubtreePath):
         """No pruning, one alpha inside each gap between breakpoints, and one beyond them all."""
         starts, stops = self._uncertain_ranges
         lows, highs = stops[:-1], starts[1:]
-        between = np.sqrt(lows * highs)[highs > lows * (1 + 1e-9)]
+        between = np.sqrt((lows * highs)[highs > lows * (1 + 1e-9)])
         return [0.0, *between.tolist(), *(2 * stops[-1:]).tolist()]
 
     def keys_and_limits(self) -> tuple[Array, Array]:

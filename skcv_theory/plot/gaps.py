@@ -13,6 +13,7 @@ from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display
 
 _MOST_BARS = 30
+_WIDEST_VIEW = 4  # times the gaps' own range, so that a loose bound cannot squash them
 
 
 @dataclass(eq=False)
@@ -56,10 +57,13 @@ class GapDistributionDisplay(Display):
             ("Equation 8, certified count", report.certified_deviation, TRAINING, "-."),
             ("Classical VC bound", report.vc_deviation, NEUTRAL, ":"),
         ):
-            if gap is not None:
-                beyond = " (off the scale)" if gap > 1 else ""
-                line = ax.axvline(min(gap, 1), color=color, linestyle=style, linewidth=2)
-                line.set_label(f"{name}: {percent_up(gap)}{beyond}")
+            if gap is None:
+                continue
+            line = {"color": color, "linestyle": style, "linewidth": 2}
+            if gap <= min(_WIDEST_VIEW * max(report.deviation, gaps.max(), step), 1):
+                ax.axvline(gap, label=f"{name}: {percent_up(gap)}", **line)
+            else:
+                ax.plot([], [], label=f"{name}: {percent_up(gap)} (off the scale)", **line)
         title = f"Each bound holds on {percent_exact(1 - report.delta)} of splits"
         ax.set(xlabel="|test error - training error|", ylabel="Share of splits")
         ax.set_title(title, fontsize="medium")

@@ -59,8 +59,8 @@ class StepFunctionDisplay(Display):
         x, y = self.x[shown], self.y[shown]
         heights = np.searchsorted(classes, y) + rng.uniform(-0.16, 0.16, len(y))
         wrong = self.labels[np.searchsorted(self.thresholds, x)] != y
-        for rows, color, label in ((~wrong, NEUTRAL, "Right"), (wrong, BOUND, "Wrong")):
-            ax.scatter(x[rows], heights[rows], s=9, c=color, alpha=0.55, linewidths=0, label=label)
+        ax.scatter(x[~wrong], heights[~wrong], 12, NEUTRAL, alpha=0.5, linewidths=0, label="Right")
+        ax.scatter(x[wrong], heights[wrong], 16, BOUND, marker="x", linewidths=1, label="Wrong")
 
         span = np.concatenate([self.x[present], self.thresholds, [] if len(present) else [0, 1]])
         edges = [span.min(), *self.thresholds, span.max()]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from skcv_theory._checks import check_between, check_option
@@ -77,6 +78,7 @@ class PenalizedComplexitySelector(Selector):
             fit_params = unrouted_fit_params(self, params)
         rows = Rows.of(self.estimator, X, y, fit_params)
         n_classes = len(np.unique(check_classification(self.estimator, rows.y)))
+        rows = replace(rows, y=column_or_1d(rows.y, warn=True))
         estimator, (param, values) = seeded(self.estimator, generator(0)), self._param_and_values()
         model_class_of(estimator)  # refuse what cannot be counted before any fit
 
@@ -112,6 +114,13 @@ class PenalizedComplexitySelector(Selector):
     def score(self, X: Table, y: Column, sample_weight: Column | None = None) -> float:
         """The accuracy of `best_estimator_`."""
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = False
+        return tags
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the metadata of `fit` to the estimator."""

@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from skcv_theory._typing import Array, Floats
 
-_TEST_EXPONENTS = np.linspace(0.2, 1.2, 26)
+_TEST_EXPONENTS = np.linspace(0.1, 1.0, 31)
 # Exponents near 0 let a learner that memorises keep its training error far below the asymptote.
 _TRAIN_EXPONENTS = np.linspace(0.0, 1.2, 31)
 _N_ASYMPTOTES = 200
@@ -67,7 +67,8 @@ def _fit(
     variances = errors.var(axis=0, ddof=1) / len(errors) + _sampling_variance(means, n_rows) / 16
     shapes, distances = sizes ** -exponents[:, None], side * (means - asymptotes)
     scales = (shapes * distances / variances).sum(-1) / (shapes**2 / variances).sum(-1)
-    scales = np.maximum(scales, 0)[:, :, None]
+    # Test error never rises with n, but the training error of neighbours can fall.
+    scales = (np.maximum(scales, 0) if side > 0 else scales)[:, :, None]
     misfit = ((scales * shapes - distances) ** 2 / variances).sum(-1)
     return misfit, np.clip(asymptotes + side * scales * wanted ** -exponents[:, None], 0, 1)
 

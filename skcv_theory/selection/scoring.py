@@ -92,7 +92,7 @@ class SummedMetric:
                 weights, ensure_2d=False, dtype=float, input_name="sample_weight"
             )
             if not self.weights.sum() > 0:
-                raise ValueError("The holdout's sample_weight adds up to zero or less.")
+                raise ValueError("sample_weight is zero for every class in the holdout.")
         if name == "balanced_accuracy":
             codes = np.unique(y, return_inverse=True)[1]
             totals = np.bincount(codes, self.weights)

@@ -97,9 +97,9 @@ class Evaluation:
 
     def scores(self, scoring: Scoring, *, keep_models: bool = True) -> Scores:
         trial, path = self.trial, self.trial.path
+        metric = scoring.summed(self.rows)  # this also checks the targets and their weights
         if path is None or self.responses is None:
             return self._separate_scores(scoring, keep_models)
-        metric = scoring.summed(self.rows)
         if metric is None:
             outcomes = [
                 _attempt(partial(self._score_on_path, scoring, path, place), trial.task.raises)

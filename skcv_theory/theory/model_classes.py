@@ -137,6 +137,11 @@ class Steps(ModelClass):
             logs.append(math.log(n_alike * rows.n_classes**column.has_missing) + steps)
         return max(logs) + math.log(sum(math.exp(value - max(logs)) for value in logs))
 
+    def vc_dimension(self, n_features: int, has_missing: bool = False) -> int | None:
+        if self.max_segments and (n_features == 1 or self.column is not None):
+            return self.max_segments + has_missing
+        return super().vc_dimension(n_features, has_missing)
+
     def _allowed_columns(self, rows: RowShape) -> Counter[ColumnShape]:
         if self.column is None:
             return rows.column_counts()
@@ -170,6 +175,9 @@ class Halfspaces(ModelClass):
             + log_choose(rows.n_features, n_used),
         )
 
+    def vc_dimension(self, n_features: int, has_missing: bool = False) -> int | None:
+        return min(super().vc_dimension(n_features) or n_features + 1, n_features + 1)
+
 
 @dataclass(frozen=True)
 class Trees(ModelClass):
@@ -197,6 +205,9 @@ class VCClass(ModelClass):
         if rows.n_classes != 2:
             raise UncountableError(f"{rows.n_classes} classes by vc_dimension, which is for two")
         return growth.log_growth_vc(rows.n_rows, self.dimension)
+
+    def vc_dimension(self, n_features: int, has_missing: bool = False) -> int | None:
+        return self.dimension
 
 
 @dataclass(frozen=True)

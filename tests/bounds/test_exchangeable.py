@@ -57,11 +57,14 @@ def test_bounds_hold_on_fresh_splits(estimator, data):
     trains = [rng.permutation(len(y))[: len(y) // 2] for _ in range(400)]
     fresh = np.array([errors_of(estimator, X, y, train)[:2] for train in trains])
     for method in ["resample"] + ["union"] * (not isinstance(estimator, KNeighborsClassifier)):
-        report = ExchangeableBound(method).report(estimator, X, y)
-        limits = np.array([report.deviation, report.error_bound])
-        assert ((fresh > limits + 1e-12).mean(axis=0) <= 0.05).all()
+        # One report in twenty is allowed to be wrong, so three are averaged.
+        reports = [
+            ExchangeableBound(method, random_state=s).report(estimator, X, y) for s in range(3)
+        ]
+        limits = np.array([[report.deviation, report.error_bound] for report in reports])
+        assert ((fresh[:, None] > limits + 1e-12).mean(axis=(0, 1)) <= 0.05).all()
         if method == "resample":
-            assert (limits < 1.5 * np.quantile(fresh, 0.95, axis=0)).all()
+            assert (limits.mean(axis=0) < 1.4 * np.quantile(fresh, 0.95, axis=0)).all()
 
 
 class Fixed(ClassifierMixin, BaseEstimator):

@@ -51,7 +51,10 @@ FAMILIES = [
 families = pytest.mark.parametrize(
     ("estimator", "param", "values"), FAMILIES, ids=lambda value: str(value)[:30]
 )
-pytestmark = pytest.mark.filterwarnings("ignore:.*(low number|max_samples).*:UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(low number|max_samples).*:UserWarning",
+    "ignore:divide by zero:RuntimeWarning:sklearn.ensemble",  # AdaBoost's log of a zero weight
+)
 
 
 def seeded(estimator):

@@ -5,6 +5,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -56,9 +57,9 @@ def test_routed_metadata_reaches_each_step_under_its_alias(param, values):
     with config_context(enable_metadata_routing=True):
         scaler = StandardScaler().set_fit_request(sample_weight="for_scaler")
         model = LogisticRegression().set_fit_request(sample_weight="for_fit")
-        model.set_score_request(sample_weight="for_score")
+        scoring = get_scorer("neg_log_loss").set_score_request(sample_weight="for_score")
         pipeline = Pipeline([("scaler", scaler), ("pca", PCA()), ("model", model)])
-        selector = HoldoutComplexitySelector(pipeline, param, values, random_state=0, gamma=0.4)
+        selector = HoldoutComplexitySelector(pipeline, param, values, scoring=scoring, gamma=0.4)
         assert_matches_grid_search(selector, X, y, route="separate_fits", **params)
 
 

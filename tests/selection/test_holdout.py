@@ -25,11 +25,12 @@ from skcv_theory.datasets import make_intervals, make_sparse_teacher
 from tests.comparison import assert_matches_grid_search
 
 X, y = make_classification(200, n_features=5, random_state=0)
+NUMBERED = np.c_[y, range(200)]
 TREE = DecisionTreeClassifier(random_state=0)
 
 
 class Scripted(ClassifierMixin, BaseEstimator):
-    """Gets the first `errors[size]` rows wrong, when the only column is the label."""
+    """Gets the first `errors[size]` rows of `NUMBERED` wrong."""
 
     def __init__(self, size=0, errors=()):
         self.size, self.errors = size, errors
@@ -39,7 +40,7 @@ class Scripted(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X):
-        return X[:, 0] ^ (np.arange(len(X)) < self.errors[self.size])
+        return X[:, 0] ^ (X[:, 1] < self.errors[self.size])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # ten rows leave a holdout of one
@@ -93,8 +94,9 @@ def test_ties_go_to_the_simplest(param, values, simpler, expected):
 @pytest.mark.parametrize(("rule", "expected"), [("best", 2), ("one_se", 1)])
 @pytest.mark.parametrize("scoring", [None, lambda model, X, y: model.score(X, y)])
 def test_rules(rule, expected, scoring):
+    rows = np.random.default_rng(0).permutation(100)
     selector = Selector(Scripted(errors=(30, 21, 20)), "size", range(3), rule=rule, scoring=scoring)
-    selector.fit(y[:, None], y, X_val=y[:100, None].copy(), y_val=y[:100])
+    selector.fit(NUMBERED, y, X_val=NUMBERED[rows], y_val=y[rows])
     assert selector.best_index_ == expected
     assert selector.cv_results_["rank_test_score"].tolist() == [3, 2, 1]
     errors = (30, 21, 20)[expected]
@@ -103,10 +105,10 @@ def test_rules(rule, expected, scoring):
 
 def test_summary():
     selector = Selector(Scripted(errors=(30, 21, 20)), "size", range(3))
-    text = selector.fit(y[:, None], y, X_val=y[:100, None].copy(), y_val=y[:100]).summary()
+    text = selector.fit(NUMBERED, y, X_val=NUMBERED[:100].copy(), y_val=y[:100]).summary()
     for part in ("size=2", "(0.04) of the best: 1, 2.", "majority", "edge", str(selector.bound_)):
         assert part in text
-    selector.set_params(estimator__errors=(30, 2, 20), refit=True).fit(y[:, None], y)
+    selector.set_params(estimator__errors=(200, 2, 200), refit=True).fit(NUMBERED, y)
     assert "edge" not in selector.summary()
     assert selector.bound_note_ in selector.summary()
 
@@ -114,10 +116,17 @@ def test_summary():
 def test_the_jackknife_agrees_with_the_closed_form():
     X, y = make_intervals(4000, 3, noise=0.2, random_state=0)
     closed, jackknife = (
-        Selector(IntervalClassifier(), None, [3], scoring=scoring, random_state=0).fit(X, y)
+        np.mean(
+            [
+                Selector(IntervalClassifier(), None, [3], scoring=scoring, random_state=seed)
+                .fit(X, y)
+                .standard_error_
+                for seed in range(10)
+            ]
+        )
         for scoring in ("accuracy", "f1_micro")
     )
-    assert jackknife.standard_error_ == pytest.approx(closed.standard_error_, rel=0.4)
+    assert jackknife == pytest.approx(closed, rel=0.15)
 
 
 @pytest.mark.parametrize("error_score", [np.nan, 5.0])

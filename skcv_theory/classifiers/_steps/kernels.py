@@ -64,6 +64,43 @@ def majority_runs(x: Floats, is_second: Array, weights: Ints) -> tuple[Ints, Int
 
 
 @kernel
+def thresholds_between(x: Floats, starts: Ints) -> Floats:
+    """Midpoints t with left <= t < right between runs, even for neighbouring or huge floats."""
+    thresholds = np.empty(len(starts) - 1)
+    for run in range(1, len(starts)):
+        left, right = x[starts[run] - 1], x[starts[run]]
+        middle = left / 2 + right / 2
+        thresholds[run - 1] = (middle if left <= middle < right else left) + 0.0  # never -0.0
+    return thresholds
+
+
+@kernel
+def runs_of(thresholds: Floats, x: Floats, order: Ints) -> Ints:
+    """The run that each value falls in, given the `order` that sorts the values."""
+    runs, run = np.empty(len(x), dtype=np.int64), 0
+    for row in order:
+        while run < len(thresholds) and thresholds[run] < x[row]:
+            run += 1
+        runs[row] = run
+    return runs
+
+
+@kernel
+def sum_removals(shared: Array, own: Array, places: Ints, by_size: Array, first: int) -> None:
+    """Set `by_size[first + 2 t]` to the sum over all removals but the last t, where it has room."""
+    n_undone, n_own, total = len(shared) + len(own), 0, by_size[:0].sum()
+    for step in range(n_undone):
+        if n_own < len(own) and places[n_own] + n_own == step:
+            total += own[n_own]
+            n_own += 1
+        else:
+            total += shared[step - n_own]
+        n_undone -= 1
+        if first + 2 * n_undone < len(by_size):
+            by_size[first + 2 * n_undone] = total
+
+
+@kernel
 def remove_light_runs(weights: Ints, starts: Ints) -> tuple[Ints, Ints, Ints]:
     """Merge away each run that is no heavier than both its neighbours.
 

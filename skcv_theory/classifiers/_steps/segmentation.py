@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory.classifiers._steps import kernels
 
 
 class Segmentations(ABC):
@@ -17,7 +18,7 @@ class Segmentations(ABC):
     errors: Ints  # entry d - 1 is the least weighted error with at most d segments
 
     def __init__(self, x: Floats, starts: Ints, before: Ints) -> None:
-        self.thresholds = _between(x[starts[1:] - 1], x[starts[1:]])
+        self.thresholds = kernels.thresholds_between(x, starts)
         self.before = before  # the weight of each class to the left of each run, and in all
 
     @abstractmethod
@@ -34,12 +35,5 @@ class Segmentations(ABC):
         return self.thresholds[edges[1:-1] - 1], np.diff(self.before[edges], axis=0)
 
     def _costs_by_run(self, x: Floats, costs: Floats) -> list[Array]:
-        order = np.argsort(x)  # sorted keys make the search local
-        runs = np.searchsorted(self.thresholds, x[order])
-        return [np.bincount(runs, cost[order], len(self.before) - 1) for cost in costs]
-
-
-def _between(left: Floats, right: Floats) -> Floats:
-    """Midpoints t with left <= t < right, even for neighbouring or huge floats."""
-    middle = np.maximum(left / 2 + right / 2, left)
-    return np.where(middle < right, middle, left) + 0.0  # adding zero turns -0.0 into 0.0
+        runs = kernels.runs_of(self.thresholds, x, np.argsort(x))
+        return [np.bincount(runs, cost, len(self.before) - 1) for cost in costs]

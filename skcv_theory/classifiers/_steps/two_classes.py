@@ -39,7 +39,9 @@ class TwoClassSegmentations(Segmentations):
         self._shared = _cheapest_first(shared)
         self._ends = [self._fix_ends(heavy, starts, *labels) for labels in _END_LABELS]
 
-        costs = self._accumulate(self._shared[:, _COST], [e.removals[:, _COST] for e in self._ends])
+        costs = self._accumulate(
+            self._shared[:, _COST].copy(), [e.removals[:, _COST] for e in self._ends]
+        )
         self._starts_with_one = costs[1] < costs[0]
         self.errors = least_error + np.minimum.accumulate(np.minimum(*costs))
 
@@ -79,9 +81,9 @@ class TwoClassSegmentations(Segmentations):
         """Entry [k, d - 1] sums a value over the removals that leave d segments, label k first."""
         totals = np.zeros((2, self._n_runs), dtype=shared.dtype)
         for choice, (ends, values) in enumerate(zip(self._ends, own, strict=True)):
-            by_size = np.insert(shared, ends.places, values).cumsum()[::-1]
-            slots = totals[choice // 2, choice % 2 :: 2]
-            slots[: len(by_size)] = by_size[: len(slots)]
+            kernels.sum_removals(
+                shared, values.copy(), ends.places, totals[choice // 2], choice % 2
+            )
         return totals
 
 

@@ -1,0 +1,65 @@
+"""Options, timing and printing for the benchmarks."""
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer, load_digits
+
+DataSet = tuple[np.ndarray, np.ndarray]
+
+
+def options(description: str | None, *parts: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="run at a small size")
+    parser.add_argument("--data", type=Path, help="a folder of .npz files, each with X and y")
+    if parts:
+        parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    return parser.parse_args()
+
+
+def data_sets(folder: Path | None) -> dict[str, DataSet]:
+    """The sets in `folder`, or else two that come with scikit-learn."""
+    if folder is None:
+        loaders = {"breast_cancer": load_breast_cancer, "digits": load_digits}
+        return {name: load(return_X_y=True) for name, load in loaders.items()}
+    sets = {}
+    for path in sorted(folder.glob("*.npz")):
+        with np.load(path) as arrays:
+            sets[path.stem] = arrays["X"], arrays["y"]
+    if not sets:
+        raise SystemExit(f"{folder} holds no .npz file.")
+    return sets
+
+
+def best_times(*works: Callable[[], Any], repeats: int) -> list[float]:
+    """The least seconds of each work. They take turns, so that noise treats them alike."""
+    times = np.empty((repeats, len(works)))
+    for repeat, index in np.ndindex(times.shape):
+        start = time.perf_counter()
+        works[index]()
+        times[repeat, index] = time.perf_counter() - start
+    return times.min(axis=0).tolist()
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells: Any) -> None:
+    shown = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(shown), "|", flush=True)

@@ -1,0 +1,116 @@
+import io
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from skcv_theory import (
+    ExchangeableBound,
+    HoldoutComplexitySelector,
+    IntervalClassifier,
+    PenalizedComplexitySelector,
+    SparsePerceptron,
+    plot,
+)
+from skcv_theory.datasets import make_intervals, make_sparse_teacher
+
+X, y = make_intervals(300, 4, noise=0.1, random_state=0)
+TREE = DecisionTreeClassifier(random_state=0)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def drawn(display):
+    """The artists by label, after the figure has really been rendered."""
+    display.figure_.savefig(io.BytesIO(), dpi=30)
+    handles, labels = display.ax_.get_legend_handles_labels()
+    return dict(zip(labels, handles, strict=True))
+
+
+def test_complexity_curve_shows_the_choice_the_band_and_the_bound():
+    selector = HoldoutComplexitySelector(IntervalClassifier(), gamma=0.3, random_state=0).fit(X, y)
+    display = plot.ComplexityCurveDisplay.from_estimator(selector)
+    holdout, training, band, choice, bound = drawn(display).values()
+    assert_allclose(holdout.get_ydata(), 1 - selector.cv_results_["mean_test_score"])
+    assert training.get_ydata()[-1] == 0
+    assert band.get_height() == pytest.approx(selector.standard_error_)
+    assert choice.get_xdata() == [selector.best_params_["max_segments"]]
+    assert bound.get_ydata()[0] == selector.bound_.upper
+
+
+@pytest.mark.parametrize(
+    ("selector", "curve"),
+    [
+        (HoldoutComplexitySelector(TREE, "ccp_alpha", cv=3, refit=True), "Cross-validated error"),
+        (HoldoutComplexitySelector(TREE, "max_depth", [None, 2], scoring="f1"), "Holdout f1"),
+        (HoldoutComplexitySelector(Ridge(), "alpha", [0.1, 1e3]), "Holdout r2"),
+        (PenalizedComplexitySelector(IntervalClassifier()), "Training bound"),
+        (PenalizedComplexitySelector(IntervalClassifier(), criterion="mdl"), "Bits a row (MDL)"),
+    ],
+)
+def test_complexity_curve_names_what_was_measured(selector, curve):
+    _, ax = plt.subplots()
+    display = plot.ComplexityCurveDisplay.from_estimator(selector.fit(X, y), ax=ax)
+    assert display.ax_ is ax
+    assert len(drawn(display)[curve].get_xdata()) == len(selector.cv_results_["params"])
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda model: model, lambda model: make_pipeline(StandardScaler(), model)]
+)
+def test_step_function_marks_the_wrong_rows(wrap):
+    frame, labels = pd.DataFrame({r"$\cost$": X[:, 0]}), np.array([r"$\no$", "yes"])[y]
+    model = wrap(IntervalClassifier(4)).fit(frame, labels)
+    artists = drawn(plot.StepFunctionDisplay.from_estimator(model, frame, labels))
+    assert len(artists["Wrong"].get_offsets()) == np.sum(model.predict(frame) != labels)
+    assert_array_equal(artists["Rule"].get_data().values, [0, 1, 0, 1])
+
+
+def test_weight_path_has_a_row_for_each_column_in_use():
+    X, y = make_sparse_teacher(200, 6, 2, random_state=0)
+    display = plot.WeightPathDisplay.from_estimator(
+        SparsePerceptron(2), X * [1, 1e6, 1, 1, 1, 1], y
+    )
+    drawn(display)
+    assert {label.get_text() for label in display.ax_.get_yticklabels()} == {"x0", "x1"}
+    assert display.weights[1, 0] == pytest.approx(display.weights[1, 1], rel=0.3)
+
+
+def test_gap_distribution_marks_each_bound():
+    bound = ExchangeableBound("exact")
+    display = plot.GapDistributionDisplay.from_estimator(
+        IntervalClassifier(2), X[:8], y[:8], bound=bound
+    )
+    _, quantile, true_count, _, classical = drawn(display).values()
+    assert quantile.get_xdata()[0] == display.report.deviation
+    assert true_count.get_xdata()[0] == display.report.union_deviation
+    assert "off the scale" in classical.get_label()
+    assert sum(bar.get_height() for bar in display.ax_.patches) == pytest.approx(1)
+
+
+def test_gamma_and_learning_curves():
+    selector = HoldoutComplexitySelector(IntervalClassifier())
+    gamma = plot.GammaCurveDisplay.from_estimator(selector, X, y, [0.5, 0.1], n_splits=3)
+    assert_allclose(drawn(gamma)["Mean of 3 trials"].get_ydata(), gamma.curve.mean_error[::-1])
+    learning = plot.PredictedLearningCurveDisplay.from_estimator(TREE, X, y, n_splits=3)
+    assert drawn(learning)["Test error, estimated"].get_xdata()[-1] == 1200
+
+
+def test_missing_extras_are_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    monkeypatch.setitem(sys.modules, "tqdm.auto", None)
+    with pytest.raises(ImportError, match=r"matplotlib.*'plot' extra"):
+        plot.StepFunctionDisplay.from_estimator(IntervalClassifier().fit(X, y), X, y)
+    with pytest.raises(ImportError, match=r"tqdm.*'progress' extra"):
+        ExchangeableBound(verbose=1).report(TREE, X, y)

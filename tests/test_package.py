@@ -1,0 +1,59 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import skcv_theory
+
+PACKAGE = Path(skcv_theory.__file__).parent
+MAY_IMPORT = {
+    "theory": set(),
+    "classifiers": {"theory"},
+    "paths": {"theory"},
+    "bounds": {"theory", "paths"},
+    "selection": {"theory", "paths", "bounds"},
+    "plot": {"theory", "classifiers", "paths", "bounds", "selection"},
+}
+
+
+def imported_modules(folder):
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for layer, allowed in MAY_IMPORT.items():
+        modules = [module.split(".") for module in imported_modules(PACKAGE / layer)]
+        layers = {parts[1] for parts in modules if parts[0] == "skcv_theory"} & set(MAY_IMPORT)
+        assert layers <= allowed | {layer}
+        assert layer != "theory" or "sklearn" not in {parts[0] for parts in modules}
+
+
+def test_it_works_with_no_extras_and_nowhere_to_write(tmp_path):
+    copy = shutil.copytree(
+        PACKAGE, tmp_path / "skcv_theory", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    # Files in place of the cache folders stop any user, root included, from writing there.
+    for init in copy.rglob("__init__.py"):
+        (init.parent / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    environment = os.environ | {name: str(tmp_path / "home") for name in ("HOME", "XDG_CACHE_HOME")}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["matplotlib", "tqdm", "pandas", "polars", "dask"]))
+from skcv_theory import HoldoutComplexitySelector, IntervalClassifier, __file__, datasets
+selector = HoldoutComplexitySelector(IntervalClassifier(), gamma=0.3, random_state=0)
+print(__file__, selector.fit(*datasets.make_intervals(500, 3, random_state=0)).best_params_)
+"""
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, text=True
+    )
+    assert output.strip() == f"{copy / '__init__.py'} {{'max_segments': 3}}"
+    assert not list(tmp_path.rglob("*.nbi"))
