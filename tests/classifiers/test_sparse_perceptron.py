@@ -42,7 +42,11 @@ def assert_same_fit(first, second):
     np.testing.assert_equal(fitted_state(first), fitted_state(second))
 
 
-@parametrize_with_checks([SparsePerceptron(), SparsePerceptron(2, solver="exact")])
+CHECKS = parametrize_with_checks([SparsePerceptron(), SparsePerceptron(2, solver="exact")])
+
+
+# scikit-learn 1.7 hands pytest a generator, which pytest deprecates.
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

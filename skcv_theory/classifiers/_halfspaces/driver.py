@@ -17,7 +17,7 @@ from skcv_theory.classifiers._halfspaces.search import Search
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
 LARGEST_UNTIMED_SUPPORT = 200
-_ROWS_WORTH_THREADS = 20_000  # on fewer, the search's tasks are shorter than a hand-over
+_ROWS_WORTH_THREADS = 50_000  # on fewer, the search's tasks are shorter than a hand-over
 
 
 class Settings(NamedTuple):
