@@ -1,10 +1,11 @@
 """How few columns make a good linear rule?"""
 
-from example_options import parser, save
 from sklearn.datasets import load_breast_cancer
 
 from skcv_theory import HoldoutComplexitySelector, SparsePerceptron
 from skcv_theory.plot import WeightPathDisplay
+
+from example_options import parser, save
 
 given = parser(__doc__).parse_args()
 data = load_breast_cancer(as_frame=True)

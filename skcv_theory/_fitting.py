@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -58,14 +59,18 @@ class Rows:
         )
         return Rows(X, take_rows(self.y, indices), fit_params, score_params, self.pairwise)
 
+    def own_X(self) -> Table:
+        """A copy of X for one call, because an estimator may overwrite what it is given."""
+        return deepcopy(self.X)
+
     def inputs_for(self, trained_on: Array) -> Table:
         """All of X, as a model that was trained on some of the rows takes it."""
-        return self.take(np.arange(len(self)), trained_on).X if self.pairwise else self.X
+        return self.take(np.arange(len(self)), trained_on).X if self.pairwise else self.own_X()
 
     def fit(self, estimator: Estimator, **params: Any) -> Estimator:
         """A clone of `estimator`, with `params` set, fitted on these rows."""
         model = clone(estimator).set_params(**clone(params, safe=False))
-        model.fit(self.X, self.y, **self.fit_params)
+        model.fit(self.own_X(), self.y, **self.fit_params)
         return model
 
     def _take_if_aligned(self, value: Any, indices: Array) -> Any:

@@ -2,14 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 
+from skcv_theory._checks import is_count
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory.theory.model_classes import ModelClass
 
-__all__ = ["ComplexityPath", "OffersModelClass", "OffersPath", "Responses", "RowLoss"]
+__all__ = ["ComplexityPath", "NotNested", "OffersModelClass", "OffersPath", "Responses", "RowLoss"]
+
+
+class NotNested(ValueError):
+    """Raised by `fit_path` when one fit cannot serve. The selector then makes separate fits."""
 
 
 class RowLoss(Protocol):
@@ -84,6 +90,17 @@ class OffersModelClass(Protocol):
 
     def model_class(self) -> ModelClass:
         """The class. It may depend on the parameters, never on the training rows."""
+
+
+def check_sizes(param: str, values: Sequence[Any] | None, smallest: int = 1) -> list[int] | None:
+    """Check rising sizes. If one is invalid the path is declined, so that it can fail alone."""
+    if values is None:
+        return None
+    if len(values) == 0 or not all(is_count(value, smallest) for value in values):
+        raise NotNested(f"the values of {param} must be integers of at least {smallest}")
+    if any(low >= high for low, high in pairwise(values)):
+        raise ValueError(f"The values of {param} must rise; got {list(values)}.")
+    return [int(value) for value in values]
 
 
 def offers(estimator: Estimator, method: str) -> bool:

@@ -1,6 +1,7 @@
 """Bounds for new rows, from the errors on a holdout or on the training rows."""
 
 import math
+from copy import deepcopy
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -95,6 +96,11 @@ def check_classification(estimator: Estimator, y: Column) -> Array:
     return labels
 
 
+def check_same_kind(*labels: Array) -> None:
+    """Refuse continuous targets, and text set against numbers."""
+    unique_labels(*(np.repeat(np.unique(part), 2) for part in labels))
+
+
 def class_counts(y: Array, predictions: Array, classes: Array) -> tuple[ClassCount, ...]:
     """The errors and the rows of each of `classes`, and of any other label in `y`."""
     n_rows, n_errors = _tally(y), _tally(y[np.ravel(predictions) != y])
@@ -106,11 +112,10 @@ def class_counts(y: Array, predictions: Array, classes: Array) -> tuple[ClassCou
 
 def _count_errors(estimator: Estimator, X: Table, y: Column) -> tuple[ClassCount, ...]:
     labels = check_classification(estimator, y)
-    predictions = estimator.predict(X)
+    predictions = estimator.predict(deepcopy(X))  # a step may transform in place
     check_consistent_length(predictions, labels)
     classes = getattr(estimator, "classes_", np.unique(predictions))
-    # This refuses continuous targets, and text set against numbers.
-    unique_labels(np.repeat(np.unique(labels), 2), np.repeat(classes, 2))
+    check_same_kind(labels, classes)
     return class_counts(labels, predictions, classes)
 
 

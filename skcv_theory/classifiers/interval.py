@@ -16,7 +16,7 @@ from skcv_theory.classifiers._export import column_name
 from skcv_theory.classifiers._steps.columns import ColumnSteps, best_columns, extended
 from skcv_theory.classifiers._steps.export import steps_as_sql, steps_as_text
 from skcv_theory.classifiers._targets import read_targets
-from skcv_theory.protocols import ComplexityPath, Responses, RowLoss
+from skcv_theory.protocols import ComplexityPath, Responses, RowLoss, check_sizes
 from skcv_theory.theory.model_classes import ModelClass, SizeReadOff, Steps
 
 _LONGEST_PADDING = 100_000  # of `training_errors_`, so that a huge max_segments costs nothing
@@ -101,7 +101,7 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):
         With more than two classes the default stops at 50 segments or at 50 million divided by
         the number of rows, whichever is more.
         """
-        caps = None if values is None else [check_count("max_segments", cap) for cap in values]
+        caps = check_sizes("max_segments", values)
         return IntervalPath(clone(self), X, y, sample_weight, caps)
 
     def model_class(self) -> ModelClass:
@@ -202,7 +202,7 @@ class IntervalPath(ComplexityPath):
         self.classes, codes, weights = read_targets(y, sample_weight, template.class_weight)
         check_consistent_length(table, codes)
         if caps is not None:
-            largest = max(caps, key=lambda cap: cap or np.inf)
+            largest = caps[-1]
         else:
             largest = None if len(self.classes) <= 2 else max(50, 50_000_000 // len(codes))
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,7 +18,7 @@ from skcv_theory.classifiers._halfspaces.driver import Level, Settings, fit_leve
 from skcv_theory.classifiers._halfspaces.path import HalfspacePath, adopt_levels
 from skcv_theory.classifiers._halfspaces.rows import scores_of
 from skcv_theory.classifiers._targets import read_targets
-from skcv_theory.protocols import ComplexityPath
+from skcv_theory.protocols import ComplexityPath, check_sizes
 from skcv_theory.theory.model_classes import Halfspaces
 
 _DEFAULT_PATH_LENGTH = 20
@@ -130,10 +129,7 @@ class SparsePerceptron(ClassifierMixin, BaseEstimator):
 
         By default the values run from 1 to 20, or to the number of columns, or to zero error.
         """
-        if values is not None:
-            values = [check_count("Each of values", value) for value in values]
-            if not values or any(low >= high for low, high in pairwise(values)):
-                raise ValueError(f"values must rise and must not be empty; got {values}.")
+        values = check_sizes("max_nonzero", values)
         template = clone(self)
         largest = _DEFAULT_PATH_LENGTH if values is None else values[-1]
         levels = template._fit_levels(X, y, sample_weight, largest)

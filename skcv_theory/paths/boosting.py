@@ -1,6 +1,7 @@
 """Boosting by its number of stages. A fit that stops early repeats its last stage."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import (
@@ -13,9 +14,10 @@ from sklearn.ensemble import (
 )
 from sklearn.utils.validation import validate_data
 
+from skcv_theory._fitting import Rows
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory.paths.family import FamilyPath, StagedResponses
-from skcv_theory.protocols import Responses
+from skcv_theory.protocols import NotNested, Responses
 
 
 class _BoostingPath(FamilyPath):
@@ -61,6 +63,12 @@ class HistogramBoostingPath(_BoostingPath):
 
 class AdaBoostPath(_BoostingPath):
     estimators = (AdaBoostClassifier, AdaBoostRegressor)
+
+    @classmethod
+    def check(cls, estimator: Estimator, rows: Rows, values: Sequence[Any] | None) -> None:
+        super().check(estimator, rows, values)
+        if isinstance(estimator, AdaBoostClassifier) and len(np.unique(rows.y)) == 1:
+            raise NotNested("AdaBoost has no staged predictions for a single class")
 
     def model(self, index: int) -> Estimator:
         model = self.relabelled(index)

@@ -5,14 +5,9 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar
 
-from skcv_theory._checks import is_count
 from skcv_theory._fitting import Rows
 from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory.protocols import ComplexityPath, Responses
-
-
-class NotNested(Exception):
-    """One fit would not equal separate fits. The message says why."""
+from skcv_theory.protocols import ComplexityPath, Responses, check_sizes
 
 
 class FamilyPath(ComplexityPath):
@@ -30,8 +25,7 @@ class FamilyPath(ComplexityPath):
     @classmethod
     def check(cls, estimator: Estimator, rows: Rows, values: Sequence[Any] | None) -> None:
         """Raise `NotNested` unless one fit will equal separate fits."""
-        if not all(is_count(value, cls.smallest) for value in values or ()):
-            raise NotNested(f"not every {cls.param} is an integer of at least {cls.smallest}")
+        check_sizes(cls.param, values, cls.smallest)
 
     def largest_value(self, values: Sequence[Any] | None) -> Any:
         return getattr(self.estimator, self.param) if values is None else values[-1]

@@ -11,8 +11,8 @@ from sklearn.utils import indexable
 
 from skcv_theory._fitting import Rows, take_rows
 from skcv_theory._typing import Array, Estimator, Floats, Table
-from skcv_theory.paths.family import FamilyPath, NotNested, StagedResponses
-from skcv_theory.protocols import Responses
+from skcv_theory.paths.family import FamilyPath, StagedResponses
+from skcv_theory.protocols import NotNested, Responses
 
 _DEFAULT_LARGEST = 50
 _MOST_COLUMNS_FOR_A_TREE = 15  # above it, algorithm="auto" always searches by brute force

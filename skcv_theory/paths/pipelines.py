@@ -21,7 +21,8 @@ class Tuned:
     rows: Rows
     heads: tuple[tuple[Pipeline, bool], ...] = ()  # each with whether one last step follows it
 
-    def transform(self, X: Table) -> Table:
+    def transform(self, rows: Rows) -> Table:
+        X = rows.own_X() if self.heads else rows.X
         for head, _ in self.heads:
             for _, step in head.steps[:-1]:
                 if step is not None and step != "passthrough":
@@ -55,7 +56,7 @@ def fit_earlier_steps(estimator: Estimator, param: str, rows: Rows) -> Tuned:
         head.steps = [*head.steps[:index], (name, "passthrough")]
         rest = step if is_last else estimator[index:]
         head_params, rest_params = _divide(rows.fit_params, estimator, head, rest, is_last)
-        X = head.fit_transform(rows.X, rows.y, **head_params)
+        X = head.fit_transform(rows.own_X(), rows.y, **head_params)
         heads.append((head, is_last))
         estimator, rows = rest, replace(rows, X=X, fit_params=rest_params)
         param = param.partition("__")[2] if is_last else param

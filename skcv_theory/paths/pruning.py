@@ -9,8 +9,8 @@ import numpy as np
 
 from skcv_theory._fitting import Rows
 from skcv_theory._typing import Array, Estimator, Floats
-from skcv_theory.paths.family import NotNested
 from skcv_theory.paths.trees import SubtreePath
+from skcv_theory.protocols import NotNested
 
 _ROUNDING = 1e-12  # of a node's risk: how far scikit-learn's breakpoint may lie from ours
 

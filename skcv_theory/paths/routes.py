@@ -1,7 +1,7 @@
 """Which path serves an estimator's parameter, and the default range where none does."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,11 @@ from skcv_theory._fitting import Rows, final_step, single_output
 from skcv_theory._typing import Estimator
 from skcv_theory.paths.averaging import AveragingPath
 from skcv_theory.paths.boosting import AdaBoostPath, GradientBoostingPath, HistogramBoostingPath
-from skcv_theory.paths.family import FamilyPath, NotNested
+from skcv_theory.paths.family import FamilyPath
 from skcv_theory.paths.neighbors import NeighborsPath
 from skcv_theory.paths.pruning import PruningPath
 from skcv_theory.paths.trees import TREES, LeafCountPath
-from skcv_theory.protocols import ComplexityPath, offers
+from skcv_theory.protocols import ComplexityPath, NotNested, offers
 
 # An estimator's first family here names its default parameter.
 FAMILIES: tuple[type[FamilyPath], ...] = (
@@ -64,8 +64,6 @@ def fit_path(
     if _owns_path(estimator, param):
         if not offers(estimator, "fit_path"):
             raise NotNested(f"{name} replaces the fit or predict that its path was written for")
-        if values and all(isinstance(value, Integral) for value in values) and values[0] < 1:
-            raise NotNested(f"not every {param} is positive")
         return estimator.fit_path(rows.X, rows.y, values, **rows.fit_params)
 
     if family is None or type(estimator) not in family.estimators:

@@ -13,11 +13,12 @@ from sklearn.tree import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from sklearn.utils import check_array
 
 from skcv_theory._fitting import Rows
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
-from skcv_theory.paths.family import FamilyPath, NotNested
-from skcv_theory.protocols import Responses, RowLoss
+from skcv_theory.paths.family import FamilyPath
+from skcv_theory.protocols import NotNested, Responses, RowLoss
 
 TREES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
 
@@ -35,7 +36,7 @@ class SubtreePath(FamilyPath):
         self.parents = np.zeros(tree.node_count, dtype=np.int64)
         self.parents[self.left] = self.parents[self.right] = self.inner
         self.keys, self.limits = self.keys_and_limits()
-        if is_classifier(estimator) and not (estimator.class_weight or _constrained(estimator)):
+        if _nodes_hold_training_errors(estimator, rows.X):
             weights = tree.weighted_n_node_samples
             errors = self.totals(weights * (1 - tree.value[:, 0].max(axis=1)))
             self.training_errors = np.maximum(errors, 0) / weights[0]
@@ -125,5 +126,8 @@ class _SubtreeResponses(Responses):
         return self.path.totals(node_losses)
 
 
-def _constrained(tree: Estimator) -> bool:
-    return tree.monotonic_cst is not None  # its nodes hold clipped values, not frequencies
+def _nodes_hold_training_errors(tree: Estimator, X: Table) -> bool:
+    if not is_classifier(tree) or tree.class_weight or tree.monotonic_cst is not None:
+        return False
+    # A row with NaN can be counted in one node and then predicted by another.
+    return not np.isnan(check_array(X, accept_sparse="csr", ensure_all_finite=False).min())

@@ -56,11 +56,11 @@ class ComplexityCurveDisplay(Display):
         order, scores, band = candidates.order, candidates.means, None
         if isinstance(selector, PenalizedComplexitySelector):
             names = {"bound": "Training bound", "grm": "GRM criterion", "mdl": "Bits a row (MDL)"}
-            name, is_rate, curve = names[selector.criterion], selector.criterion != "mdl", -scores
+            name, is_rate, curve = names[candidates.metric], candidates.metric != "mdl", -scores
         else:
-            is_rate = selector._metric == "accuracy"
+            is_rate = candidates.metric == "accuracy"
             where = "Holdout" if selector.n_splits_ == 1 else "Cross-validated"
-            name = f"{where} {'error' if is_rate else selector._metric}"
+            name = f"{where} {'error' if is_rate else candidates.metric}"
             curve = 1 - scores if is_rate else scores
             best, error = curve[candidates.best()], selector.standard_error_
             if not np.isnan(error):

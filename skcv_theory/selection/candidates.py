@@ -57,6 +57,7 @@ class Candidates:
     param: str
     values: Sequence[Any] | Array
     order: Ints  # from the simplest on
+    metric: str
     split_scores: Floats  # one row a split; NaN where a candidate failed
     error_score: float = np.nan
     columns: dict[str, Array] = field(default_factory=dict)

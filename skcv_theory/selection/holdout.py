@@ -1,16 +1,13 @@
 """Pick a model's complexity on a holdout, and certify its error."""
 
-import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,19 +15,15 @@ from skcv_theory._checks import check_between, check_count, check_option
 from skcv_theory._fitting import (
     Rows,
     generator,
-    report_failures,
     routing_enabled,
     seeded,
     single_output,
     weight_key,
 )
 from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
-from skcv_theory.bounds._wording import model_name
-from skcv_theory.bounds.error_bound import ErrorBound
-from skcv_theory.bounds.unseen import class_counts
-from skcv_theory.selection import ranking
+from skcv_theory.bounds.unseen import check_same_kind
 from skcv_theory.selection.base import Selector
-from skcv_theory.selection.candidates import Candidates, simplest_first
+from skcv_theory.selection.choice import Chooser
 from skcv_theory.selection.metadata import Metadata, router_of, sort_metadata
 from skcv_theory.selection.scoring import Scoring
 from skcv_theory.selection.splits import (
@@ -38,18 +31,20 @@ from skcv_theory.selection.splits import (
     given_splits,
     group_codes,
     holdout_split,
-    inner_splits,
     joined,
+    supplied,
 )
 from skcv_theory.selection.summary import summarise
-from skcv_theory.selection.trial import Evaluation, Scores, Task, Trial, score_folds
+from skcv_theory.selection.trial import Task
 from skcv_theory.selection.validity import why_no_bound, why_not_exchangeable
 
 
 class HoldoutComplexitySelector(Selector):
     """Choose one parameter on a holdout, and bound the error of the model that wins.
 
-    Nested families are scored from one fit. Others get separate fits.
+    Nested families are scored from one fit. Others get separate fits. Put a Pipeline inside the
+    selector, never the selector inside a Pipeline: earlier steps would see the holdout, and the
+    bound would be false.
 
     Parameters
     ----------
@@ -154,7 +149,8 @@ class HoldoutComplexitySelector(Selector):
     ) -> Self:
         """Train every candidate on the training rows, and compare them on the holdout.
 
-        `X_val`, `y_val` and `sample_weight_val` supply the holdout; all of X then trains. Of
+        `X_val`, `y_val` and `sample_weight_val` supply the holdout; all of X then trains. For a
+        true bound it must be a plain random sample of other rows, not a stratified one. Of
         `params`, `groups` shapes the split, and sample weights serve both fitting and scoring.
         """
         self._check_params(X_val, y_val)
@@ -162,33 +158,34 @@ class HoldoutComplexitySelector(Selector):
         rows = Rows.of(self.estimator, X, y, metadata.fit, metadata.score)
         groups, rng = group_codes(metadata.groups, len(rows)), generator(self.random_state)
         splits = [] if X_val is not None else self._splits(rows, groups, metadata, rng)
-        estimator, raises = seeded(self.estimator, rng), self.error_score == "raise"
-        task = Task(estimator, *self._param_and_values(), raises, self.n_jobs, self.verbose)
-        note = why_no_bound(self, rows, X_val, groups is not None)
+        estimator, note = seeded(self.estimator, rng), why_no_bound(self, rows, X_val, groups)
 
         sides: tuple[Ints | None, Ints | None] = None, None
         if X_val is not None:
-            weights = {} if sample_weight_val is None else {"sample_weight": sample_weight_val}
-            X_val, y_val, _ = indexable(X_val, y_val, sample_weight_val)
-            sides, holdout = (np.arange(len(rows)), None), Rows(X_val, y_val, {}, weights)
-            all_rows = joined(rows, holdout, weight_key(estimator)) if self.refit else rows
-            self._select_on_holdout(task, rows, holdout, all_rows, groups, rng)
+            sides, holdout = (np.arange(len(rows)), None), supplied(X_val, y_val, sample_weight_val)
+            if is_classifier(estimator) and single_output(rows.y) is not None:
+                check_same_kind(rows.y, holdout.y)
+            choice = self._chooser(estimator, len(holdout)).on_holdout(rows, holdout, groups, rng)
+            rows = joined(rows, holdout, weight_key(estimator)) if self.refit else rows
         elif len(splits) == 1:
             sides = train, held = splits[0]
-            holdout, train_groups = (
-                rows.take(held, train),
-                None if groups is None else groups[train],
-            )
+            holdout, groups = rows.take(held, train), None if groups is None else groups[train]
             if note is None and not self.shuffle:
                 note = why_not_exchangeable(np.ravel(rows.y), np.ravel(holdout.y))
-            self._select_on_holdout(task, rows.take(train), holdout, rows, train_groups, rng)
+            chooser = self._chooser(estimator, len(holdout))
+            choice = chooser.on_holdout(rows.take(train), holdout, groups, rng)
         else:
-            self._select_on_folds(task, rows, splits)
+            choice = self._chooser(estimator, len(rows)).on_folds(rows, splits)
 
+        self._record(choice.candidates, choice.winner, choice.why_separate)
+        needs_refit = self.refit and len(splits) <= 1
+        self.best_estimator_ = (
+            rows.fit(estimator, **self.best_params_) if needs_refit else choice.model
+        )
+        self.bound_, self.bound_note_ = choice.bound if note is None else None, note
+        self.standard_error_, self._baseline = choice.standard_error, choice.baseline
         self.train_indices_, self.holdout_indices_ = sides
-        self.n_splits_, self.bound_note_ = max(len(splits), 1), note
-        if note is not None:
-            self.bound_ = None
+        self.n_splits_ = max(len(splits), 1)
         return self
 
     def score(self, X: Table, y: Column, **params: Any) -> float:
@@ -201,12 +198,13 @@ class HoldoutComplexitySelector(Selector):
     @property
     def scorer_(self) -> Any:
         """The scorer that `scoring` stands for."""
-        return check_scoring(self.best_estimator_, self.scoring)
+        name = Scoring.of(self.best_estimator_, self.scoring).name
+        return check_scoring(self.best_estimator_, name or self.scoring)
 
     def summary(self) -> str:
         """The choice, its close rivals, the baseline and the bound, as text."""
         check_is_fitted(self, "best_estimator_")
-        return summarise(self, self._candidates, self._metric, self._baseline)
+        return summarise(self, self._candidates, self._baseline)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route metadata to the estimator, the scorer and the splitter, as `GridSearchCV` does."""
@@ -244,107 +242,14 @@ class HoldoutComplexitySelector(Selector):
             raise ValueError("inner_cv needs one holdout, but cv has several splits.")
         return splits
 
-    def _select_on_folds(self, task: Task, rows: Rows, splits: list[Split]) -> None:
-        # The path on all rows gives the folds their common range, and is the refit as well.
-        whole = Trial(task, rows) if task.values is None else None
-        values = whole.values if whole else task.values
-        scoring = Scoring.of(task.estimator, self.scoring)
-        folds = score_folds(replace(task, values=values), rows, splits, scoring)
-        candidates = self._tabulate(task.param, values, folds)
-        best = candidates.best()
-        error = candidates.split_scores[:, best].std(ddof=1) / math.sqrt(len(splits))
-        index = self._apply_rule(candidates, best, float(error), scoring, folds)
-        self.best_estimator_ = (
-            whole.model(index) if whole else rows.fit(task.estimator, **self.best_params_)
-        )
-        y = single_output(rows.y) if is_classifier(self) else None
-        self._baseline = (
-            None if y is None else 1 - np.unique(y, return_counts=True)[1].max() / len(y)
-        )
-
-    def _select_on_holdout(
-        self,
-        task: Task,
-        train: Rows,
-        holdout: Rows,
-        all_rows: Rows,
-        groups: Ints | None,
-        rng: np.random.Generator,
-    ) -> None:
-        scoring = Scoring.of(task.estimator, self.scoring)
-        if self.scoring is None and scoring.name == "r2" and len(holdout) == 1:
+    def _chooser(self, estimator: Estimator, n_scored_rows: int) -> Chooser:
+        scoring = Scoring.of(estimator, self.scoring)
+        if self.scoring is None and scoring.name == "r2" and n_scored_rows == 1:
             warnings.warn("R² is undefined on one holdout row; using squared error.", stacklevel=3)
-            scoring = Scoring.of(task.estimator, "neg_mean_squared_error")
-        trial = Trial(task, train)
-        evaluation = Evaluation(trial, holdout)
-        scores = evaluation.scores(scoring)
-        candidates = self._tabulate(task.param, trial.values, [scores])
-        best, ranks = candidates.best(), None
-        if self.inner_cv is not None:
-            folds = inner_splits(len(train), self.inner_cv, groups, rng)
-            ranks, best = ranking.rank_and_choose(evaluation, candidates, folds, self.delta)
-
-        # A plain callable may be costly or have effects, so it is called again only on request.
-        is_wanted = self.rule == "one_se" or scoring.sees_only_responses(holdout)
-        error = evaluation.standard_error(scoring, best) if is_wanted else np.nan
-        index = self._apply_rule(candidates, best, error, scoring, [scores])
-        self.best_estimator_ = trial.model(index)
-        self._certify(evaluation, index, ranks)
-        if self.refit:
-            self.best_estimator_ = all_rows.fit(task.estimator, **self.best_params_)
-
-    def _tabulate(self, param: str, values: Any, results: list[Scores]) -> Candidates:
-        failures = [failure for result in results for failure in result.failures]
-        scores = np.array([result.test for result in results])
-        if failures and np.isnan(scores).any(axis=0).all():
-            raise failures[0]
-        report_failures(failures, scores.size, "those candidates cannot win")
-        shown = np.nan if isinstance(self.error_score, str) else self.error_score
-        order = simplest_first(param, values, self.simpler)
-        candidates = Candidates(param, values, order, scores, shown)
-        trains = [result.train for result in results if result.train is not None]
-        if len(trains) == len(results):
-            candidates.columns["mean_train_score"] = sum(trains[1:], trains[0]) / len(trains)
-        return candidates
-
-    def _apply_rule(
-        self,
-        candidates: Candidates,
-        best: int,
-        error: float,
-        scoring: Scoring,
-        results: list[Scores],
-    ) -> int:
-        if self.rule == "one_se":
-            if np.isnan(error):
-                raise ValueError("rule='one_se' needs more holdout rows for this metric.")
-            best = int(candidates.within(candidates.means[best], error)[0])
-        self._record(candidates, best, next(filter(None, (r.why_separate for r in results)), None))
-        self.standard_error_, self._metric = error, scoring.name or "score"
-        return best
-
-    def _certify(self, evaluation: Evaluation, index: int, ranks: Ints | None) -> None:
-        self.bound_ = self._baseline = None
-        y = single_output(evaluation.rows.y)
-        if y is None or not is_classifier(self.estimator):
-            return
-        classes = self.best_estimator_.classes_
-        counts = class_counts(y, evaluation.predictions(index), classes)
-        if unseen := [count.label for count in counts[len(classes) :]]:
-            warnings.warn(
-                f"Class {', '.join(map(str, unseen))} is missing from the training rows, so no "
-                "candidate can predict it. If the rows are sorted, use shuffle=True.",
-                stacklevel=4,
-            )
-        n_candidates = len(evaluation.trial.values)
-        self.bound_ = ErrorBound(
-            model=model_name(self.estimator, self.best_params_),
-            method="holdout",
-            class_counts=counts,
-            delta=float(self.delta),
-            n_candidates=n_candidates,
-            log_share=-math.log(n_candidates)
-            if ranks is None
-            else ranking.log_share_of_rank(int(ranks[index]), n_candidates),
+            scoring = Scoring.of(estimator, "neg_mean_squared_error")
+        raises = self.error_score == "raise"
+        task = Task(estimator, *self._param_and_values(), raises, self.n_jobs, self.verbose)
+        error_score = np.nan if raises else float(self.error_score)
+        return Chooser(
+            task, scoring, self.rule, self.simpler, self.inner_cv, float(self.delta), error_score
         )
-        self._baseline = self.bound_.baseline

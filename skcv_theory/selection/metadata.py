@@ -4,12 +4,12 @@ import warnings
 from inspect import signature
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupShuffleSplit
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from skcv_theory._fitting import routing_enabled, weight_key
+from skcv_theory._fitting import final_step, routing_enabled, weight_key
 from skcv_theory._typing import Column
 
 
@@ -24,7 +24,8 @@ def router_of(selector: Any) -> MetadataRouter:
     router = MetadataRouter(owner=type(selector).__name__).add_self_request(selector)
     router.add(estimator=selector.estimator, method_mapping=_mapping(fit="fit"))
     router.add(
-        scorer=check_scoring(selector.estimator, selector.scoring),
+        # A Pipeline's `score` is its last step's, and so are its requests.
+        scorer=check_scoring(final_step(selector.estimator)[1], selector.scoring),
         method_mapping=_mapping(fit="score", score="score"),
     )
     # Our own split takes groups, as this splitter does.
@@ -36,17 +37,13 @@ def sort_metadata(selector: Any, params: dict[str, Any]) -> Metadata:
     if routing_enabled():
         routed = process_routing(selector, "fit", **params)
         score, split = dict(routed.scorer.score), dict(routed.splitter.split)
-        estimator = selector.estimator
-        while selector.scoring is None and isinstance(estimator, Pipeline):
-            # A Pipeline's `score` is its last step's, which may know the weights by an alias.
-            name, last = estimator.steps[-1]
-            estimator, score = last, dict(process_routing(estimator, "score", **score)[name].score)
         groups = split.get("groups", params.get("groups"))
         return Metadata(_given(routed.estimator.fit), _given(score), split, groups)
 
     groups = params.get("groups")
     fit = unrouted_fit_params(selector, {k: v for k, v in params.items() if k != "groups"})
-    score = _given({"sample_weight": fit.get(weight_key(selector.estimator))})
+    weights = fit.get(weight_key(selector.estimator))
+    score = {} if weights is None or np.isscalar(weights) else {"sample_weight": weights}
     if score and not _takes_weights(selector.scoring):
         warnings.warn(
             f"The scoring {selector.scoring} takes no sample_weight, so the scores are unweighted.",

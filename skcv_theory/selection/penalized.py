@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -18,8 +19,9 @@ from skcv_theory.bounds.unseen import check_classification, training_bound
 from skcv_theory.selection.base import Selector
 from skcv_theory.selection.candidates import Candidates, simplest_first
 from skcv_theory.selection.criteria import Criteria
+from skcv_theory.selection.evaluation import Evaluation
 from skcv_theory.selection.metadata import unrouted_fit_params
-from skcv_theory.selection.trial import Evaluation, Task, Trial
+from skcv_theory.selection.trial import Task, Trial
 
 
 class PenalizedComplexitySelector(Selector):
@@ -80,7 +82,8 @@ class PenalizedComplexitySelector(Selector):
         n_classes = len(np.unique(check_classification(self.estimator, rows.y)))
         rows = replace(rows, y=column_or_1d(rows.y, warn=True))
         estimator, (param, values) = seeded(self.estimator, generator(0)), self._param_and_values()
-        model_class_of(estimator)  # refuse what cannot be counted before any fit
+        # Refuse what cannot be counted before any fit.
+        model_class_of(clone(estimator).set_params(**({param: values[-1]} if values else {})))
 
         trial = Trial(
             Task(estimator, param, values, n_jobs=self.n_jobs, verbose=self.verbose), rows
@@ -90,7 +93,7 @@ class PenalizedComplexitySelector(Selector):
         criteria = Criteria(trial, n_errors, n_classes, delta)
         order = simplest_first(param, trial.values, "auto")
         candidates = Candidates(
-            param, trial.values, order, -getattr(criteria, self.criterion)()[None]
+            param, trial.values, order, self.criterion, -getattr(criteria, self.criterion)()[None]
         )
         candidates.columns["mean_train_score"] = 1 - n_errors / len(rows)
         self._record(candidates, candidates.best(), trial.why_separate)

@@ -1,15 +1,15 @@
 """Spending delta by a ranking that was made without the holdout."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
+from skcv_theory._fitting import report_failures
 from skcv_theory._typing import Floats, Ints
 from skcv_theory.selection.candidates import Candidates
+from skcv_theory.selection.evaluation import Evaluation, score_folds
 from skcv_theory.selection.scoring import ACCURACY
 from skcv_theory.selection.splits import Split
-from skcv_theory.selection.trial import Evaluation, score_folds
 from skcv_theory.theory.tails import risk_bound
 
 
@@ -18,8 +18,11 @@ def rank_and_choose(
 ) -> tuple[Ints, int]:
     """Rank by the error over `folds` of the training rows; return the ranks and the winner."""
     trial = evaluation.trial
-    results = score_folds(replace(trial.task, values=trial.values), trial.rows, folds, ACCURACY)
-    inner_errors = 1 - np.mean([result.test for result in results], axis=0)
+    results = score_folds(trial.task, trial.values, trial.rows, folds, ACCURACY)
+    failures = [failure for result in results for failure in result.failures]
+    report_failures(failures, len(folds) * len(trial.values), "inner_cv ranks without them")
+    scored = [result.test for result in results if not np.isnan(result.test).all()]
+    inner_errors = 1 - np.mean(scored, axis=0)
     ranks = _ranks_by_error(inner_errors, candidates.order)
     candidates.columns |= {"inner_error": inner_errors, "inner_rank": ranks}
 

@@ -84,8 +84,9 @@ class SummedMetric:
 
     def __init__(self, name: str, y: Array, weights: Any) -> None:
         self.name, self.row_loss = name, _ROW_LOSSES[name]
-        self.y = y if self.row_loss is np.not_equal else y.astype(np.float64)
-        assert_all_finite(self.y, input_name="y")
+        assert_all_finite(y, input_name="y")
+        is_numeric = self.row_loss is not np.not_equal
+        self.y = check_array(y, ensure_2d=False, dtype=float, input_name="y") if is_numeric else y
         self.weights = np.ones(len(y))
         if weights is not None:
             self.weights = check_array(

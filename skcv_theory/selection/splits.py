@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils import indexable
 
-from skcv_theory._fitting import Rows
+from skcv_theory._checks import check_count
+from skcv_theory._fitting import Rows, n_rows_of
 from skcv_theory._typing import Array, Column, Ints, Table
 from skcv_theory.theory.tails import as_written
 
@@ -21,7 +23,10 @@ def group_codes(groups: Column | None, n_rows: int) -> Ints | None:
         return None
     if np.shape(groups) != (n_rows,):
         raise ValueError(f"groups has shape {np.shape(groups)}; expected ({n_rows},).")
-    return np.unique(np.asarray(groups), return_inverse=True)[1]
+    try:
+        return np.unique(np.asarray(groups), return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError("groups must be all text or all numbers, with none missing.") from error
 
 
 def holdout_split(
@@ -92,6 +97,13 @@ def inner_splits(
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)]
 
 
+def supplied(X_val: Table, y_val: Column, weights: Column | None) -> Rows:
+    """The holdout that the caller gave."""
+    X_val, y_val, _ = indexable(X_val, y_val, weights)
+    check_count("The number of rows in X_val", n_rows_of(y_val))
+    return Rows(X_val, y_val, {}, {} if weights is None else {"sample_weight": weights})
+
+
 def joined(train: Rows, validation: Rows, weight_key: str) -> Rows:
     """The training rows and then the validation rows, for a refit."""
     if train.pairwise:
@@ -103,7 +115,11 @@ def joined(train: Rows, validation: Rows, weight_key: str) -> Rows:
         weights = fit_params[weight_key], validation.score_params["sample_weight"]
         fit_params[weight_key] = np.concatenate(weights)
     return Rows(
-        _stacked(train.X, validation.X), np.concatenate([train.y, validation.y]), fit_params
+        _stacked(train.X, validation.X),
+        np.concatenate(
+            [train.y, np.reshape(np.asarray(validation.y), (-1, *np.shape(train.y)[1:]))]
+        ),
+        fit_params,
     )
 
 
@@ -111,6 +127,6 @@ def _stacked(top: Table, bottom: Table) -> Table:
     if sparse.issparse(top):
         return sparse.vstack([top, bottom], format="csr")
     library = type(top).__module__.partition(".")[0]
-    if library in ("pandas", "polars"):
+    if library in ("pandas", "polars") and type(bottom) is type(top):
         return import_module(library).concat([top, bottom])
     return np.concatenate([top, bottom])

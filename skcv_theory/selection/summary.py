@@ -10,7 +10,7 @@ from skcv_theory.selection.candidates import Candidates
 _MOST_LISTED = 8
 
 
-def summarise(selector: Any, candidates: Candidates, metric: str, baseline: float | None) -> str:
+def summarise(selector: Any, candidates: Candidates, baseline: float | None) -> str:
     index, error = selector.best_index_, selector.standard_error_
     route = "one fit" if selector.route_ == "one_fit" else f"separate fits ({selector.route_note_})"
     n_splits = selector.n_splits_
@@ -18,7 +18,8 @@ def summarise(selector: Any, candidates: Candidates, metric: str, baseline: floa
     lines = [
         f"Chose {candidates.param}={candidates.value(index)} "
         f"among {len(candidates.values):,} candidates, from {route}.",
-        f"Its {metric} {where} is {selector.best_score_:.4g}, which is optimistic after tuning.",
+        f"Its {candidates.metric} {where} is {selector.best_score_:.4g}, "
+        "which is optimistic after tuning.",
     ]
     if np.isnan(error):
         lines.append("No standard error is known for this scorer; rule='one_se' estimates one.")

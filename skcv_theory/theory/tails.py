@@ -113,5 +113,5 @@ def holdout_size(
 
 def as_written(value: float) -> Fraction:
     """The fraction that a float stands for, so that 0.1 of 30 rows is 3 and not a hair more."""
-    simple = Fraction(value).limit_denominator(10**6)
+    simple = Fraction(float(value)).limit_denominator(10**6)
     return simple if float(simple) == value else Fraction(repr(float(value)))

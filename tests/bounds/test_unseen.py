@@ -110,6 +110,26 @@ def test_bounds_are_immutable_and_survive_storage():
             ErrorBound.from_dict(record | {"format": 99})
 
 
+def test_format_1_opens():
+    record = {
+        "kind": "ErrorBound",
+        "format": 1,
+        "model": "LinearSVC",
+        "method": "training",
+        "class_counts": [
+            {"label": "a", "n_errors": 40, "n_rows": 500},
+            {"label": "b", "n_errors": 60, "n_rows": 500},
+        ],
+        "delta": 0.05,
+        "n_candidates": 1,
+        "log_share": 0.0,
+        "model_class": {"kind": "VCClass", "dimension": 10},
+        "n_features": 9,
+    }
+    bound = ErrorBound.from_dict(record)
+    assert (bound.upper, bound.future(1000)) == (0.26675, 0.293)
+
+
 def test_html_escapes_labels():
     html = holdout_bound(*with_errors(3, 30, ("<script>", "b")))._repr_html_()
     assert "<script>" not in html

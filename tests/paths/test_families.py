@@ -44,7 +44,7 @@ FAMILIES = [
     (ensemble.BaggingRegressor(max_features=0.6), "n_estimators", SIZES),
     (KNeighborsClassifier(), "n_neighbors", [1, 2, 3, 4, 10, 25]),
     (KNeighborsClassifier(weights="distance", algorithm="brute"), "n_neighbors", SIZES),
-    (KNeighborsClassifier(metric="manhattan", algorithm="brute"), "n_neighbors", SIZES),
+    (KNeighborsClassifier(metric="manhattan", algorithm="ball_tree"), "n_neighbors", SIZES),
     (KNeighborsRegressor(), "n_neighbors", SIZES),
     (KNeighborsRegressor(weights="distance"), "n_neighbors", SIZES),
 ]
@@ -165,10 +165,13 @@ def test_any_scorer_on_sparse_rows(scoring):
 
 
 @pytest.mark.parametrize("n_rows", [1500, 9000])
-def test_neighbour_ties_under_threaded_brute_force(n_rows):
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_neighbour_ties_under_threaded_brute_force(n_rows, metric):
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(n_rows, 16)) * 1.0, rng.integers(2, size=n_rows)
-    selector = HoldoutComplexitySelector(KNeighborsClassifier(), None, [1, 4, 9], gamma=0.3)
+    selector = HoldoutComplexitySelector(
+        KNeighborsClassifier(metric=metric), None, [1, 4, 9], gamma=0.3
+    )
     assert_matches_grid_search(selector.set_params(random_state=0), X, y)
 
 

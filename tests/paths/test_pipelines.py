@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skcv_theory import HoldoutComplexitySelector
 from tests.comparison import assert_matches_grid_search
 
-X, y = make_classification(200, random_state=0)
+X, y = make_classification(200, n_redundant=0, random_state=0)
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from skcv_theory import HoldoutComplexitySelector, IntervalClassifier, PenalizedComplexitySelector
+from skcv_theory import (
+    ExchangeableBound,
+    HoldoutComplexitySelector,
+    IntervalClassifier,
+    PenalizedComplexitySelector,
+    holdout_bound,
+)
 from skcv_theory.datasets import make_intervals
 from skcv_theory.protocols import ComplexityPath
 
@@ -107,6 +117,44 @@ def test_there_is_no_bound_where_no_statement_holds(options, params, reason):
     assert selector.bound_ is None
     assert reason in selector.bound_note_
     assert "holdout_bound" in selector.bound_note_
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_slice_of_the_training_frame_is_no_holdout(library):
+    frame, selector = (
+        library.DataFrame({"x": X[:, 0]}),
+        HoldoutComplexitySelector(IntervalClassifier()),
+    )
+    assert selector.fit(frame, y, X_val=frame[:50], y_val=y[:50]).bound_ is None
+    assert selector.fit(frame[50:], y[50:], X_val=frame[:50], y_val=y[:50]).bound_ is not None
+
+
+@pytest.mark.parametrize(
+    "bound_of",
+    [
+        lambda p, X: (
+            HoldoutComplexitySelector(p, "standardscaler__with_std", [True, False], random_state=0)
+            .fit(X, y)
+            .bound_
+        ),
+        lambda p, X: (
+            HoldoutComplexitySelector(p, scoring=lambda m, X, y: m.score(X, y), random_state=0)
+            .fit(X, y)
+            .bound_
+        ),
+        lambda p, X: PenalizedComplexitySelector(p).fit(X, y).bound_,
+        lambda p, X: ExchangeableBound(n_splits=59).report(p, X, y),
+        lambda p, X: holdout_bound(p.fit(X.copy(), y), X, y),
+    ],
+)
+def test_steps_that_work_in_place_change_nothing(bound_of):
+    given = X + 50
+    safe, in_place = (
+        bound_of(make_pipeline(StandardScaler(copy=copy), IntervalClassifier()), given)
+        for copy in (True, False)
+    )
+    assert in_place == safe
+    assert (given == X + 50).all()
 
 
 def test_the_split_ignores_the_labels():

@@ -10,6 +10,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier, is_regressor
 from sklearn.datasets import load_iris, make_classification, make_regression
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
@@ -157,7 +158,8 @@ def test_rows_sorted_by_class():
 
 
 @pytest.mark.parametrize(
-    ("gamma", "n_rows", "n_held"), [(0.1, 30, 3), (0.07, 100, 7), (0.1, 31, 4)]
+    ("gamma", "n_rows", "n_held"),
+    [(0.1, 30, 3), (0.07, 100, 7), (0.1, 31, 4), (np.float32(0.25), 8, 2)],
 )
 def test_the_holdout_is_gamma_of_the_rows_rounded_up(gamma, n_rows, n_held):
     selector = Selector(TREE, gamma=gamma).fit(X[:n_rows], y[:n_rows])
@@ -304,6 +306,24 @@ def test_inner_cv_takes_the_lowest_bound_under_shares_that_add_up_to_one():
     ]
     assert selector.bound_.upper == pytest.approx(min(bounds))
     assert selector.best_index_ == np.argmin(bounds)
+
+
+def test_inner_cv_survives_a_fold_that_cannot_be_fitted():
+    selector = Selector(GradientBoostingClassifier(n_estimators=3), inner_cv=3, shuffle=False)
+    with pytest.warns(FitFailedWarning, match="inner_cv"):
+        selector.fit(X, np.arange(200) == 3)
+    assert np.isfinite(selector.cv_results_["inner_error"]).all()
+
+
+@pytest.mark.parametrize("estimator", [IntervalClassifier(), SparsePerceptron()])
+def test_a_fractional_size_fails_alone(estimator):
+    with pytest.warns(FitFailedWarning, match="1 of 3"):
+        assert Selector(estimator, None, [1, 1.5, 2]).fit(X, y).best_index_ != 1
+
+
+def test_validation_labels_must_be_of_the_same_kind():
+    with pytest.raises(ValueError, match="Mix of label"):
+        Selector(TREE).fit(X[:150], y[:150].astype(str), X_val=X[150:], y_val=y[150:])
 
 
 def test_inner_ranks_ignore_the_holdout():
