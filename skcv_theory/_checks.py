@@ -4,6 +4,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def is_count(value: Any, minimum: int = 1) -> bool:
     """Whether `value` is an integer, not a boolean, of at least `minimum`."""
@@ -27,6 +29,12 @@ def check_between(name: str, value: Any, low: float, high: float, *, closed: str
             return number
     interval = f"{'[' if '[' in closed else '('}{low}, {high}{']' if ']' in closed else ')'}"
     raise ValueError(f"{name} must be a number in {interval}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
 
 
 def check_option(name: str, value: Any, options: Collection[str]) -> None:

@@ -57,10 +57,13 @@ class ComplexityPath(ABC):
         The values of the parameter.
     training_errors : ndarray or None
         Each model's error rate on the training rows under the sample weights, if it is known.
+    refits : bool
+        Whether `model` may cost a fit, so that it is to be asked as seldom as possible.
     """
 
     values: Sequence[Any] | Array
     training_errors: Floats | None = None
+    refits: bool = False
 
     @abstractmethod
     def model(self, index: int) -> Estimator:

@@ -43,13 +43,13 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):
         The labels.
     feature_ : int
         The index of the column in use.
-    thresholds_ : ndarray of shape (n_segments_ - 1,)
+    thresholds_ : ndarray of shape (n_segments - 1,)
         The cut points, in rising order.
-    labels_ : ndarray of shape (n_segments_,)
+    labels_ : ndarray of shape (n_segments,)
         The label of each segment.
     missing_label_ : label
         The label of NaN: the majority class if training had no NaN.
-    probabilities_ : ndarray of shape (n_segments_ + 1, n_classes)
+    probabilities_ : ndarray of shape (n_segments + 1, n_classes)
         The weighted class frequencies of each segment, and last of NaN.
     n_segments_ : int
         The number of segments in use.

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skcv_theory._checks import check_between, check_count, check_option
+from skcv_theory._checks import check_between, check_count, check_flag, check_option
 from skcv_theory._typing import Array, Column, Floats, Seed, Table
 from skcv_theory.classifiers._export import column_name, sql_label, sql_name, sql_number
 from skcv_theory.classifiers._halfspaces.driver import Level, Settings, fit_levels
@@ -194,8 +194,6 @@ class SparsePerceptron(ClassifierMixin, BaseEstimator):
 
     def _settings(self) -> Settings:
         check_option("solver", self.solver, ("search", "exact"))
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
             raise ValueError(f"n_jobs must be None or a non-zero integer; got {self.n_jobs!r}.")
         max_time = self.max_time
@@ -205,7 +203,7 @@ class SparsePerceptron(ClassifierMixin, BaseEstimator):
             exact=self.solver == "exact",
             effort=check_between("effort", self.effort, 0, math.inf),
             max_time=max_time,
-            fit_intercept=bool(self.fit_intercept),
+            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             n_jobs=self.n_jobs,
             seed=check_random_state(self.random_state).randint(2**31 - 1),
         )

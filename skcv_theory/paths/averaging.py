@@ -1,6 +1,6 @@
 """Forests and bagging by their number of members, which draw their seeds in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any
 
@@ -14,6 +14,7 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
+from skcv_theory._fitting import Rows
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory.paths.family import FamilyPath, StagedResponses
 from skcv_theory.protocols import Responses
@@ -30,13 +31,17 @@ class AveragingPath(FamilyPath):
     )
     param = "n_estimators"
 
+    def __init__(self, estimator: Estimator, rows: Rows, values: Sequence[int] | None) -> None:
+        super().__init__(estimator, rows, values)
+        self.refits = bool(estimator.oob_score)  # the out-of-bag attributes are of all members
+
     def default_values(self) -> range:
         return range(1, self.largest.n_estimators + 1)
 
     def model(self, index: int) -> Estimator:
         size = self.values[index]
-        if self.largest.oob_score and size < self.largest.n_estimators:
-            return self.refitted(index)  # the out-of-bag attributes are those of all members
+        if self.refits and size < self.largest.n_estimators:
+            return self.refitted(index)
         return self.members(0, size)
 
     def members(self, start: int, stop: int) -> Estimator:

@@ -51,6 +51,7 @@ class GradientBoostingPath(_BoostingPath):
 class HistogramBoostingPath(_BoostingPath):
     estimators = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
     param = "max_iter"
+    refits = True
 
     @property
     def n_stages(self) -> int:

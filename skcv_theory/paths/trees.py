@@ -27,6 +27,7 @@ class SubtreePath(FamilyPath):
     """Members that keep a node's split when its key is at most the member's limit."""
 
     estimators = TREES
+    refits = True
 
     def __init__(self, estimator: Estimator, rows: Rows, values: Sequence[Any] | None) -> None:
         super().__init__(estimator, rows, values)

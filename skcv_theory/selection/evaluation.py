@@ -12,8 +12,9 @@ from skcv_theory._fitting import Rows, run_each
 from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory.paths.pipelines import Tuned, tuned_part
 from skcv_theory.paths.routes import has_path
-from skcv_theory.protocols import ComplexityPath, Responses
-from skcv_theory.selection.scoring import ACCURACY, Replay, Scoring
+from skcv_theory.protocols import Responses
+from skcv_theory.selection.scoring import ACCURACY, Scoring
+from skcv_theory.selection.stand_ins import Deferred, Replay
 from skcv_theory.selection.trial import Task, Trial
 
 _JACKKNIFE_GROUPS = 20
@@ -50,7 +51,9 @@ class Evaluation:
             return self._separate_scores(scoring, keep_models)
         if metric is None:
             outcomes = [
-                _attempt(partial(self._score_on_path, scoring, path, place), trial.task.raises)
+                _attempt(
+                    partial(self._score_on_path, scoring, self.responses, place), trial.task.raises
+                )
                 for place in range(len(path.values))
             ]
             return _gather([outcomes[place] for place in trial.places], None)
@@ -105,12 +108,18 @@ class Evaluation:
     def _classes(self) -> Array:
         return np.unique(self.trial.rows.y)
 
-    def _score_on_path(self, scoring: Scoring, path: ComplexityPath, place: int) -> float:
-        tuned = self.trial.tuned
-        if self.responses is not None and scoring.sees_only_responses(self.rows):
-            replay = Replay(tuned.estimator, self._classes, partial(self.responses.get, place))
-            return _score(scoring, replay, self.rows)
-        return _score(scoring, tuned.whole(path.model(place)), self.rows)
+    def _score_on_path(self, scoring: Scoring, responses: Responses, place: int) -> float:
+        tuned, rows, path = self.trial.tuned, self.rows, responses.path
+        replay = Replay(tuned.estimator, self._classes, partial(responses.get, place))
+        if scoring.sees_only_responses(rows):
+            return _score(scoring, replay, rows)
+
+        def real() -> Estimator:
+            return tuned.whole(path.model(place))
+
+        X = rows.own_X()
+        model = Deferred(self.trial.task.estimator, replay, X, real) if path.refits else real()
+        return float(scoring.scorer(model, X, rows.y, **rows.score_params))
 
     def _separate_scores(self, scoring: Scoring, keep_models: bool) -> Scores:
         trial, task = self.trial, self.trial.task

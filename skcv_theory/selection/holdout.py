@@ -11,7 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._checks import check_between, check_count, check_option
+from skcv_theory._checks import check_between, check_count, check_flag, check_option
 from skcv_theory._fitting import (
     Rows,
     generator,
@@ -153,7 +153,7 @@ class HoldoutComplexitySelector(Selector):
         true bound it must be a plain random sample of other rows, not a stratified one. Of
         `params`, `groups` shapes the split, and sample weights serve both fitting and scoring.
         """
-        self._check_params(X_val, y_val)
+        self._check_params(X_val, y_val, sample_weight_val)
         metadata = sort_metadata(self, params)
         rows = Rows.of(self.estimator, X, y, metadata.fit, metadata.score)
         groups, rng = group_codes(metadata.groups, len(rows)), generator(self.random_state)
@@ -210,18 +210,21 @@ class HoldoutComplexitySelector(Selector):
         """Route metadata to the estimator, the scorer and the splitter, as `GridSearchCV` does."""
         return router_of(self)
 
-    def _check_params(self, X_val: Table | None, y_val: Column | None) -> None:
+    def _check_params(
+        self, X_val: Table | None, y_val: Column | None, weights_val: Column | None
+    ) -> None:
         check_between("gamma", self.gamma, 0, 1)
         check_between("delta", self.delta, 0, 1)
         check_option("rule", self.rule, ("best", "one_se"))
         check_option("simpler", self.simpler, ("auto", "smaller", "larger", "first"))
-        for name in ("shuffle", "refit"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
+        check_flag("shuffle", self.shuffle)
+        check_flag("refit", self.refit)
         if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
             raise ValueError(f"error_score must be a number or 'raise'; got {self.error_score!r}.")
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
+        if X_val is None and weights_val is not None:
+            raise ValueError("sample_weight_val needs X_val and y_val.")
         if X_val is not None and self.cv is not None:
             raise ValueError("X_val and cv each replace the split; give one of them.")
         if self.inner_cv is not None:

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, assert_all_finite, check_array, get_tags
+from sklearn.utils import assert_all_finite, check_array
 
 from skcv_theory._fitting import Rows, final_step, single_output
 from skcv_theory._typing import Array, Estimator, Floats
@@ -123,22 +123,3 @@ class SummedMetric:
         error = np.sqrt(np.sum((losses - self.weights * total / self.total_weight) ** 2))
         better, worse = self.scores(np.array([total, total + error]))
         return float(better - worse)
-
-
-class Replay:
-    """Stands in for a fitted estimator before a metric's scorer, and hands it known responses."""
-
-    def __init__(self, like: Estimator, classes: Array, respond: Callable[[str], Array]) -> None:
-        self._like, self.classes_, self._respond = like, classes, respond
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self._like)
-
-    def __getattr__(self, name: str) -> Any:
-        getattr(self._like, name)  # a scorer picks its method by what the estimator has
-
-        def method(X: Any) -> Array:
-            return self._respond(name)
-
-        method.__name__ = name
-        return method

@@ -35,6 +35,8 @@ def test_known_training_values():
     bound = training_bound(*with_errors(100, 1000), vc_dimension=10)
     assert (bound.upper, bound.future(1000), bound.per_class) == (0.26675, 0.293, None)
     assert "at most 26.68%" in str(bound)  # rounded up
+    vapnik = 0.1 + math.sqrt((math.log(4 / 0.05) + theory.log_growth_vc(2000, 10)) / 1000) + 0.001
+    assert vapnik == pytest.approx(0.357, abs=0.001)
 
 
 def test_per_class_splits_delta_and_is_one_without_rows():

@@ -14,7 +14,7 @@ from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.grids import read_grid
 from skcv_theory.classifiers._halfspaces.proof import Prover
 from skcv_theory.classifiers._halfspaces.proof_kernels import monotone_may_beat
-from skcv_theory.classifiers._halfspaces.rows import Rows
+from skcv_theory.classifiers._halfspaces.rows import MergedRows
 from skcv_theory.classifiers._halfspaces.workers import Workers
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
 from skcv_theory.datasets import make_sparse_teacher
@@ -43,7 +43,7 @@ def errors_of(model, X, y, weights):
 
 def prove_unaided(X, y, weights, size, fit_intercept):
     """The proved count and that of the rule found, with no search to start from."""
-    rows = Rows.merge(X, y == 1, weights, fit_intercept)
+    rows = MergedRows.merge(X, y == 1, weights, fit_intercept)
     prover = Prover(rows, Columns.describe(rows), Workers(1, None), math.inf)
     rule, fewest = prover.prove(size, rows.best_constant())
     unit = weights.sum() // rows.total_weight

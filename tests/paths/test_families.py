@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import f1_score, get_scorer, make_scorer
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 from sklearn.utils import get_tags
@@ -162,6 +162,35 @@ def test_any_scorer_on_sparse_rows(scoring):
     pipeline = make_pipeline(StandardScaler(with_mean=False), seeded(DecisionTreeClassifier()))
     selector = HoldoutComplexitySelector(pipeline, None, LEAVES, scoring=scoring, random_state=0)
     assert_matches_grid_search(selector, sparse.csr_matrix(X), (y == "low").astype(int))
+
+
+def with_first_column_erased(model, X, y):
+    X[:, 0] = 0
+    return model.score(X, y)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "needs_real_models"),
+    [
+        (lambda model, X, y: model.score(X, y), False),
+        (lambda model, X, y: get_scorer("roc_auc")(model, X, y), False),
+        (lambda model, X, y: np.mean(model.predict(X) == y) * isinstance(model, Pipeline), False),
+        (lambda model, X, y: model.score(X[:9], y[:9]), True),
+        (lambda model, X, y: clone(model).fit(X, y).score(X, y), True),
+        (with_first_column_erased, True),
+    ],
+)
+def test_a_plain_callable_costs_fits_only_if_it_asks_for_more(
+    scoring, needs_real_models, monkeypatch
+):
+    X, y = tied_data(LogisticRegression(), n_classes=2)
+    pipeline = make_pipeline(StandardScaler(), seeded(DecisionTreeClassifier()))
+    selector = HoldoutComplexitySelector(pipeline, None, LEAVES, scoring=scoring, random_state=0)
+    assert_matches_grid_search(selector, X, y)
+    fits, fit = [], DecisionTreeClassifier.fit
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", lambda *given: fits.append(1) or fit(*given))
+    selector.fit(X, y)
+    assert (len(fits) > 2) == needs_real_models
 
 
 @pytest.mark.parametrize("n_rows", [1500, 9000])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, Support
 from skcv_theory.classifiers._halfspaces.table_kernels import best_cut
 
 _FARTHEST = 1e6  # scales from the centre; farther outliers would swamp the search's float32 sums
@@ -28,7 +28,7 @@ class Columns:
     stumps: list[Halfspace]  # the best rule on each column that varies, best first
 
     @classmethod
-    def describe(cls, rows: Rows) -> "Columns":
+    def describe(cls, rows: MergedRows) -> "Columns":
         """Sort each column once. Of stumps with equal errors, the widest gap comes first."""
         n_rows, n_columns = rows.table.shape
         sizes = np.zeros(n_columns + 1, dtype=np.int64)
@@ -87,7 +87,12 @@ def threshold_between(below: float, above: float) -> float:
 
 
 def _best_stump(
-    rows: Rows, column: int, values: Floats, votes: Ints, total_votes: int, constant: Halfspace
+    rows: MergedRows,
+    column: int,
+    values: Floats,
+    votes: Ints,
+    total_votes: int,
+    constant: Halfspace,
 ) -> tuple[Halfspace, float, int]:
     """The best rule on a column, the width of the gap it cuts, and the count of distinct values."""
     if len(values) < len(rows.votes) or not rows.fit_intercept:

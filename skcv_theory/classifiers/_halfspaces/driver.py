@@ -12,7 +12,7 @@ from skcv_theory._typing import Array, Ints, Table
 from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.margin import widest
 from skcv_theory.classifiers._halfspaces.proof import Prover, check_work
-from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows
 from skcv_theory.classifiers._halfspaces.search import Search
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
@@ -44,11 +44,11 @@ def fit_levels(
     if settings.max_time is not None:
         _compile()
     with Workers(settings.n_jobs, settings.max_time) as workers:
-        rows = Rows.merge(X, positive, weights, settings.fit_intercept)
+        rows = MergedRows.merge(X, positive, weights, settings.fit_intercept)
         return _solve(rows, max_nonzero, settings, workers)
 
 
-def _solve(rows: Rows, max_nonzero: int, settings: Settings, workers: Workers) -> list[Level]:
+def _solve(rows: MergedRows, max_nonzero: int, settings: Settings, workers: Workers) -> list[Level]:
     columns = Columns.describe(rows)
     n_levels = max(min(max_nonzero, len(columns.usable)), 1)
     _check_size(rows, columns, max_nonzero, settings)
@@ -79,7 +79,7 @@ def _solve(rows: Rows, max_nonzero: int, settings: Settings, workers: Workers) -
 
 
 def _search(
-    rows: Rows, columns: Columns, n_levels: int, settings: Settings, workers: Workers
+    rows: MergedRows, columns: Columns, n_levels: int, settings: Settings, workers: Workers
 ) -> list[Halfspace]:
     """A rule for 1, 2, ... columns, until errors cannot fall or time is up."""
     found = [rows.count(*columns.stumps[0][1:]) if columns.stumps else rows.best_constant()]
@@ -97,7 +97,7 @@ def _search(
     return found
 
 
-def _check_size(rows: Rows, columns: Columns, max_nonzero: int, settings: Settings) -> None:
+def _check_size(rows: MergedRows, columns: Columns, max_nonzero: int, settings: Settings) -> None:
     if settings.exact:
         check_work(rows, columns, max_nonzero)
     largest = min(max_nonzero, len(columns.usable), len(rows.votes))
@@ -108,7 +108,7 @@ def _check_size(rows: Rows, columns: Columns, max_nonzero: int, settings: Settin
         )
 
 
-def _cheap_proof(rows: Rows, effort: float) -> float:
+def _cheap_proof(rows: MergedRows, effort: float) -> float:
     """The steps allowed for proving two columns: in proportion to the table, within limits."""
     return effort * min(max(300 * math.prod(rows.table.shape), 3e7), 1e8)
 

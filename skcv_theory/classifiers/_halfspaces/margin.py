@@ -7,14 +7,14 @@ from scipy.optimize import nnls
 
 from skcv_theory._typing import Array, Floats
 from skcv_theory.classifiers._halfspaces.columns import Columns, threshold_between
-from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support, scores_of
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, Support, scores_of
 from skcv_theory.classifiers._halfspaces.table_kernels import best_cut
 
 _INTERCEPT_SCALE = 30.0  # a long constant column makes the intercept nearly free
 
 
 def widest(
-    rows: Rows, columns: Columns, support: Support, coef: Floats, intercept: float
+    rows: MergedRows, columns: Columns, support: Support, coef: Floats, intercept: float
 ) -> tuple[Halfspace, float]:
     """A rule with no more errors than the given one, and its margin in standard units.
 
@@ -40,7 +40,7 @@ def widest(
 
 
 def _separate(
-    rows: Rows, columns: Columns, support: Support, values: Floats, kept: Array
+    rows: MergedRows, columns: Columns, support: Support, values: Floats, kept: Array
 ) -> Floats | None:
     """Unit standard weights of the hard-margin separator, as a least-distance problem."""
     with np.errstate(over="ignore"):
@@ -64,7 +64,7 @@ def _separate(
     return weights / length
 
 
-def _centred_intercept(rows: Rows, values: Floats, coef: Floats, intercept: float) -> float:
+def _centred_intercept(rows: MergedRows, values: Floats, coef: Floats, intercept: float) -> float:
     """The middle of the best gap between scores, of those too wide to come from rounding."""
     scores = scores_of(values, coef, 0.0)
     order = np.argsort(scores)

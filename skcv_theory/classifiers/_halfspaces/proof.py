@@ -14,7 +14,7 @@ from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.grids import Grid, read_grid
 from skcv_theory.classifiers._halfspaces.margin import widest
 from skcv_theory.classifiers._halfspaces.proof_kernels import monotone_may_beat
-from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, Support
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
 WORK_LIMIT = 5e10  # steps; see `filter_steps`
@@ -32,7 +32,7 @@ class _Stopped(Exception):
     """The time or the allowance ran out."""
 
 
-def check_work(rows: Rows, columns: Columns, max_nonzero: int) -> None:
+def check_work(rows: MergedRows, columns: Columns, max_nonzero: int) -> None:
     """Refuse a proof that could take more than `WORK_LIMIT` steps if no bound prunes it."""
     n_columns, work = len(columns.usable), 0
     most_values = sorted(columns.n_values.tolist(), reverse=True)
@@ -59,7 +59,9 @@ class Prover:
     A finite allowance needs workers with one thread, or threads would race to spend it.
     """
 
-    def __init__(self, rows: Rows, columns: Columns, workers: Workers, allowance: float) -> None:
+    def __init__(
+        self, rows: MergedRows, columns: Columns, workers: Workers, allowance: float
+    ) -> None:
         self.rows, self.columns, self.workers = rows, columns, workers
         self.allowance = allowance
         self.unavoidable = rows.unavoidable_errors

@@ -32,7 +32,7 @@ def scores_of(columns: Floats, coef: Floats, intercept: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Rows:
+class MergedRows:
     """Distinct rows in dictionary order, each with its weight in class 1 less that in class 0."""
 
     table: Any  # compressed by column
@@ -42,7 +42,9 @@ class Rows:
     fit_intercept: bool
 
     @classmethod
-    def merge(cls, X: Table, positive: Array, weights: Ints | None, fit_intercept: bool) -> "Rows":
+    def merge(
+        cls, X: Table, positive: Array, weights: Ints | None, fit_intercept: bool
+    ) -> "MergedRows":
         weights = np.ones(len(positive), dtype=np.int64) if weights is None else weights
         table = _compressed_rows(X)
         counted = np.flatnonzero(weights)

@@ -15,7 +15,7 @@ import numpy as np
 from skcv_theory._typing import Array, Floats
 from skcv_theory.classifiers._halfspaces import search_kernels as kernels
 from skcv_theory.classifiers._halfspaces.columns import Columns
-from skcv_theory.classifiers._halfspaces.rows import Halfspace, Rows, Support
+from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, Support
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
 # These counts grow with the square root of the effort, and the work is products of two of them.
@@ -50,7 +50,7 @@ class Search:
     """Each call of `add_column` goes one size up, starting at two columns."""
 
     def __init__(
-        self, rows: Rows, columns: Columns, effort: float, seed: int, workers: Workers
+        self, rows: MergedRows, columns: Columns, effort: float, seed: int, workers: Workers
     ) -> None:
         self.columns, self.workers = columns, workers
         self.table = columns.starts, columns.row_numbers, columns.values
