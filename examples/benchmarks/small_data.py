@@ -32,18 +32,17 @@ def trial(X: np.ndarray, y: np.ndarray, leaves: range, seed: int) -> list[list[f
 
 
 def compare(sets: dict[str, DataSet], leaves: range, n_trials: int) -> None:
-    header("error / bound / ms", "default", "`inner_cv=5`", "`cv=5, refit=True`", "`GridSearchCV`")
-    means = {
-        f"{name} ({len(y):,})": np.mean(
-            [trial(X, y, leaves, seed) for seed in range(n_trials)], axis=0
-        )
+    tuners = "default", "`inner_cv=5`", "`cv=5, refit=True`", "`GridSearchCV`"
+    header("error / bound / ms", *tuners, "default's extra error")
+    trials = {
+        f"{name} ({len(y):,})": np.array([trial(X, y, leaves, seed) for seed in range(n_trials)])
         for name, (X, y) in sets.items()
     }
-    for name, table in (means | {"mean": np.mean(list(means.values()), axis=0)}).items():
-        row(
-            name,
-            *(f"{e:.3f} / {b:.3f} / {1000 * s:,.0f}".replace("nan", "none") for e, b, s in table),
-        )
+    for name, table in (trials | {"mean": np.mean(list(trials.values()), axis=0)}).items():
+        cells = [f"{e:.3f} / {b:.3f} / {1000 * s:,.0f}" for e, b, s in table.mean(axis=0)]
+        extra = table[:, 0, 0] - table[:, -1, 0]
+        paired = f"{extra.mean():+.3f} ± {extra.std(ddof=1) / n_trials**0.5:.3f}"
+        row(name, *(cell.replace("nan", "none") for cell in cells), paired)
 
 
 def ranked_share(n_trials: int) -> None:
@@ -65,6 +64,6 @@ def ranked_share(n_trials: int) -> None:
 if __name__ == "__main__":
     given = options(__doc__, "tuners", "share")
     if "tuners" in given.parts:
-        compare(data_sets(given.data), range(2, 4 if given.quick else 34), 1 if given.quick else 20)
+        compare(data_sets(given.data), range(2, 4 if given.quick else 34), 2 if given.quick else 50)
     if "share" in given.parts:
         ranked_share(2 if given.quick else 400)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import is_classifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils import indexable
 
-from skcv_theory._fitting import Rows, take_rows
-from skcv_theory._typing import Array, Estimator, Floats, Table
+from skcv_theory._fitting import Rows, n_rows_of, take_rows
+from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
 from skcv_theory.paths.family import FamilyPath, StagedResponses
+from skcv_theory.paths.neighbor_ties import Neighbors, Ties
 from skcv_theory.protocols import NotNested, Responses
 
 _DEFAULT_LARGEST = 50
@@ -60,24 +60,20 @@ class _NeighborsResponses(StagedResponses):
 
     def __init__(self, path: NeighborsPath, X: Table) -> None:
         super().__init__(path, indexable(X)[0])
-        model, y = path.largest, np.asarray(path.rows.y).ravel()
+        model, n_train, n_rows = path.largest, len(path.rows), n_rows_of(self.X)
+        self.classes = getattr(model, "classes_", None)
         # One neighbour more shows whether the last one is tied.
-        distances, neighbors = model.kneighbors(X, min(model.n_neighbors + 1, len(y)))
-        self.distances, self.targets = distances.T.copy(), y[neighbors.T]
-        if is_classifier(model):
-            self.targets = np.searchsorted(model.classes_, self.targets)
-        self.weights = _vote_weights(self.distances, model.weights)
-        self.tie_matters = _ties_that_matter(self.distances, self.targets, len(y))
+        distances, self.targets = self._query(None, min(model.n_neighbors + 1, n_train))
+        self.weights = _vote_weights(distances, model.weights)
+        self.ties = Ties((distances, self.targets), n_train, self._query)
         # Brute force splits large batches among threads in another way, which moves the ties.
-        is_large = len(neighbors) > min(_SMALL_BATCH, len(y))
+        is_large = n_rows > min(_SMALL_BATCH, n_train)
         self.ties_need_every_row = is_large and _is_brute(model, path.rows.X)
 
     def get(self, index: int, method: str = "predict") -> Array:
         response = super().get(index, method)
-        k = self.path.values[index]
-        tied = np.flatnonzero(self.tie_matters[k - 1])
-        if len(tied) and method == "predict" and hasattr(self.path.largest, "classes_"):
-            tied = tied[~self._is_decided(k, tied)]
+        n_classes = len(self.classes) if method == "predict" and self.classes is not None else None
+        tied = self.ties.undecided(self.path.values[index], self.weights, n_classes)
         if len(tied) == 0:
             return response
         ask_again = getattr(self.path.model(index), method)
@@ -90,20 +86,15 @@ class _NeighborsResponses(StagedResponses):
     def predictions(self, index: int, model: Estimator) -> Array:
         return self.get(index)
 
-    def _is_decided(self, k: int, rows: Array) -> Array:
-        """Whether the nearer neighbours elect a class however the tied ones vote."""
-        weights, is_tied = (
-            self.weights[:k, rows],
-            self.distances[:k, rows] == self.distances[k, rows],
-        )
-        votes = np.zeros((len(self.path.largest.classes_) + 1, len(rows)))
-        np.add.at(votes, (self.targets[:k, rows], np.arange(len(rows))), weights * ~is_tied)
-        runner_up, leader = np.sort(votes, axis=0)[-2:]
-        return leader * (1 - 1e-9) > runner_up + (weights * is_tied).sum(axis=0)
+    def _query(self, rows: Ints | None, n_neighbors: int) -> Neighbors:
+        X = self.X if rows is None else take_rows(self.X, rows)
+        distances, neighbors = self.path.largest.kneighbors(X, n_neighbors)
+        y = np.asarray(self.path.rows.y).ravel()
+        targets = y if self.classes is None else np.searchsorted(self.classes, y)
+        return distances.T.copy(), targets[neighbors.T]
 
     def stages(self, method: str) -> Iterator[Array]:
-        model, rows = self.path.largest, np.arange(self.targets.shape[1])
-        classes = getattr(model, "classes_", None)
+        classes, rows = self.classes, np.arange(self.targets.shape[1])
         votes, total = np.zeros((len(rows), 1 if classes is None else len(classes))), 0
         for targets, weights in zip(self.targets, self.weights, strict=True):
             total = total + weights
@@ -130,18 +121,3 @@ def _vote_weights(distances: Floats, kind: str | None) -> Floats:
     with np.errstate(divide="ignore", over="ignore"):
         weights = 1 / distances
     return np.where(np.isinf(weights[0]), np.isinf(weights), weights)  # exact matches take all
-
-
-def _ties_that_matter(distances: Floats, targets: Array, n_train: int) -> Array:
-    """Entry [k - 1, row]: neighbours k and k + 1 are equally far, in a group that may disagree."""
-    tied = np.zeros(distances.shape, dtype=bool)
-    tied[:-1] = distances[:-1] == distances[1:]
-    matters = tied.copy()
-    matters[:-1] &= targets[:-1] != targets[1:]
-    if 1 < len(distances) < n_train:  # a group that reaches the last neighbour may go on unseen
-        matters[-2] = tied[-2]
-    for k in range(1, len(tied)):
-        matters[k] |= matters[k - 1] & tied[k]
-    for k in reversed(range(len(tied) - 1)):
-        matters[k] |= matters[k + 1] & tied[k]
-    return matters

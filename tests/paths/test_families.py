@@ -204,6 +204,21 @@ def test_neighbour_ties_under_threaded_brute_force(n_rows, metric):
     assert_matches_grid_search(selector.set_params(random_state=0), X, y)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_neighbour_ties_of_every_size(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(2 + seed % 6, size=(40 + 20 * seed, 2)) * 1.0
+    y = np.where(rng.random(len(X)) < 0.2, rng.integers(3, size=len(X)), X.sum(axis=1) % 2)
+    weights, algorithm = ("uniform", "distance")[seed % 2], ("kd_tree", "brute")[seed // 12]
+    model = KNeighborsClassifier(weights=weights, algorithm=algorithm)
+    selector = HoldoutComplexitySelector(model, None, range(1, 3 + seed // 2), gamma=0.4)
+    assert_matches_grid_search(
+        selector.set_params(random_state=0),
+        X + (seed % 3 == 0) * rng.integers(2, size=X.shape) / 4,
+        y,
+    )
+
+
 class OwnTree(DecisionTreeClassifier):
     pass
 
