@@ -72,6 +72,8 @@ def _class_of_classifier(estimator: Estimator, n_leaves: int | None) -> ModelCla
 
 
 def _class_of_tree(tree: Estimator, n_leaves: int | None) -> ModelClass:
+    if getattr(tree, "categorical_features", None) is not None:  # new in scikit-learn 1.10
+        raise UncountableError("a tree with categorical_features, which splits on subsets")
     caps = [tree.max_leaf_nodes, tree.max_depth and 2 ** min(int(tree.max_depth), 62)]
     cap = min((int(cap) for cap in caps if cap), default=None)
     n_leaves = int(tree.get_n_leaves()) if hasattr(tree, "tree_") else n_leaves

@@ -50,10 +50,12 @@ def fit_earlier_steps(estimator: Estimator, param: str, rows: Rows) -> Tuned:
     """Fit the steps that `param` cannot affect, if `estimator` is a Pipeline."""
     heads = []
     while (position := _position(estimator, param)) is not None and any(position):
+        if _transforms_metadata(estimator, rows.fit_params):
+            break
         index, is_last = position
         name, step = estimator.steps[index]
-        head = clone(estimator[:index]) if index else copy(estimator)
-        head.steps = [*head.steps[:index], (name, "passthrough")]
+        head = copy(estimator)
+        head.steps = [*clone(estimator.steps[:index], safe=False), (name, "passthrough")]
         rest = step if is_last else estimator[index:]
         head_params, rest_params = _divide(rows.fit_params, estimator, head, rest, is_last)
         X = head.fit_transform(rows.own_X(), rows.y, **head_params)
@@ -65,12 +67,20 @@ def fit_earlier_steps(estimator: Estimator, param: str, rows: Rows) -> Tuned:
 
 def _position(estimator: Estimator, param: str) -> tuple[int, bool] | None:
     """The index of the step that `param` names, and whether `param` lies inside the last step."""
-    # Subclasses and `transform_input` pass more between the steps than X.
-    if type(estimator) is not Pipeline or estimator.transform_input:
+    if type(estimator) is not Pipeline:  # a subclass may pass more between its steps than X
         return None
     name, _, inner_param = param.partition("__")
     names = [step_name for step_name, _ in estimator.steps]
     return (names.index(name), name == names[-1] and bool(inner_param)) if name in names else None
+
+
+def _transforms_metadata(pipeline: Pipeline, params: dict[str, Any]) -> bool:
+    """Whether a later step needs metadata that the earlier ones have transformed."""
+    if not (params and pipeline.transform_input and routing_enabled()):
+        return False
+    routed = process_routing(pipeline, "fit", **params)
+    names = {name for step in routed.values() for method in step.values() for name in method}
+    return not names.isdisjoint(pipeline.transform_input)
 
 
 def _divide(

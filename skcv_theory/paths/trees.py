@@ -130,5 +130,7 @@ class _SubtreeResponses(Responses):
 def _nodes_hold_training_errors(tree: Estimator, X: Table) -> bool:
     if not is_classifier(tree) or tree.class_weight or tree.monotonic_cst is not None:
         return False
+    if getattr(tree, "categorical_features", None) is not None:  # X may then hold text
+        return False
     # A row with NaN can be counted in one node and then predicted by another.
     return not np.isnan(check_array(X, accept_sparse="csr", ensure_all_finite=False).min())

@@ -42,11 +42,7 @@ def assert_same_fit(first, second):
     np.testing.assert_equal(fitted_state(first), fitted_state(second))
 
 
-CHECKS = parametrize_with_checks([SparsePerceptron(), SparsePerceptron(2, solver="exact")])
-
-
-# scikit-learn 1.7 hands pytest a generator, which pytest deprecates.
-@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
+@parametrize_with_checks([SparsePerceptron(), SparsePerceptron(2, solver="exact")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

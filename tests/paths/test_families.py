@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 from sklearn.utils import get_tags
 
-from skcv_theory import HoldoutComplexitySelector, IntervalClassifier
+from skcv_theory import HoldoutComplexitySelector, IntervalClassifier, training_bound
 from tests.comparison import assert_matches_grid_search
 
 SIZES, LEAVES, ALPHAS = [5, 1, 2, 8], [9, 2, 3, 30, 500], [0.0, 0.0031, 0.0113, 0.0307, 9.0]
@@ -217,6 +217,29 @@ def test_neighbour_ties_of_every_size(seed):
         X + (seed % 3 == 0) * rng.integers(2, size=X.shape) / 4,
         y,
     )
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # the forest's own fit
+@pytest.mark.skipif(
+    not hasattr(DecisionTreeClassifier(), "categorical_features"), reason="needs scikit-learn 1.10"
+)
+@pytest.mark.parametrize(
+    ("kind", "param", "values"),
+    [
+        (DecisionTreeClassifier, "max_leaf_nodes", LEAVES),
+        (ExtraTreeClassifier, "max_leaf_nodes", LEAVES),
+        (DecisionTreeClassifier, "ccp_alpha", ALPHAS),
+        (ensemble.RandomForestClassifier, "n_estimators", SIZES),
+    ],
+)
+def test_categorical_splits_have_a_path_but_no_count(kind, param, values):
+    X, y = tied_data(LogisticRegression(), n_classes=2)
+    X = pd.DataFrame(X, columns=[*"abcd"]).astype({"a": str}).astype({"a": "category"})
+    model = kind(categorical_features="from_dtype", random_state=0)
+    selector = HoldoutComplexitySelector(model, param, values, gamma=0.3, random_state=0)
+    assert_matches_grid_search(selector, X, y)
+    with pytest.raises(ValueError, match="No certified growth count"):
+        training_bound(model.fit(X, y), X, y)
 
 
 class OwnTree(DecisionTreeClassifier):

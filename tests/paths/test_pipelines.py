@@ -63,6 +63,22 @@ def test_routed_metadata_reaches_each_step_under_its_alias(param, values):
         assert_matches_grid_search(selector, X, y, route="separate_fits", **params)
 
 
+def test_metadata_that_the_pipeline_transforms_keeps_it_whole():
+    class WantsScaledProbe(LogisticRegression):
+        def fit(self, X, y, probe):
+            assert abs(probe.mean()) < 1
+            return super().fit(X, y)
+
+    with config_context(enable_metadata_routing=True):
+        steps = [
+            ("scaler", StandardScaler()),
+            ("model", WantsScaledProbe().set_fit_request(probe=True)),
+        ]
+        pipeline = Pipeline(steps, transform_input=["probe"])
+        selector = HoldoutComplexitySelector(pipeline, "model__tol", [0.1, 1e-4], random_state=0)
+        assert_matches_grid_search(selector, X + 50, y, route="separate_fits", probe=X[:9] + 50)
+
+
 def test_prefixed_parameters_reach_an_earlier_step():
     pipeline = Pipeline([("scaler", StandardScaler()), ("model", LogisticRegression())])
     selector = HoldoutComplexitySelector(pipeline, "model__C", [0.001, 1], scoring="neg_log_loss")
