@@ -3,6 +3,7 @@
 import _thread
 import itertools
 import pickle
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -340,7 +341,10 @@ def test_max_time_ends_a_search_of_days_with_the_best_so_far(max_time):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_the_search(n_jobs, monkeypatch):
+def test_ctrl_c_stops_the_search(n_jobs, monkeypatch, request):
+    # A background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     calls, design = itertools.count(), Search._design
 
     def interrupt_once(search, support):
