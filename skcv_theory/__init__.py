@@ -1,23 +1,23 @@
 """Tune a model from shared fits, and get a guarantee on your metric that is true after tuning."""
 
-from skcv_theory import datasets, export, metrics, plot, protocols, theory
-from skcv_theory.bounds.certificate import Certificate, Certificates
-from skcv_theory.bounds.certification import certify
+from skcv_theory import _legacy, datasets, export, metrics, plot, protocols, theory
 from skcv_theory.bounds.deviation_report import DeviationReport
-from skcv_theory.bounds.error_bound import ErrorBound
+from skcv_theory.bounds.error_bounds import holdout_bound, training_bound
+from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
-from skcv_theory.bounds.unseen import holdout_bound, training_bound
+from skcv_theory.certificates.certificate import Certificate, Certificates
+from skcv_theory.certificates.certification import certify
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
-from skcv_theory.estimates.bootstrap import estimate_interval
 from skcv_theory.estimates.effective_dimension import EffectiveDimension, effective_vc_dimension
 from skcv_theory.estimates.estimate import Estimate, Estimates
+from skcv_theory.estimates.estimation import estimate_interval
 from skcv_theory.estimates.gamma_curve import GammaCurve, gamma_curve
 from skcv_theory.estimates.learning_curve import LearningCurvePrediction, predict_learning_curve
-from skcv_theory.selection.holdout import HoldoutComplexitySelector
-from skcv_theory.selection.path_search import PathSearchCV
-from skcv_theory.selection.penalized import PenalizedComplexitySelector
+from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
+from skcv_theory.model_selection.path_search import PathSearchCV
+from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
 
 __all__ = [
     "Certificate",
@@ -52,3 +52,5 @@ __all__ = [
     "training_bound",
 ]
 __version__ = "0.2.0"
+
+_legacy.register_old_names()

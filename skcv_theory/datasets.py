@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._checks import check_between, check_count
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Seed
+from skcv_theory._utils.checks import check_between, check_count
 
 __all__ = ["intervals_error", "make_intervals", "make_sparse_teacher"]
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from skcv_theory._checks import is_count
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory._utils.checks import is_count
 from skcv_theory.theory.model_classes import ModelClass
 
 __all__ = ["ComplexityPath", "NotNested", "OffersModelClass", "OffersPath", "Responses", "RowLoss"]

@@ -10,8 +10,9 @@ import pytest
 import skcv_theory
 
 PACKAGE = Path(skcv_theory.__file__).parent
-LAYERS = ["_typing", "_extras", "_checks", "theory", "_core", "protocols", "metrics", "export"]
-LAYERS += ["classifiers", "paths", "bounds", "search", "estimates", "selection", "plot", "datasets"]
+LAYERS = ["_typing", "_legacy", "_utils", "theory", "protocols", "metrics", "certificates"]
+LAYERS += ["export", "classifiers", "paths", "bounds", "estimates", "model_selection", "plot"]
+LAYERS += ["datasets"]
 
 
 def imported_modules(path):
@@ -23,11 +24,7 @@ def imported_modules(path):
 
 
 def test_imports_point_one_way():
-    # The second is where pickles of format 1 look for a class that has moved up.
-    for path in set(PACKAGE.rglob("*.py")) - {
-        PACKAGE / "__init__.py",
-        PACKAGE / "bounds/effective_dimension.py",
-    }:
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         modules = list(imported_modules(path))
         layers = {parts[1] for parts in modules if parts[0] == "skcv_theory"}

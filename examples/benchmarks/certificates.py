@@ -20,9 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcv_theory import certify, estimate_interval
-from skcv_theory.bounds.evidence import Evidence
+from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates.after_search import estimate_after_search
-from skcv_theory.estimates.bootstrap import estimate_evidence
+from skcv_theory.estimates.estimation import estimate_evidence
 from skcv_theory.metrics import CappedAbsoluteError, Cost, ErrorQuantile, FBeta
 
 from common import best_times, data_sets, header, options, peak_bytes, row
@@ -285,7 +285,9 @@ def after_a_choice(by_folds, n_runs):
         else:
             yield (
                 estimate_evidence(
-                    Evidence.collect(Known(), guesses[best][:, None], y, n_candidates=100),
+                    HoldoutPredictions.collect(
+                        Known(), guesses[best][:, None], y, n_candidates=100
+                    ),
                     n_resamples=1000,
                 ),
                 0.5,

@@ -37,12 +37,12 @@ def data_sets(folder: Path | None) -> dict[str, DataSet]:
 
 
 def best_times(*works: Callable[[], Any], repeats: int) -> list[float]:
-    """The least seconds of each work. They take turns, so that noise treats them alike."""
+    """The least CPU seconds of each work. They take turns, so that noise treats them alike."""
     times = np.empty((repeats, len(works)))
     for repeat, index in np.ndindex(times.shape):
-        start = time.perf_counter()
+        start = time.process_time()
         works[index]()
-        times[repeat, index] = time.perf_counter() - start
+        times[repeat, index] = time.process_time() - start
     return times.min(axis=0).tolist()
 
 

@@ -11,8 +11,8 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from skcv_theory._checks import check_count
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.checks import check_count
 from skcv_theory.protocols import offers
 from skcv_theory.theory.model_classes import (
     Halfspaces,

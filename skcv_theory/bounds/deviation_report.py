@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from skcv_theory._checks import check_between
-from skcv_theory._core.stored import Stored
-from skcv_theory.bounds import _wording
-from skcv_theory.bounds._records import Record
-from skcv_theory.bounds._wording import percent_confidence, percent_exact, percent_up
+from skcv_theory._utils.checks import check_between
+from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.split_limits import exact_rank
+from skcv_theory.certificates import wording as _wording
+from skcv_theory.certificates.records import Record
+from skcv_theory.certificates.wording import percent_confidence, percent_exact, percent_up
 from skcv_theory.theory.splits import quantile_rank
 
 _RATES = ("deviation", "error_bound", "train_error", "test_error")

@@ -11,19 +11,19 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from skcv_theory._checks import check_between, check_count, check_option, is_count
-from skcv_theory._core.routing import routing_enabled, weight_key
-from skcv_theory._core.rows import Rows, n_rows_of
-from skcv_theory._core.seeds import generator, seeded
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
-from skcv_theory.bounds._wording import model_name
+from skcv_theory._utils.checks import check_between, check_count, check_option, is_count
+from skcv_theory._utils.routing import routing_enabled, weight_key
+from skcv_theory._utils.rows import Rows, n_rows_of
+from skcv_theory._utils.seeds import generator, seeded
+from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.bounds.deviation_report import DeviationReport
+from skcv_theory.bounds.error_bounds import check_classification
 from skcv_theory.bounds.row_shapes import shape_of
 from skcv_theory.bounds.split_errors import SplitFitter
 from skcv_theory.bounds.split_limits import exact_rank, ranked_limits, union_gap, union_limits
-from skcv_theory.bounds.unseen import check_classification
+from skcv_theory.certificates.wording import model_name
 from skcv_theory.theory.model_classes import UncountableError
 from skcv_theory.theory.splits import fewest_draws, quantile_rank, vc_deviation_bound
 from skcv_theory.theory.tails import as_written

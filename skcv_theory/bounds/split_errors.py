@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from skcv_theory._core.failures import Failures
-from skcv_theory._core.parallel import attempt_each, repeat_seeded
-from skcv_theory._core.rows import Rows
-from skcv_theory._core.seeds import seeded
 from skcv_theory._typing import Array, Estimator, Floats, Ints
+from skcv_theory._utils.failures import Failures
+from skcv_theory._utils.parallel import attempt_each, repeat_seeded
+from skcv_theory._utils.rows import Rows
+from skcv_theory._utils.seeds import seeded
 
 MAX_EXACT_SPLITS = 200_000
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from skcv_theory._core.pipelines import loaded_classes
-from skcv_theory._core.rows import is_gap
 from skcv_theory._typing import Array, Floats, Table
+from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.values import Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
@@ -38,9 +38,9 @@ def cells_of(table: Table, index: int) -> Cells:
     return _without_gaps(np.asarray(table)[:, index])
 
 
-def is_missing(cells: Array) -> Array:
+def are_missing(cells: Array) -> Array:
     """Which objects are None, NaN, NaT or pandas' NA."""
-    return np.fromiter(map(is_gap, cells), bool, len(cells))
+    return np.fromiter(map(is_missing, cells), bool, len(cells))
 
 
 def typed(cells: Array) -> tuple[Kind, Array]:
@@ -133,7 +133,7 @@ def _pandas_cells(series: Any) -> Cells:
 def _without_gaps(cells: Array) -> Cells:
     if cells.dtype.kind not in "OMm":
         return Cells(cells)
-    missing = is_missing(cells) if cells.dtype == object else np.isnat(cells)
+    missing = are_missing(cells) if cells.dtype == object else np.isnat(cells)
     return Cells(cells[~missing], missing)
 
 

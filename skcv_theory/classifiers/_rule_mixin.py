@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from skcv_theory import export
-from skcv_theory._core.notebook import NotebookView
-from skcv_theory._core.pages import Page
 from skcv_theory._typing import Array, Table
+from skcv_theory._utils.notebook import NotebookView
+from skcv_theory._utils.pages import Page
 from skcv_theory.classifiers._tables import as_table, column_position, read_column
 from skcv_theory.export.models import raw_rule
 from skcv_theory.export.rules import Rule

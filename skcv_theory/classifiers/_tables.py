@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from skcv_theory._checks import is_count
-from skcv_theory._core.failures import warn
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory._utils.checks import is_count
+from skcv_theory._utils.failures import warn
 from skcv_theory.classifiers._cells import cells_of, floats_of, typed
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.values import TIME_KINDS, Kind

@@ -9,9 +9,9 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 
-from skcv_theory._core.failures import warn
 from skcv_theory._typing import Array, Column, Floats, Ints
-from skcv_theory.classifiers._cells import is_missing
+from skcv_theory._utils.failures import warn
+from skcv_theory.classifiers._cells import are_missing
 
 WEIGHT_RESOLUTION = 2.0**60  # the total weight, in units, when the weights share no unit
 _ROUNDING = 4 * np.finfo(np.float64).eps
@@ -118,7 +118,7 @@ def _labels(y: Column) -> Array:
     if isinstance(y, list | tuple) and given.dtype.kind == "U":
         given = np.array(y, dtype=object)  # in which NaN is not the text "nan"
     if given.dtype == object and given.ndim:
-        if n_missing := is_missing(given.ravel()).sum():
+        if n_missing := are_missing(given.ravel()).sum():
             raise ValueError(
                 f"Input y contains NaN or another missing value in {n_missing} of {len(given)} "
                 "rows. Drop those rows, or give them a label."
@@ -161,7 +161,7 @@ def _two_numbers(y: Array) -> tuple[Array, Array] | None:
 def _check_weights(name: str, weights: Column, n_rows: int) -> Floats:
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
-    if (given := np.asarray(weights)).dtype == object and is_missing(given.ravel()).any():
+    if (given := np.asarray(weights)).dtype == object and are_missing(given.ravel()).any():
         raise ValueError(f"Input {name} contains NaN or another missing value.")
     checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
     if checked.shape != (n_rows,):

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._checks import check_count
-from skcv_theory._core.failures import atomic
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Array, Column, Floats, Ints, Table
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.failures import atomic
+from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._steps.path import IntervalPath, fitted_column
 from skcv_theory.classifiers._tables import check_table

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._checks import check_between, check_count
-from skcv_theory._core.failures import atomic
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
+from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._utils.failures import atomic
+from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._limits import Limits
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.driver import FittedCard, Training, add_points, fit_cards

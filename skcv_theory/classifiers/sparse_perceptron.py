@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._checks import check_between, check_count, check_flag, check_option
-from skcv_theory._core.failures import atomic
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Array, Column, Floats, Seed, Table
+from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
+from skcv_theory._utils.failures import atomic
+from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._halfspaces.driver import Level, Settings, fit_levels
 from skcv_theory.classifiers._halfspaces.inputs import number_column, read_numbers
 from skcv_theory.classifiers._halfspaces.path import HalfspacePath, adopt_levels

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._checks import check_count
-from skcv_theory._core.failures import Failure, attempt
-from skcv_theory._core.seeds import generator
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed
-from skcv_theory.bounds.evidence import Evidence, checked_targets, group_codes
-from skcv_theory.bounds.question import Question
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.seeds import generator
+from skcv_theory.certificates.predictions import HoldoutPredictions, checked_targets, group_codes
+from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.estimates.bootstrap import checked_observed, normal_limits, reaches
 from skcv_theory.estimates.estimate import AFTER_SEARCH, Estimate, Estimates
 from skcv_theory.estimates.resampling import Resampler, defined
@@ -54,7 +54,7 @@ def estimate_after_search(
     codes = group_codes(groups, len(y))
     # A row that was tested several times is drawn as one.
     units = np.unique(rows if codes is None else codes[rows], return_inverse=True)[1]
-    evidence = Evidence(
+    evidence = HoldoutPredictions(
         model=name,
         y=y[rows],
         classes=None if classes is None else np.asarray(classes),
@@ -70,7 +70,7 @@ def estimate_after_search(
         )
     metric = own if metric is None else metric
     pos_label = chosen_label if pos_label is None else pos_label
-    question = Question.of(evidence, None, metric, pos_label, delta, side)
+    question = IntervalRequest.of(evidence, None, metric, pos_label, delta, side)
     observed = {key: checked_observed(question, each) for key, each in question.metrics.items()}
 
     @cache
@@ -100,7 +100,7 @@ def estimate_after_search(
 
 
 def _out_of_bag(
-    scores: Floats, counts: Floats, question: Question, statistic: Callable[..., Statistic]
+    scores: Floats, counts: Floats, question: IntervalRequest, statistic: Callable[..., Statistic]
 ) -> Floats:
     """[metric, resample]: the value of each resample's winner on the rows that were not drawn."""
     left = (counts == 0).astype(float)
@@ -115,7 +115,12 @@ def _out_of_bag(
 
 
 def _estimate(
-    question: Question, metric: Metric, observed: float, values: Floats, n_units: int, n_rows: int
+    question: IntervalRequest,
+    metric: Metric,
+    observed: float,
+    values: Floats,
+    n_units: int,
+    n_rows: int,
 ) -> Estimate:
     values = defined(values, metric.name)
     centre, tail = float(values.mean()), np.exp(question.level)

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skcv_theory._checks import check_count
-from skcv_theory._core.failures import Failures
-from skcv_theory._core.parallel import repeat_seeded
-from skcv_theory._core.rows import Rows, copy_of, n_rows_of
-from skcv_theory._core.seeds import generator, seeded
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Estimator, Floats, Ints, Seed, Table
-from skcv_theory.bounds.unseen import check_classification
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.failures import Failures
+from skcv_theory._utils.parallel import repeat_seeded
+from skcv_theory._utils.rows import Rows, copy_of, n_rows_of
+from skcv_theory._utils.seeds import generator, seeded
+from skcv_theory._utils.stored import Stored
+from skcv_theory.bounds.error_bounds import check_classification
 
 _SMALLEST_HALF = 3
 _LAST_DEVIATION = 0.25  # reached at about 20 times the dimension, and more rows add little

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from skcv_theory.bounds import _wording
-from skcv_theory.bounds._records import Record
-from skcv_theory.bounds.reports import MetricReport, ReportTable
+from skcv_theory.certificates import wording as _wording
+from skcv_theory.certificates.records import Record
+from skcv_theory.certificates.reports import MetricReport, ReportTable
 
 AFTER_SEARCH = "bootstrap of the search"
 

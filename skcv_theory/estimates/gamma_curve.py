@@ -11,15 +11,15 @@ from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.metrics import mean_squared_error, zero_one_loss
 
-from skcv_theory._checks import check_between, check_count
-from skcv_theory._core.failures import Failures
-from skcv_theory._core.parallel import repeat_seeded
-from skcv_theory._core.rows import Rows
-from skcv_theory._core.seeds import generator, seeded
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
-from skcv_theory.bounds.evidence import group_codes
-from skcv_theory.search.splits import holdout_split
+from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._utils.failures import Failures
+from skcv_theory._utils.parallel import repeat_seeded
+from skcv_theory._utils.rows import Rows
+from skcv_theory._utils.seeds import generator, seeded
+from skcv_theory._utils.stored import Stored
+from skcv_theory.certificates.predictions import group_codes
+from skcv_theory.model_selection.splits import holdout_split
 
 _CHANCE_TO_DROP_THE_BEST = 0.05
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcv_theory._checks import check_count
 from skcv_theory._typing import Floats, Ints
+from skcv_theory._utils.checks import check_count
 
 _CELLS_AT_ONCE = 2**16  # a batch stays in the processor's cache
 _MOST_FOLDS = 100

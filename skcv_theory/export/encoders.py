@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from skcv_theory._core.rows import is_gap
 from skcv_theory._typing import Array, Estimator
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.sources import NotExportable, Source
 
 _UNKNOWN = "\0 no such category"
@@ -41,13 +41,13 @@ def encoded(encoder: Estimator, column: int, output: int, source: Source) -> Sou
         (unknown,) = _codes(encoder, column, output, [_UNKNOWN])
 
     pairs = list(zip(categories, codes, strict=True))
-    of_gaps = [code for category, code in pairs if is_gap(category)]
+    of_gaps = [code for category, code in pairs if is_missing(category)]
     if len(np.unique(of_gaps)) > 1:
         raise NotExportable(
             f"{type(encoder).__name__} tells None from NaN in column {source.column.name!r}, and "
             "both are missing values to a rule. Write the gaps in one way, and fit again."
         )
-    table = {_plain(category): code for category, code in pairs if not is_gap(category)}
+    table = {_plain(category): code for category, code in pairs if not is_missing(category)}
     if encoder.categories_[column].dtype == np.float32:  # an imputer's fill was rounded too
         source = source.mapped(lambda value: float(np.float32(value)))
     source = source.recoded(table, of_gaps[0] if of_gaps else unknown, unknown)
@@ -64,7 +64,7 @@ def _codes(encoder: Estimator, column: int, output: int, values: list[Any]) -> l
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # no names; unknown values
         answer = encoder.transform(rows)
     codes = answer[:, [output]].toarray() if issparse(answer) else np.asarray(answer)[:, output]
-    return [math.nan if is_gap(code) else float(code) for code in codes.ravel()]
+    return [math.nan if is_missing(code) else float(code) for code in codes.ravel()]
 
 
 def _plain(category: Any) -> Any:

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from skcv_theory._checks import check_count
-from skcv_theory._core.pages import page_text
-from skcv_theory._core.rows import is_gap
 from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.pages import page_text
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.models import classifiers_of, raw_rule
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.sql import rule_sql
@@ -85,7 +85,7 @@ def _sample(model: Estimator, X: Table, y: Column) -> Sample:
     predictions, labels = model.predict(X).tolist(), np.asarray(y, dtype=object).ravel().tolist()
     if len(labels) != len(predictions):
         raise ValueError(f"X has {len(predictions)} rows, and y has {len(labels)} labels.")
-    if any(map(is_gap, labels)):
+    if any(map(is_missing, labels)):
         raise ValueError("y has missing values. Drop those rows, or give them a label.")
     chain = classifiers_of(model)[0]
     classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))

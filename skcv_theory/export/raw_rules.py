@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skcv_theory._core.failures import warn
-from skcv_theory._core.rows import is_gap
+from skcv_theory._utils.failures import warn
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.rules import Condition, Feature, LinearRule, PointsRule, Rule, StepRule
 from skcv_theory.export.sources import Formula, Lookup, NotExportable, Source
 from skcv_theory.export.tracing import Inputs
@@ -76,7 +76,7 @@ def relabelled(raw: RawRule, classes: tuple[Any, Any]) -> RawRule:
 def _check_against_fit(source: Source, feature: Feature) -> None:
     """Catch what the steps do not reveal, from the values that the classifier received."""
     name, formula = source.column.name, source.other
-    if feature.has_gaps and not any(map(is_gap, [source.missing, *source.cases.values()])):
+    if feature.has_gaps and not any(map(is_missing, [source.missing, *source.cases.values()])):
         raise NotExportable(
             f"Column {name!r} still had gaps after its imputer, which fills either NaN or None. "
             "SQL has one NULL for both. Write the gaps as the imputer's missing_values, as with "
@@ -112,13 +112,13 @@ def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
 
 
 def _number_or_refusal(value: Any) -> float | None:
-    return None if is_gap(value) else float(value)
+    return None if is_missing(value) else float(value)
 
 
 def _answers(source: Source, condition: Condition) -> Lookup:
     if condition.value is None:
         asked = source.recoded({}, True, False).lookup()
-        return asked.mapped(lambda is_missing: is_missing == (condition.operator == "is missing"))
+        return asked.mapped(lambda missing: missing == (condition.operator == "is missing"))
     if condition.operator in ("<=", ">"):
         side = int(condition.operator == ">")
         return source.segments([as_number(condition.value)]).mapped(lambda found: found == side)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcv_theory._core.rows import is_gap
 from skcv_theory._typing import Array, Floats
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.values import Kind, as_number
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -125,7 +125,7 @@ class Lookup:
     def on(self, values: Array) -> list[Any]:
         """The result for each value of the raw column."""
         return [
-            self.missing if is_gap(value) else self.cases.get(value, self.by_cuts(value))
+            self.missing if is_missing(value) else self.cases.get(value, self.by_cuts(value))
             for value in values.tolist()
         ]
 
@@ -163,7 +163,7 @@ class Source:
     def recoded(self, table: dict[Any, Any], gap: Any, rest: Any) -> "Source":
         """After a step that looks values up in `table`. A formula as `rest` keeps the rest."""
         keeps = isinstance(rest, Formula)
-        source = self.mapped(lambda v: gap if is_gap(v) else table.get(v, v if keeps else rest))
+        source = self.mapped(lambda v: gap if is_missing(v) else table.get(v, v if keeps else rest))
         if not isinstance(self.other, Formula):
             return source
         if table and self.other.operations:
@@ -179,7 +179,9 @@ class Source:
 
     def segments(self, thresholds: Sequence[float]) -> Lookup:
         """How many of the rising `thresholds` lie below the input, or -1 where it is missing."""
-        source = self.mapped(lambda v: -1 if is_gap(v) else bisect_left(thresholds, as_number(v)))
+        source = self.mapped(
+            lambda v: -1 if is_missing(v) else bisect_left(thresholds, as_number(v))
+        )
         if not isinstance(self.other, Formula):
             return source.lookup()
         cuts, results = np.array(thresholds), np.arange(len(thresholds) + 1)

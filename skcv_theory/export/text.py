@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._core.pages import Page, TextTable
-from skcv_theory._core.rows import is_gap
 from skcv_theory._typing import Array
+from skcv_theory._utils.pages import Page, TextTable
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.phrases import all_values, digits_for_cuts, present_values
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
 from skcv_theory.export.rounding import DEFAULT_DIGITS, Rounder
@@ -87,7 +87,8 @@ def _steps(
     if sample is not None:
         values = sample.read(lookup.column)
         groups = [
-            "missing" if is_gap(v) else s for v, s in zip(values, lookup.on(values), strict=True)
+            "missing" if is_missing(v) else s
+            for v, s in zip(values, lookup.on(values), strict=True)
         ]
     table = TextTable(["if", "predict"], [list(line[1:]) for line in lines], "<<", "if {}: {}")
     return _counted(table, [line[0] for line in lines], groups, sample)

@@ -21,9 +21,9 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from skcv_theory._core.pipelines import loaded_classes
-from skcv_theory._core.rows import is_gap
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.encoders import encoded, one_hot_input
 from skcv_theory.export.sources import Formula, NotExportable, Operation, Source
 
@@ -139,19 +139,19 @@ def _min_max(step: Estimator, inputs: Inputs, j: int) -> Source:
 def _imputer(step: Estimator, inputs: Inputs, j: int) -> Source:
     fills = step.statistics_.tolist()
     # Only NaN marks a column that was dropped. None can be the most frequent value.
-    is_empty = [fill is not None and is_gap(fill) for fill in fills]
+    is_empty = [fill is not None and is_missing(fill) for fill in fills]
     kept = [i for i, empty in enumerate(is_empty) if step.keep_empty_features or not empty]
     if j >= len(kept):
         return _indicator(step.indicator_, inputs, j - len(kept))
-    fill = math.nan if is_gap(fills[kept[j]]) else fills[kept[j]]
-    if is_gap(step.missing_values):
+    fill = math.nan if is_missing(fills[kept[j]]) else fills[kept[j]]
+    if is_missing(step.missing_values):
         return inputs(kept[j]).recoded({}, fill, Formula())
     return inputs(kept[j]).recoded({step.missing_values: fill}, math.nan, Formula())
 
 
 def _indicator(step: Estimator, inputs: Inputs, j: int) -> Source:
     source = inputs(int(step.features_[j]))
-    if is_gap(step.missing_values):
+    if is_missing(step.missing_values):
         return source.recoded({}, 1.0, 0.0)
     return source.recoded({step.missing_values: 1.0}, 0.0, 0.0)
 

@@ -9,9 +9,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skcv_theory._core.rows import check_no_missing_target
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory._utils.rows import check_no_missing_target
+from skcv_theory._utils.stored import Stored
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 
 # From weights [weighting, row] to a value for each weighting, which is NaN where there is none.

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from skcv_theory._core.failures import Failure, attempt
 from skcv_theory._typing import Array
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.metrics.base import Metric, totals
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import FBeta, OfOneClass, cells_of

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._core.failures import Failure, attempt
-from skcv_theory._core.rows import single_output
 from skcv_theory._typing import Array, Column, Floats
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.rows import single_output
 from skcv_theory.metrics.base import Metric, row_weights
 from skcv_theory.metrics.losses import BrierScore, LogLoss
 from skcv_theory.metrics.names import NAMED, metric_of_scoring

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skcv_theory._checks import check_between
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.checks import check_between
 from skcv_theory.metrics.base import Metric, Statistic, ratio, totals
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 

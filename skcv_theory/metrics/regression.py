@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._checks import check_between
 from skcv_theory._typing import Array, Floats
+from skcv_theory._utils.checks import check_between
 from skcv_theory.metrics.base import Metric, Statistic, ratio
 from skcv_theory.metrics.losses import RowMean
 from skcv_theory.metrics.outcomes import Outcomes, Targets

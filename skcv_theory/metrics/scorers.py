@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, TargetTags
 
-from skcv_theory._core.failures import Failure, attempt
 from skcv_theory._typing import Array, Floats
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.metrics.base import Metric, Statistic
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.recorded import RESPONSE_METHODS, Recorded

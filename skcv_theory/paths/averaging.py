@@ -7,9 +7,9 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 
-from skcv_theory._checks import check_count
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.family import FamilyPath, StagedResponses
 from skcv_theory.paths.trees import FORESTS
 from skcv_theory.protocols import Responses

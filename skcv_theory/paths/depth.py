@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.trees import SubtreePath, trees_of
 from skcv_theory.protocols import NotNested
 

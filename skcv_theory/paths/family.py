@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar, Protocol
 
-from skcv_theory._checks import is_count
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Column, Estimator, Table
+from skcv_theory._utils.checks import is_count
+from skcv_theory._utils.rows import Rows
 from skcv_theory.protocols import ComplexityPath, Responses
 
 LARGEST_SIZE = 2**31 - 1  # compiled code overflows above it
 
 
-class Watch(Protocol):
+class EarlyStoppingMonitor(Protocol):
     """Scores a booster on other rows while it grows, and says when to stop."""
 
     X: Table  # as the booster takes it
@@ -57,7 +57,7 @@ class FamilyPath(ComplexityPath):
         param: str,
         rows: Rows,
         values: Sequence[Any] | None,
-        watch: Watch | None = None,
+        watch: EarlyStoppingMonitor | None = None,
     ) -> None:
         self.estimator, self.param, self.rows = estimator, param, rows
         self.largest = self.fit_largest(values, watch)
@@ -87,7 +87,9 @@ class FamilyPath(ComplexityPath):
         """The default range for separate fits. It must work also where `check` raises."""
         return cls(estimator, param, rows, None).values
 
-    def fit_largest(self, values: Sequence[Any] | None, watch: Watch | None) -> Estimator:
+    def fit_largest(
+        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+    ) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: self.largest_value(values)})
 
     def largest_value(self, values: Sequence[Any] | None) -> Any:

@@ -15,8 +15,8 @@ from sklearn.feature_selection import (
     r_regression,
 )
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Estimator, Table
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.family import TransformerPath
 from skcv_theory.protocols import NotNested
 

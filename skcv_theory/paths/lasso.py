@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.linear_model import ElasticNet, Lasso, enet_path
 from sklearn.utils import check_array
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.linear import (
     DEFAULT_ALPHAS,
     FLOATS,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.trees import DEFAULT_FOREST_VALUES, SubtreePath, trees_of
 from skcv_theory.protocols import NotNested
 

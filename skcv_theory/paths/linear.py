@@ -11,8 +11,8 @@ from sklearn.utils import check_array
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import validate_data
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.family import FamilyPath
 from skcv_theory.protocols import Responses
 

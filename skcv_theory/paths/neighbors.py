@@ -9,8 +9,8 @@ from sklearn import get_config
 from sklearn.neighbors import VALID_METRICS, KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils import indexable
 
-from skcv_theory._core.rows import Rows, n_rows_of, take_rows
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
+from skcv_theory._utils.rows import Rows, n_rows_of, take_rows
 from skcv_theory.paths.family import FamilyPath, StagedResponses
 from skcv_theory.paths.neighbor_ties import Neighbors
 from skcv_theory.paths.sparsity import is_sparse

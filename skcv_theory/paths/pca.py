@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.utils import _safe_indexing
 
-from skcv_theory._checks import is_count
-from skcv_theory._core.rows import Rows, configured, copy_of
 from skcv_theory._typing import Estimator, Table
-from skcv_theory.paths.family import TransformerPath, Watch
+from skcv_theory._utils.checks import is_count
+from skcv_theory._utils.rows import Rows, configured, copy_of
+from skcv_theory.paths.family import EarlyStoppingMonitor, TransformerPath
 from skcv_theory.paths.sparsity import is_sparse
 from skcv_theory.protocols import NotNested
 
@@ -49,7 +49,9 @@ class PCAPath(TransformerPath):
             raise NotNested("svd_solver='auto' is randomized on this table; 'full' can share a fit")
         return self.default_range(self.estimator, self.param, self.rows)
 
-    def fit_largest(self, values: Sequence[Any] | None, watch: Watch | None) -> Estimator:
+    def fit_largest(
+        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+    ) -> Estimator:
         model = configured(self.estimator, {self.param: None})
         # Only the SVD has an output of its own; otherwise `fit_transform` is `transform`.
         self.output: Table | None = None

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator, Floats, Ints
+from skcv_theory._utils.rows import Rows
 from skcv_theory.classifiers._jit import kernel
 from skcv_theory.paths.penalties import is_penalty, spread_between
 from skcv_theory.paths.trees import DEFAULT_FOREST_VALUES, SubtreePath

@@ -8,8 +8,8 @@ from scipy import linalg
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.utils import check_array, compute_sample_weight
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.linear import (
     DEFAULT_ALPHAS,
     FLOATS,

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcv_theory._core.failures import Failure, attempt
-from skcv_theory._core.pipelines import innermost
-from skcv_theory._core.rows import Rows, single_output
 from skcv_theory._typing import Array, Estimator, Ints
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.pipelines import innermost
+from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.paths.catalog import FAMILIES
-from skcv_theory.paths.family import FamilyPath, TransformerPath, Watch
+from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath, TransformerPath
 from skcv_theory.protocols import ComplexityPath, NotNested, offers
 
 MOST_SEPARATE_FITS_BY_DEFAULT = 50
@@ -36,7 +36,7 @@ class Router:
     param: str
     rows: Rows
     share: str
-    watch: Watch | None = None
+    watch: EarlyStoppingMonitor | None = None
 
     def routes(self, values: Sequence[Any] | Array | None) -> Iterator[Route]:
         """Routes that cover the distinct `values`, or the default range. Each is fitted in turn."""

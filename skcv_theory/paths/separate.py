@@ -1,7 +1,7 @@
 """A separate fit: the path of one candidate."""
 
-from skcv_theory._core.rows import copy_of
 from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.rows import copy_of
 from skcv_theory.protocols import ComplexityPath, Responses
 
 

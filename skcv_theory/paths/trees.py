@@ -21,9 +21,9 @@ from sklearn.tree import (
 )
 from sklearn.utils import check_array, indexable
 
-from skcv_theory._core.failures import Failure, attempt
-from skcv_theory._core.rows import take_rows
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.rows import take_rows
 from skcv_theory.paths.family import FamilyPath
 from skcv_theory.paths.subtrees import Subtrees
 from skcv_theory.protocols import Responses, RowLoss

@@ -13,10 +13,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
-from skcv_theory._core.pipelines import loaded_classes
-from skcv_theory._core.routing import routing_enabled
-from skcv_theory._core.rows import Rows, copy_of
 from skcv_theory._typing import Array, Column, Estimator, Table
+from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.routing import routing_enabled
+from skcv_theory._utils.rows import Rows, copy_of
 
 Params = dict[str, Any]
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory.bounds._wording import percent_confidence
-from skcv_theory.bounds.certificate import Certificate
-from skcv_theory.bounds.certification import certify
-from skcv_theory.bounds.reports import MetricReport
+from skcv_theory.certificates.certificate import Certificate
+from skcv_theory.certificates.certification import certify
+from skcv_theory.certificates.reports import MetricReport
+from skcv_theory.certificates.wording import percent_confidence
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display
 

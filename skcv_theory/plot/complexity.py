@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._core.failures import Failure, attempt
 from skcv_theory._typing import Array, Estimator, Floats
-from skcv_theory.bounds._wording import percent_confidence, percent_up
-from skcv_theory.bounds.certificate import Certificate
-from skcv_theory.bounds.error_bound import ErrorBound
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory.bounds.error_report import ErrorBound
+from skcv_theory.certificates.certificate import Certificate
+from skcv_theory.certificates.wording import percent_confidence, percent_up
+from skcv_theory.model_selection.base import Selector
+from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
+from skcv_theory.model_selection.summary import settings_text
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display, plain
-from skcv_theory.selection.base import Selector
-from skcv_theory.selection.penalized import PenalizedComplexitySelector
-from skcv_theory.selection.summary import settings_text
 
 _MOST_MARKERS = 40
 _LOG_SCALE_RATIO = 50

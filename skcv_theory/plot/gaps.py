@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory.bounds._wording import percent_confidence, percent_exact, percent_up
 from skcv_theory.bounds.deviation_report import DeviationReport
 from skcv_theory.bounds.exchangeable import ExchangeableBound
+from skcv_theory.certificates.wording import percent_confidence, percent_exact, percent_up
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display
 

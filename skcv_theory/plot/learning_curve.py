@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skcv_theory._core.rows import n_rows_of
 from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._utils.rows import n_rows_of
 from skcv_theory.estimates.learning_curve import LearningCurvePrediction, predict_learning_curve
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import HELD_OUT, TRAINING, Display

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from skcv_theory._core.failures import attempt
-from skcv_theory._extras import import_extra
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory._utils.extras import import_extra
+from skcv_theory._utils.failures import attempt
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.export.models import raw_rule, unwrapped
 from skcv_theory.export.names import input_names

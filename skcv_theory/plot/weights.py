@@ -10,7 +10,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import StandardScaler
 
 from skcv_theory._typing import Column, Estimator, Floats, Table
-from skcv_theory.bounds._wording import one_line
+from skcv_theory.certificates.wording import one_line
 from skcv_theory.classifiers._limits import Limits
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
 from skcv_theory.export.models import unwrapped

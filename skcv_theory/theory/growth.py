@@ -2,7 +2,7 @@
 
 import math
 
-from skcv_theory._checks import check_count
+from skcv_theory._utils.checks import check_count
 from skcv_theory.theory._series import log_binomial_sum, log_choose
 
 

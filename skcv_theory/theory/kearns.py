@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit
 
-from skcv_theory._checks import check_between, check_count
 from skcv_theory._typing import Floats
+from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory.theory.rates import square_root_estimation
 
 Rate = Callable[..., Any]

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skcv_theory._checks import check_between, check_count
 from skcv_theory._typing import Floats
+from skcv_theory._utils.checks import check_between, check_count
 
 
 def intervals_approximation(d: ArrayLike, s: int) -> Floats:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skcv_theory._checks import check_between, check_count
+from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory.theory._series import (
     cautious,
     first_true,

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from scipy.optimize import brentq
 
-from skcv_theory._checks import check_between, check_count
+from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory.theory._series import (
     cautious,
     first_true,

@@ -5,9 +5,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import cohen_kappa_score, get_scorer, get_scorer_names, make_scorer
 
 from skcv_theory import estimate_interval
-from skcv_theory.bounds.evidence import Evidence
+from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates.after_search import estimate_after_search
-from skcv_theory.estimates.bootstrap import estimate_evidence
+from skcv_theory.estimates.estimation import estimate_evidence
 from tests.given import Guesses, Says, Scores, columns
 
 MAE = "neg_mean_absolute_error"
@@ -82,7 +82,7 @@ def test_a_difference_is_paired():
 
 def test_a_choice_is_corrected_by_the_standard_error():
     errors = np.random.default_rng(0).uniform(size=2000)
-    evidence = Evidence.collect(Guesses(), columns(errors), 0 * errors, n_candidates=5000)
+    evidence = HoldoutPredictions.collect(Guesses(), columns(errors), 0 * errors, n_candidates=5000)
     found = estimate_evidence(evidence, MAE, side="worst")
     assert found.upper - found.observed == pytest.approx(
         stats.norm.isf(1e-5) * stats.sem(errors), rel=0.05

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
-from skcv_theory._core.rows import Rows
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.boosters import BOOSTERS
 from skcv_theory.protocols import NotNested
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
-from skcv_theory._core.rows import Rows
+from skcv_theory._utils.rows import Rows
 
 METHODS = ("predict", "predict_proba", "decision_function")
 

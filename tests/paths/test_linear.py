@@ -8,7 +8,7 @@ from sklearn.linear_model import ElasticNet, Lasso, MultiTaskLasso, Ridge, Ridge
 from sklearn.metrics import roc_auc_score
 
 from skcv_theory import HoldoutComplexitySelector
-from skcv_theory._core.rows import Rows
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths import ridge
 from skcv_theory.paths.lasso import LassoPath
 from skcv_theory.paths.ridge import RidgePath

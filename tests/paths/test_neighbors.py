@@ -7,7 +7,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from skcv_theory import HoldoutComplexitySelector
-from skcv_theory._core.rows import Rows
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.neighbors import NeighborsPath
 from skcv_theory.protocols import NotNested
 from tests.comparison import assert_matches_grid_search

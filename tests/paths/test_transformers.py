@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, chi2, f_classif, mutual_info_classif
 from sklearn.linear_model import RidgeClassifier
 
-from skcv_theory._core.rows import Rows
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.k_best import KBestPath
 from skcv_theory.paths.pca import PCAPath
 from skcv_theory.protocols import NotNested

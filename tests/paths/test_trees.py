@@ -19,7 +19,7 @@ from sklearn.tree import (
     export_text,
 )
 
-from skcv_theory._core.rows import Rows
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.depth import DepthPath
 from skcv_theory.paths.leaf_count import LeafCountPath
 from skcv_theory.paths.pruning import PruningPath

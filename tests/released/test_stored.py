@@ -15,7 +15,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 import skcv_theory as sk
 from skcv_theory import plot
-from skcv_theory._core import stored
+from skcv_theory._utils import stored
 from tests.released import cases
 from tests.released.facts import FOLDER, SCIKIT_LEARN, assert_still, facts, read
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skcv_theory._core.failures import warn
 from skcv_theory._typing import Array, Ints, Table
+from skcv_theory._utils.failures import warn
 from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.inclusion import with_included
 from skcv_theory.classifiers._halfspaces.margin import widest

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcv_theory._checks import check_between, check_count
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory.classifiers._steps import limit_kernels
 from skcv_theory.classifiers._steps.segmentation import (
     INFEASIBLE,

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from skcv_theory._core.failures import warn
-from skcv_theory._core.stored import Stored
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
+from skcv_theory._utils.failures import warn
+from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._cells import cells_of
 from skcv_theory.classifiers._steps import kernels
 from skcv_theory.classifiers._steps.columns import BestColumns, ColumnSteps, best_columns, extended

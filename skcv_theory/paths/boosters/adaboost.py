@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.utils.validation import validate_data
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.boosters.staged import StagedPath
 from skcv_theory.paths.family import FamilyPath, StagedResponses
 from skcv_theory.protocols import NotNested, Responses

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from skcv_theory._core.pipelines import loaded_classes
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.boosters.catboost_settings import (
     FEW_ITERATIONS,
     can_be_cut,
@@ -19,7 +19,7 @@ from skcv_theory.paths.boosters.catboost_settings import (
     defaults_change,
 )
 from skcv_theory.paths.boosters.rounds import RoundsPath, aliases_in, check_no_other_alias
-from skcv_theory.paths.family import StagedResponses, Watch
+from skcv_theory.paths.family import EarlyStoppingMonitor, StagedResponses
 from skcv_theory.protocols import Responses
 
 _ALIASES = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -58,7 +58,9 @@ class CatBoostPath(RoundsPath):
         check_no_other_alias(estimator, _ALIASES, param)
         check_nested(estimator, rows)
 
-    def fit_largest(self, values: Sequence[Any] | None, watch: Watch | None) -> Estimator:
+    def fit_largest(
+        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+    ) -> Estimator:
         self.refits = not can_be_cut(self.estimator, self.rows)
         return super().fit_largest(values, watch)
 

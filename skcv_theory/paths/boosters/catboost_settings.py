@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.boosters.rounds import check_not_continued, own_early_stopping
 from skcv_theory.protocols import NotNested
 

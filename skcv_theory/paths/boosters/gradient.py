@@ -5,11 +5,11 @@ from typing import Any
 
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-from skcv_theory._core.rows import Rows, configured
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.boosters.rounds import own_early_stopping
 from skcv_theory.paths.boosters.staged import StagedPath
-from skcv_theory.paths.family import Watch
+from skcv_theory.paths.family import EarlyStoppingMonitor
 
 
 class GradientBoostingPath(StagedPath):
@@ -20,7 +20,7 @@ class GradientBoostingPath(StagedPath):
         if rows.fit_params.get("monitor") is not None:
             raise own_early_stopping("monitor")
 
-    def fit_watched(self, watch: Watch) -> Estimator:
+    def fit_watched(self, watch: EarlyStoppingMonitor) -> Estimator:
         cap, goes_on = len(self.values), True
         self.largest = configured(self.estimator, {self.param: cap})
         responses = self.on(watch.X)  # it reads each stage only when asked, so it can follow a fit

@@ -5,9 +5,9 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from skcv_theory._core.pipelines import loaded_classes
-from skcv_theory._core.rows import Rows, configured
 from skcv_theory._typing import Estimator, Table
+from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.boosters.lightgbm_responses import RoundResponses, Trees
 from skcv_theory.paths.boosters.rounds import (
     RoundsPath,
@@ -16,7 +16,7 @@ from skcv_theory.paths.boosters.rounds import (
     check_not_continued,
     own_early_stopping,
 )
-from skcv_theory.paths.family import Watch
+from skcv_theory.paths.family import EarlyStoppingMonitor
 from skcv_theory.protocols import NotNested, Responses
 
 # Any of these overrides `n_estimators`.
@@ -72,7 +72,7 @@ class LightGBMPath(RoundsPath):
     def fit_rounds(self, size: int) -> Estimator:
         return self._fit(size, lambda progress: None)
 
-    def fit_watched(self, watch: Watch) -> Estimator:
+    def fit_watched(self, watch: EarlyStoppingMonitor) -> Estimator:
         from lightgbm.callback import EarlyStopException
 
         cap, offered, responses = len(self.values), 0, self.on(watch.X)

@@ -9,8 +9,8 @@ from scipy.special import expit, inv_boxcox
 from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
-from skcv_theory._core.rows import n_rows_of
 from skcv_theory._typing import Array, Floats, Table
+from skcv_theory._utils.rows import n_rows_of
 from skcv_theory.protocols import Responses
 
 _MOST_LEAF_INDICES = 2**20  # held at a time

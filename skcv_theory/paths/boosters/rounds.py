@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import indexable
 
-from skcv_theory._checks import check_count
-from skcv_theory._core.failures import Failure, attempt
-from skcv_theory._core.rows import Rows, copy_of, take_rows
 from skcv_theory._typing import Array, Estimator
-from skcv_theory.paths.family import LARGEST_SIZE, FamilyPath, Watch
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.rows import Rows, copy_of, take_rows
+from skcv_theory.paths.family import LARGEST_SIZE, EarlyStoppingMonitor, FamilyPath
 from skcv_theory.protocols import NotNested, Responses
 
 _CHECKED_ROWS = 64
@@ -35,7 +35,9 @@ class RoundsPath(FamilyPath):
     def default_values(self) -> Sequence[Any] | Array:
         return self.values
 
-    def fit_largest(self, values: Sequence[Any] | None, watch: Watch | None) -> Estimator:
+    def fit_largest(
+        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+    ) -> Estimator:
         # Until the fit is over, the entry at index i is the model of i + 1 rounds.
         cap = self.own_rounds(self.estimator) if values is None else values[-1]
         self.values = _up_to(cap, self.param)
@@ -47,11 +49,11 @@ class RoundsPath(FamilyPath):
     def fit_rounds(self, size: int) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: size})
 
-    def fit_watched(self, watch: Watch) -> Estimator:
+    def fit_watched(self, watch: EarlyStoppingMonitor) -> Estimator:
         """Fit until the watch has enough. A family whose library has a callback overrides this."""
         return self.grow(watch)
 
-    def grow(self, watch: Watch) -> Estimator:
+    def grow(self, watch: EarlyStoppingMonitor) -> Estimator:
         """Fit larger and larger members, and offer the watch the rounds that each one adds."""
         self.n_fits, reached, cap = 0, 0, len(self.values)
         while reached < cap:
@@ -71,7 +73,9 @@ class RoundsPath(FamilyPath):
         self.n_fits += 1
         return self.fit_rounds(size)
 
-    def offer(self, watch: Watch, responses: Responses, after: int, size: int) -> bool:
+    def offer(
+        self, watch: EarlyStoppingMonitor, responses: Responses, after: int, size: int
+    ) -> bool:
         """Offer the sizes above `after`, up to `size`. Returns whether the watch wants more."""
         return all(
             watch.wants_more(index + 1, partial(responses.get, index), partial(self.model, index))

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any
 
-from skcv_theory._core.rows import Rows
 from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.boosters.rounds import RoundsPath
-from skcv_theory.paths.family import FamilyPath, StagedResponses, Watch
+from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath, StagedResponses
 from skcv_theory.protocols import Responses
 
 
@@ -22,7 +22,9 @@ class StagedPath(RoundsPath):
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[int]:
         return list(cls(estimator, param, rows, None).values)
 
-    def fit_largest(self, values: Sequence[Any] | None, watch: Watch | None) -> Estimator:
+    def fit_largest(
+        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+    ) -> Estimator:
         self.largest = super().fit_largest(values, watch)
         if watch is None:
             self.values = range(1, self.n_stages + 1)

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import is_classifier
 
-from skcv_theory._core.pipelines import loaded_classes
-from skcv_theory._core.rows import Rows, configured
 from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.boosters.rounds import RoundsPath, check_not_continued, own_early_stopping
-from skcv_theory.paths.family import Watch
+from skcv_theory.paths.family import EarlyStoppingMonitor
 from skcv_theory.protocols import NotNested, Responses
 
 # Neighbouring keys of a saved model, each behind its length. Parsing it would cost half a fit.
@@ -57,7 +57,7 @@ class XGBoostPath(RoundsPath):
                 raise own_early_stopping(f"the callback {type(callback).__name__}")
         check_not_continued(rows, "xgb_model")
 
-    def fit_watched(self, watch: Watch) -> Estimator:
+    def fit_watched(self, watch: EarlyStoppingMonitor) -> Estimator:
         from xgboost.callback import TrainingCallback
 
         self.largest = model = configured(self.estimator, {self.param: len(self.values)})

@@ -1,0 +1,44 @@
+"""Where the classes that the pickles of earlier releases name are found today."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+
+# Both sides are below `skcv_theory`.
+_MOVED = {
+    "_core.seeds.ShuffledFolds": "_utils.seeds.ShuffledFolds",
+    "bounds.certificate.Certificate": "Certificate",
+    "bounds.certificate.Certificates": "Certificates",
+    "bounds.effective_dimension.EffectiveDimension": "EffectiveDimension",
+    "bounds.error_bound.ClassCount": "bounds.error_report.ClassCount",
+    "bounds.error_bound.ErrorBound": "ErrorBound",
+    "bounds.evidence.Evidence": "certificates.predictions.HoldoutPredictions",
+    "search.candidates.CandidateList": "model_selection.candidates.CandidateList",
+    "search.candidates.Series": "model_selection.candidates.Series",
+    "search.plan.Obstacles": "model_selection.plan.Refusals",
+    "search.simplicity.Simplicity": "model_selection.simplicity.Simplicity",
+    "search.table.ScoreTable": "model_selection.table.ScoreTable",
+    "selection.candidates.Candidates": "model_selection.table.ScoreTable",
+    "selection.certifying.Grounds": "model_selection.certifying.Grounds",
+    "selection.gamma_curve.GammaCurve": "GammaCurve",
+    "selection.holdout.HoldoutComplexitySelector": "HoldoutComplexitySelector",
+    "selection.learning_curve.LearningCurvePrediction": "LearningCurvePrediction",
+    "selection.out_of_fold.OutOfFold": "model_selection.out_of_fold.OutOfFold",
+    "selection.path_search.PathSearchCV": "PathSearchCV",
+    "selection.penalized.PenalizedComplexitySelector": "PenalizedComplexitySelector",
+}
+
+
+def register_old_names() -> None:
+    """Put each class under its old name in `sys.modules`, which is where `pickle` looks."""
+    for old, new in _MOVED.items():
+        old_module, old_name = f"skcv_theory.{old}".rsplit(".", 1)
+        new_module, new_name = f"skcv_theory.{new}".rsplit(".", 1)
+        setattr(_module(old_module), old_name, getattr(import_module(new_module), new_name))
+
+
+def _module(name: str) -> ModuleType:
+    if name not in sys.modules:
+        _module(name.rpartition(".")[0])
+        sys.modules[name] = ModuleType(name)
+    return sys.modules[name]

@@ -1,0 +1,150 @@
+"""A data set with its metadata, and subsets of its rows."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, get_tags, indexable
+
+from skcv_theory._typing import Array, Column, Estimator, Table
+from skcv_theory._utils.pipelines import loaded_classes
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A data set, with the metadata for fitting and for scoring on it. `y` may be None."""
+
+    X: Table
+    y: Column
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    score_params: dict[str, Any] = field(default_factory=dict)
+    pairwise: bool = False  # the columns of X stand for rows, as in a precomputed kernel
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Estimator,
+        X: Table,
+        y: Column,
+        *params: dict[str, Any],
+        needs_y: bool = True,
+    ) -> "Rows":
+        """Check the caller's data. `params` are those for fitting, and then those for scoring."""
+        if y is None and needs_y:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        X, y = indexable(X, y)
+        check_no_missing_target(y)
+        pairwise = get_tags(estimator).input_tags.pairwise
+        if pairwise and np.shape(X) != (n_rows_of(X),) * 2:
+            raise ValueError(f"A precomputed kernel must be square; got shape {np.shape(X)}.")
+        fit_params, score_params = (*params, {}, {})[:2]
+        for name, value in (fit_params | score_params).items():
+            is_weight = name.rpartition("__")[2] == "sample_weight"
+            if is_weight and _is_sequence(value) and n_rows_of(value) != n_rows_of(X):
+                raise ValueError(
+                    f"{name} has {n_rows_of(value):,} entries, but X has {n_rows_of(X):,} rows."
+                )
+        return cls(X, y, fit_params, score_params, pairwise)
+
+    def __len__(self) -> int:
+        return n_rows_of(self.X)
+
+    def take(self, indices: Array, trained_on: Array | None = None) -> "Rows":
+        """Some rows: to train on, or to show to a model that was `trained_on` others."""
+        X = take_rows(self.X, indices)
+        if self.pairwise:
+            columns = indices if trained_on is None else trained_on
+            X = _safe_indexing(np.asarray(X) if isinstance(X, list) else X, columns, axis=1)
+        fit_params, score_params = (
+            {name: self._take_if_aligned(value, indices) for name, value in params.items()}
+            for params in (self.fit_params, self.score_params)
+        )
+        y = None if self.y is None else take_rows(self.y, indices)
+        return Rows(X, y, fit_params, score_params, self.pairwise)
+
+    def copy_of_X(self) -> Table:
+        """X for one call, because an estimator may overwrite what it is given."""
+        return copy_of(self.X)
+
+    def inputs_for(self, trained_on: Array) -> Table:
+        """All of X, as a model that was trained on some of the rows takes it."""
+        return self.take(np.arange(len(self)), trained_on).X if self.pairwise else self.copy_of_X()
+
+    def fit(self, estimator: Estimator, /, **params: Any) -> Estimator:
+        """A clone of `estimator`, with `params` set, fitted on these rows."""
+        return self.fit_in_place(configured(estimator, params))
+
+    def fit_in_place(self, model: Estimator) -> Estimator:
+        targets = () if self.y is None else (self.y,)
+        model.fit(self.copy_of_X(), *targets, **self.fit_params)
+        return model
+
+    def _take_if_aligned(self, value: Any, indices: Array) -> Any:
+        if _is_sequence(value) and n_rows_of(value) == len(self):
+            return take_rows(indexable(value)[0], indices)
+        return value
+
+
+def configured(estimator: Estimator, params: dict[str, Any]) -> Estimator:
+    """An unfitted clone with `params` set. Estimators among the values are cloned too."""
+    model = clone(estimator)
+    return model.set_params(**clone(params, safe=False)) if params else model
+
+
+def copy_of(table: Table) -> Table:
+    if type(table) is np.ndarray:  # deepcopy would visit every entry of an object array
+        return table.copy(order="K")
+    if type(table) in loaded_classes("pandas", "DataFrame") and _is_one_block(table):
+        # pandas 2 changes the order in memory as it copies, and with it the rounding of sums.
+        values = table.to_numpy().copy(order="K")
+        return type(table)(values, table.index, table.columns, copy=False)
+    return deepcopy(table)
+
+
+def _is_one_block(frame: Table) -> bool:
+    dtypes = set(frame.dtypes)
+    return len(dtypes) == 1 and dtypes <= {np.dtype(np.float64), np.dtype(np.float32)}
+
+
+def n_rows_of(table: Table) -> int:
+    return table.shape[0] if hasattr(table, "shape") else len(table)
+
+
+def take_rows(table: Table, indices: Array) -> Table:
+    if type(table) is np.ndarray:  # _safe_indexing costs more than a whole small fit
+        return table.take(indices, axis=0)
+    return _safe_indexing(table, indices)
+
+
+def single_output(y: Column) -> Array | None:
+    """`y` as a flat array, or None if there is none or it has several outputs."""
+    if y is None or issparse(y):
+        return None
+    array = np.asarray(y)
+    return array.ravel() if array.size == len(array) else None
+
+
+def check_no_missing_target(y: Column) -> None:
+    """Name y if it has None, NaN or `pd.NA` among objects, where NumPy's errors would not."""
+    if y is None or issparse(y) or (array := np.asarray(y)).dtype != object:
+        return
+    for position, value in enumerate(array.ravel().tolist()):
+        if type(value) is not str and is_missing(value):
+            row = np.unravel_index(position, array.shape)[0] if array.ndim else 0
+            raise ValueError(
+                f"Input y contains NaN or a missing value ({value}), first in row {row}. "
+                "Drop the rows that have no target."
+            )
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a cell is None, NaN, NaT or pandas' NA, whose comparisons give NA."""
+    unequal = value is None or value != value
+    return bool(unequal) if isinstance(unequal, bool | np.bool_) else unequal is value
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0

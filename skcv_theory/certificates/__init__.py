@@ -1,0 +1,1 @@
+"""Predictions in, statements out."""

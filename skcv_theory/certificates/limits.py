@@ -1,0 +1,170 @@
+"""Which limit serves which metric, for one model or for the difference of two."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from skcv_theory._typing import Floats
+from skcv_theory.certificates import blocks
+from skcv_theory.certificates.sampling import ByClass, Grouped, Independent
+from skcv_theory.metrics.base import Metric
+from skcv_theory.metrics.losses import Accuracy, ErrorRate, LogLoss, RowMean
+from skcv_theory.metrics.outcomes import Outcomes
+from skcv_theory.metrics.ranking import Auc
+from skcv_theory.metrics.rates import Averaged, ClassRate
+from skcv_theory.metrics.regression import ErrorQuantile, OfErrors
+from skcv_theory.theory._series import cautious, first_true, log_binomial_cdf
+from skcv_theory.theory.means import mean_is_below, tally
+
+
+class Limits(NamedTuple):
+    method: str
+    at: Callable[[int, float], float]  # of the side (1 above, -1 below) and the log of the level
+
+
+def why_no_limits(metric: Metric, has_groups: bool) -> str | None:
+    """The reason that a metric has no certificate, with the way out, or else None."""
+    estimate = "estimate_interval gives an approximate interval"
+    if isinstance(metric, OfErrors) and not isinstance(metric, ErrorQuantile):
+        return (
+            f"No bound exists for {metric.name}: one unseen row could have any error. Put a cap on "
+            "the error, with CappedAbsoluteError(cap) or CappedSquaredError(cap) of "
+            f"skcv_theory.metrics, or certify ErrorQuantile(q); {estimate}."
+        )
+    if isinstance(metric, LogLoss):
+        return (
+            "No bound exists for log_loss: one unseen row could have any loss. Certify "
+            f"'brier_score', or put a cap on the loss with metrics.BoundedLoss; {estimate}."
+        )
+    if isinstance(metric, Auc) and has_groups:
+        return f"No bound is known for roc_auc with groups; {estimate}."
+    is_averaged = isinstance(metric, Averaged) and metric.average != "weighted"
+    if is_averaged or isinstance(metric, RowMean | ClassRate | Auc | ErrorQuantile):
+        return None
+    return (
+        f"No useful bound is known for {metric.name}; {estimate}. A mean of row losses with a cap "
+        "can be certified as a metrics.BoundedLoss."
+    )
+
+
+def limits_of(metric: Metric, sampling: Independent, models: list[Outcomes]) -> Limits:
+    """Limits on the first model's value, less the second's if there are two."""
+    if isinstance(metric, RowMean):
+        return _of_mean(metric, sampling, models)
+    if isinstance(metric, Auc):
+        return _of_auc(metric, sampling, models)
+    if isinstance(metric, Averaged):
+        return _of_average(metric, sampling, models)
+    if isinstance(metric, ClassRate):
+        return _of_rate(metric, sampling, models)
+    assert isinstance(metric, ErrorQuantile)
+    return _apart([_of_quantile(metric.q, sampling, each.errors) for each in models])
+
+
+def _of_mean(metric: RowMean, sampling: Independent, models: list[Outcomes]) -> Limits:
+    targets = sampling.targets
+    values = _difference([metric.of_rows(each).astype(np.float64) for each in models])
+    is_by_class, is_rate = isinstance(sampling, ByClass), isinstance(metric, ErrorRate)
+    ranges = metric.class_extremes(targets) if is_by_class else np.array([metric.extremes(targets)])
+    if len(models) == 2:
+        ranges = np.ptp(ranges, axis=1, keepdims=True) * [-1, 1]
+    elif is_rate and isinstance(sampling, ByClass) and sampling.is_observed:
+        return Limits("Clopper-Pearson", lambda *at: sampling.rate_as_observed(values, *at))
+    method = _rate_method(sampling) if is_rate and len(models) == 1 else "Gaffke"
+    return Limits(method, lambda *at: sampling.mean(values, ranges, None, *at))
+
+
+def _of_rate(metric: ClassRate, sampling: Independent, models: list[Outcomes]) -> Limits:
+    targets, share = sampling.targets, metric.share
+    code = metric.code(targets)
+    if len(models) == 2 and metric.name in ("recall", "specificity"):
+        # The labels alone pick these rates' rows, so both models have the same ones.
+        among = (np.arange(len(targets.labels)) == code) == (metric.name == "recall")
+        is_right = [(each.predicted == code) == (targets.codes == code) for each in models]
+        values = _difference([each.astype(np.float64) for each in is_right])
+        ranges = np.tile([-1.0, 1.0], (len(among), 1))
+        return Limits("Gaffke", lambda *at: sampling.mean(values, ranges, among, *at))
+
+    is_uneven = len(set(share.bad) - {0}) > 1 and not isinstance(sampling, ByClass)
+    method = "Gaffke" if is_uneven else _rate_method(sampling)
+
+    def of_one(outcomes: Outcomes) -> Limits:
+        return Limits(method, lambda *at: sampling.share(share, outcomes, code, *at))
+
+    return _apart(list(map(of_one, models)))
+
+
+def _of_average(metric: Averaged, sampling: Independent, models: list[Outcomes]) -> Limits:
+    targets = sampling.targets
+    n = len(targets.labels)
+
+    def of_one(outcomes: Outcomes) -> Limits:
+        def at(side: int, level: float) -> float:
+            level -= math.log(n)
+            return sum(sampling.share(metric.share, outcomes, k, side, level) for k in range(n)) / n
+
+        return Limits(f"{_rate_method(sampling)} for each class", at)
+
+    # The choice goes by the class counts alone, never by which limit comes out tighter.
+    may_deal = metric.rate == "recall" and not isinstance(sampling, Grouped)
+    if may_deal and blocks.blocks_promise_more(targets.counts):
+        values = _difference([Accuracy().of_rows(each) for each in models])
+        return _of_blocks(blocks.class_mean_blocks(values, targets.codes), 0.5, len(models))
+    return _apart(list(map(of_one, models)))
+
+
+def _of_auc(metric: Auc, sampling: Independent, models: list[Outcomes]) -> Limits:
+    scores, are_positive = zip(*map(metric.scored, models), strict=True)
+    if isinstance(sampling, ByClass) and len(sampling.shares) > 2:
+        raise ValueError(
+            "With class_mix, roc_auc needs two classes; estimate_interval gives an approximate "
+            "interval."
+        )
+    deals = blocks.auc_blocks(list(scores), are_positive[0])
+    return _of_blocks(deals, blocks.auc_quantile(are_positive[0]), len(models))
+
+
+def _of_blocks(deals: list[blocks.Tally], q: float, n_models: int) -> Limits:
+    return Limits("Gaffke on blocks", lambda *at: blocks.blocks_limit(deals, q, 1 - n_models, *at))
+
+
+def _of_quantile(q: float, sampling: Independent, errors: Floats) -> Limits:
+    ordered, n = np.sort(errors), len(errors)
+
+    def at(side: int, level: float) -> float:
+        # Going outwards, the first error beyond which too few rows lie for it to be the quantile.
+        outwards, beyond = (ordered, 1 - q) if side > 0 else (ordered[::-1], q)
+
+        def too_few_beyond(index: int) -> bool:
+            if isinstance(sampling, Grouped):
+                shares = sampling.group_means(side * errors > side * outwards[index])
+                return mean_is_below(tally(shares), beyond, level)
+            return log_binomial_cdf(n - 1 - index, n, min(beyond, 1 - 1e-15)) <= cautious(level, n)
+
+        index = first_true(too_few_beyond, 0, n)
+        return float(outwards[index]) if index < n else math.inf if side > 0 else 0.0
+
+    return Limits("Gaffke" if isinstance(sampling, Grouped) else "order statistic", at)
+
+
+def _apart(limits: list[Limits]) -> Limits:
+    """One model's limits as they are, or a difference from two limits at half the level."""
+    if len(limits) == 1:
+        return limits[0]
+    first, second = limits
+
+    def at(side: int, level: float) -> float:
+        level -= math.log(2)
+        return first.at(side, level) - second.at(-side, level)
+
+    return Limits(f"{first.method}, each model apart", at)
+
+
+def _difference(values: list[Floats]) -> Floats:
+    return values[0] if len(values) == 1 else values[0] - values[1]
+
+
+def _rate_method(sampling: Independent) -> str:
+    return "Gaffke" if isinstance(sampling, Grouped) else "Clopper-Pearson"

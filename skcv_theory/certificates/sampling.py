@@ -1,0 +1,192 @@
+"""The three ways in which rows can be drawn, and each one's limit on a mean and on a share.
+
+A `side` is 1 for an upper limit and -1 for a lower one. A `level` is the log of the chance of
+failing. `ranges` holds the least and the greatest value for a row of each label.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.checks import check_between
+from skcv_theory.metrics.outcomes import Outcomes, Targets, listed
+from skcv_theory.metrics.rates import FN, FP, TN, TP, Share, cells_of
+from skcv_theory.theory.means import mean_bound, share_bound
+from skcv_theory.theory.tails import risk_bound
+
+_MOST_TABLES = 2**62  # that an integer can number
+
+
+@dataclass(frozen=True, eq=False)
+class Independent:
+    """Each row is drawn on its own."""
+
+    targets: Targets
+
+    @property
+    def weights(self) -> Floats | None:
+        """What makes the rows at hand stand for those that the statement is about."""
+        return None
+
+    def mean(
+        self, values: Floats, ranges: Floats, among: Array | None, side: int, level: float
+    ) -> float:
+        """A limit on the mean of `values` over the rows whose label is `among` those marked."""
+        rows = np.ones(len(values), bool) if among is None else among[self.targets.codes]
+        return _mean_limit(values[rows], ranges.min(), ranges.max(), side, level)
+
+    def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
+        return _share_limit(share, np.eye(4), outcomes.cell_counts[code], side, level)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped(Independent):
+    """Whole groups are drawn, and each counts alike."""
+
+    groups: Ints
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.groups)
+
+    @property
+    def weights(self) -> Floats:
+        return 1 / self.sizes[self.groups]
+
+    def group_means(self, values: Array) -> Floats:
+        return np.bincount(self.groups, values) / self.sizes
+
+    def mean(
+        self, values: Floats, ranges: Floats, among: Array | None, side: int, level: float
+    ) -> float:
+        low, high = ranges.min(), ranges.max()
+        losses = as_losses(values, low, high, side)
+        rows = True if among is None else among[self.targets.codes]
+        parts, rests = self.group_means(losses * rows), self.group_means((1 - losses) * rows)
+        return from_loss(share_bound(parts, rests, np.ones(len(parts)), 1, level), low, high, side)
+
+    def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
+        n, cells = len(self.sizes), cells_of(outcomes, code)
+        counts = np.bincount(4 * self.groups + cells, minlength=4 * n).reshape(n, 4)
+        # Many small groups repeat a few tables, and equal ones share a factor of the integral.
+        if (self.sizes.max() + 1.0) ** 4 > _MOST_TABLES:
+            return _share_limit(share, counts / self.sizes[:, np.newaxis], np.ones(n), side, level)
+        shape = (self.sizes.max() + 1,) * 4
+        keys, repeats = np.unique(np.ravel_multi_index(tuple(counts.T), shape), return_counts=True)
+        tables = np.column_stack(np.unravel_index(keys, shape))
+        return _share_limit(share, tables / tables.sum(axis=1, keepdims=True), repeats, side, level)
+
+
+@dataclass(frozen=True, eq=False)
+class ByClass(Independent):
+    """Each class's rows are drawn on their own, and the rows to come have these `shares`."""
+
+    shares: Floats
+
+    @classmethod
+    def of(cls, targets: Targets, class_mix: Any) -> "ByClass":
+        if targets.classes is None:
+            raise ValueError("class_mix needs a classifier.")
+        if isinstance(class_mix, str) and class_mix == "observed":
+            return cls(targets, targets.shares(None))
+        if not hasattr(class_mix, "items"):
+            raise ValueError(
+                f"class_mix must be 'observed', or map each class to its share; got {class_mix!r}."
+            )
+        shares = np.zeros(len(targets.labels))
+        for label, share in class_mix.items():
+            if label not in targets.labels:
+                known = listed(targets.labels)
+                raise ValueError(f"class_mix names {label!r}, which is not a label in {known}.")
+            name = f"The share of {label!r} in class_mix"
+            shares[targets.labels.index(label)] = check_between(name, share, 0, 1, closed="[]")
+        if abs(shares.sum() - 1) > 1e-6:
+            raise ValueError(f"The shares in class_mix must add up to 1; got {shares.sum():.7g}.")
+        if not shares[targets.counts > 0].any():
+            raise ValueError("y has no row of any class to which class_mix gives a share.")
+        return cls(targets, shares / shares.sum())
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(np.allclose(self.shares, self.targets.shares(None), rtol=1e-14, atol=0))
+
+    @property
+    def weights(self) -> Floats | None:
+        if self.is_observed:
+            return None
+        return (self.shares / np.maximum(self.targets.counts, 1))[self.targets.codes]
+
+    def mean(
+        self, values: Floats, ranges: Floats, among: Array | None, side: int, level: float
+    ) -> float:
+        shares = self._shares_among(among)
+        used = np.flatnonzero(shares)
+        if len(used) == 0:
+            return float(ranges.max() if side > 0 else ranges.min())
+        level -= math.log(len(used))
+        limits = [
+            _mean_limit(values[self.targets.codes == k], ranges[k, 0], ranges[k, 1], side, level)
+            for k in used
+        ]
+        return float(shares[used] @ limits / shares.sum())
+
+    def rate_as_observed(self, is_counted: Array, side: int, level: float) -> float:
+        """Clopper-Pearson for rows whose chances differ (Hoeffding 1956)."""
+        n, level = len(is_counted), min(level, math.log(1 / 4))
+        count = int(np.count_nonzero(is_counted == (side > 0)))
+        limit = risk_bound(count, n, log_delta=level)
+        if count == n - 1:
+            limit = max(limit, 1 - math.exp(level) / n)
+        return from_loss(limit, 0, 1, side)
+
+    def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
+        is_own = np.arange(len(self.shares)) == code
+        is_used = np.add(share.good, share.bad) > 0
+        shares = self._shares_among(
+            np.where(is_own, is_used[[TP, FN]].any(), is_used[[TN, FP]].any())
+        )
+        used, counts = np.flatnonzero(shares), self.targets.counts
+        level -= math.log(max(len(used), 1))
+        flagged = np.bincount(self.targets.codes[outcomes.predicted == code], minlength=len(shares))
+        n_right, right = np.where(is_own, flagged, counts - flagged), np.zeros(len(shares))
+        pairs = zip(n_right[used].tolist(), counts[used].tolist(), strict=True)
+        right[used] = [_rate_limit(count, n, side, level) for count, n in pairs]
+        own, rest = shares * is_own, shares * ~is_own
+        cells = np.array([rest @ right, rest @ (1 - right), own @ (1 - right), own @ right])
+        return float(share.of(cells, otherwise=side > 0))
+
+    def _shares_among(self, among: Array | None) -> Floats:
+        if among is None:
+            return self.shares
+        # A rate within one class does not depend on that class's share.
+        return among * (1.0 if among.sum() == 1 else self.shares)
+
+
+def as_losses(values: Floats, low: float, high: float, side: int) -> Floats:
+    """Values scaled to [0, 1], so that the limit that is sought is an upper one."""
+    distances = values - low if side > 0 else high - values
+    return np.clip(distances / ((high - low) or 1), 0, 1)
+
+
+def from_loss(limit: float, low: float, high: float, side: int) -> float:
+    return float(low + limit * (high - low) if side > 0 else high - limit * (high - low))
+
+
+def _mean_limit(values: Floats, low: float, high: float, side: int, level: float) -> float:
+    limit = mean_bound(as_losses(values, low, high, side), log_delta=level) if len(values) else 1
+    return from_loss(limit, low, high, side)
+
+
+def _share_limit(share: Share, cells: Floats, counts: Array, side: int, level: float) -> float:
+    part, rest = share if side > 0 else share[::-1]
+    return from_loss(share_bound(cells @ part, cells @ rest, counts, max(part), level), 0, 1, side)
+
+
+@lru_cache(maxsize=4096)  # many classes repeat the same few counts
+def _rate_limit(count: int, n: int, side: int, level: float) -> float:
+    limit = risk_bound(count if side > 0 else n - count, n, log_delta=level) if n else 1
+    return from_loss(limit, 0, 1, side)

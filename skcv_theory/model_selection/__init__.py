@@ -1,0 +1,1 @@
+"""The searches: thin estimators over one evaluation."""

@@ -1,0 +1,149 @@
+"""Which rows train and which are held out."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
+
+from skcv_theory._typing import Array, Column, Ints
+from skcv_theory._utils.failures import warn
+from skcv_theory._utils.rows import Rows
+from skcv_theory.theory.tails import as_written
+
+Sides = tuple[Ints, Ints]
+
+
+def holdout_split(
+    n_rows: int, gamma: float, groups: Ints | None, rng: np.random.Generator | None
+) -> Sides:
+    """Hold out `gamma` of the rows or groups, rounded up: the last ones if `rng` is None.
+
+    The draw ignores the labels, because a stratified holdout voids the bound.
+    """
+    if groups is not None:
+        return _sides(_held_groups(groups, gamma, rng)[groups])
+    n_held, is_held = _n_held(gamma, n_rows), np.zeros(n_rows, dtype=bool)
+    if rng is None:
+        is_held[-n_held:] = True
+    else:
+        is_held[rng.choice(n_rows, n_held, replace=False, shuffle=False)] = True
+    return _sides(is_held)
+
+
+def stratified_split(y: Column, gamma: float, rng: np.random.Generator) -> Sides:
+    """As many rows, drawn class by class. A class of two rows or more is on both sides."""
+    codes = np.unique(np.ravel(y), return_inverse=True)[1]
+    sizes, n_held = np.bincount(codes), _n_held(gamma, len(codes))
+    quotas = sizes * n_held / len(codes)
+    counts = np.clip(quotas.astype(np.int64), np.minimum(sizes - 1, 1), sizes - 1)
+    if not counts.any():
+        raise ValueError("stratify=True needs a class with at least two rows.")
+    while (missing := n_held - counts.sum()) and (
+        movable := np.flatnonzero(counts < sizes - 1 if missing > 0 else counts > 1)
+    ).size:
+        counts[movable[((quotas - counts)[movable] * missing).argmax()]] += np.sign(missing)
+    return _sides(_places_in_class(codes, rng) < counts[codes])
+
+
+def given_splits(
+    cv: Any, rows: Rows, groups: Ints | None, split_params: dict[str, Any], *, classifier: bool
+) -> list[Sides]:
+    """The splits of `cv`, checked for rows and groups that are on both sides."""
+    if isinstance(cv, Integral) and groups is not None:
+        cv, split_params = GroupKFold(cv), {"groups": groups}
+    checked = []
+    for train, test in splits_of(cv, rows, split_params, classifier=classifier):
+        if len(train) == 0 or len(test) == 0:
+            raise ValueError("A split of cv has an empty side.")
+        if np.isin(test, train).any():
+            raise ValueError("The training and holdout rows of a split of cv overlap.")
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise ValueError("A split of cv has a group on both sides. Use GroupKFold or its like.")
+        checked.append((train, test))
+    return checked
+
+
+def splits_of(
+    cv: Any, rows: Rows, split_params: dict[str, Any], *, classifier: bool
+) -> list[Sides]:
+    """The splits of `cv`, each side as positions."""
+    splitter, positions = check_cv(cv, rows.y, classifier=classifier), np.arange(len(rows))
+    if isinstance(splitter, PredefinedSplit) and len(splitter.test_fold) != len(rows):
+        warn(
+            f"PredefinedSplit has {len(splitter.test_fold):,} entries, but X has {len(rows):,} "
+            "rows. Rows without an entry are left out of every split."
+        )
+    n_splits = splitter.get_n_splits(rows.X, rows.y, **split_params)
+    splits = list(splitter.split(rows.X, rows.y, **split_params))
+    if len(splits) != n_splits:
+        raise ValueError(
+            "cv.split and cv.get_n_splits return inconsistent results. "
+            f"Expected {n_splits} splits, got {len(splits)}"
+        )
+    if not splits:
+        raise ValueError(
+            "No fits were performed. Was the CV iterator empty? Were there no candidates? "
+            "A generator of splits can be used only once."
+        )
+    try:
+        return [(_picked(positions, train), _picked(positions, test)) for train, test in splits]
+    except IndexError as error:
+        raise ValueError(f"A split of cv does not fit the {len(rows):,} rows: {error}") from error
+
+
+def _picked(positions: Ints, side: Any) -> Ints:
+    return positions[np.asarray(side)] if np.size(side) else positions[:0]
+
+
+def _n_held(gamma: float, n_rows: int) -> int:
+    n_held = math.ceil(as_written(gamma) * n_rows)
+    if n_held >= n_rows:
+        raise ValueError(
+            f"Holding out {gamma} of n_samples={n_rows} leaves no rows to train on. "
+            "Lower gamma, or a search's holdout."
+        )
+    return n_held
+
+
+def _sides(is_held: Array) -> Sides:
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def _held_groups(groups: Ints, gamma: float, rng: np.random.Generator | None) -> Array:
+    """A count of groups that ignores their sizes: stopping at a count of rows would bias them."""
+    n_groups = int(groups.max()) + 1
+    if n_groups < 2:
+        raise ValueError("groups has a single group, which cannot be on both sides.")
+    if rng is None:
+        order = np.argsort(np.unique(groups[::-1], return_index=True)[1])
+    else:
+        order = rng.permutation(n_groups)
+    n_held = min(math.ceil(as_written(gamma) * n_groups), n_groups - 1)
+    return np.isin(np.arange(n_groups), order[:n_held])
+
+
+def _places_in_class(codes: Ints, rng: np.random.Generator) -> Ints:
+    """Each row's place in a random order of its class."""
+    sizes = np.bincount(codes)
+    return _dealt(codes, rng) - (sizes.cumsum() - sizes)[codes]
+
+
+def _dealt(codes: Ints, rng: np.random.Generator) -> Ints:
+    """Each row's place in a random order that takes the classes one after another."""
+    return np.argsort(np.lexsort((rng.permutation(len(codes)), codes)))
+
+
+def inner_splits(
+    n_rows: int, n_folds: int, groups: Ints | None, labels: Column | None, rng: np.random.Generator
+) -> list[Sides]:
+    """Shuffled folds that keep groups whole, or else spread the classes of `labels` evenly."""
+    units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if n_folds > (n_units := int(units.max()) + 1):
+        raise ValueError(f"inner_cv={n_folds} exceeds the {n_units} training rows or groups.")
+    if labels is None or groups is not None:
+        places = rng.permutation(n_units)[units]
+    else:
+        places = _dealt(np.unique(np.ravel(labels), return_inverse=True)[1], rng)
+    return [_sides(places % n_folds == fold) for fold in range(n_folds)]

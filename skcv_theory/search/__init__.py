@@ -1,1 +1,0 @@
-"""The engine: a plan of splits, a grid, the evaluation, the results, the rules of choice."""

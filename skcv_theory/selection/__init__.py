@@ -1,1 +1,0 @@
-"""Choosing a complexity, and measuring how the choice behaves."""

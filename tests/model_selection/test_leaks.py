@@ -1,0 +1,183 @@
+"""Holdouts that the fit has seen, and rows that were copied before the split."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import load_iris
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from skcv_theory import HoldoutComplexitySelector as Selector
+from skcv_theory import IntervalClassifier, PathSearchCV
+from skcv_theory._utils.fingerprints import fingerprints
+
+pytestmark = pytest.mark.filterwarnings("ignore:The winner")
+rng = np.random.default_rng(0)
+X, y = rng.normal(size=(300, 4)), rng.integers(2, size=300)
+V, v = rng.normal(size=(60, 4)), rng.integers(2, size=60)
+OTHER = rng.normal(size=(60, 4)), rng.integers(2, size=60)
+TREE = DecisionTreeClassifier(random_state=0)
+CONTAINERS = [np.array, sparse.csc_matrix, sparse.csr_array, sparse.coo_matrix, sparse.lil_matrix]
+CONTAINERS += [pd.DataFrame, pl.DataFrame, np.ndarray.tolist]
+
+
+class Peeker(ClassifierMixin, BaseEstimator):
+    def __init__(self, size=1):
+        self.size = size
+
+    def fit(self, X, y, eval_set=None):
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def predict(self, X):
+        return np.arange(np.shape(X)[0]) % 2
+
+
+def assert_nothing_is_promised(selector, reason):
+    assert selector.bound_ is None
+    assert reason in selector.bound_note_
+    for statement in (selector.certify, selector.estimate_interval):
+        with pytest.raises(ValueError, match=reason):
+            statement()
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_equal_rows_have_equal_fingerprints_in_any_container(container):
+    table = np.where(X > 0, X, 0.0)
+    prints = fingerprints(container(table))
+    assert (prints == fingerprints(table)).all()
+    assert len(set(prints)) == len(np.unique(table, axis=0))
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("rows", [slice(None), slice(40, 90), [7, 250, 3, 99, 120]])
+def test_no_bound_from_training_rows_in_any_container(container, rows):
+    selector = Selector(TREE).fit(container(X), y, X_val=container(X[rows]), y_val=y[rows])
+    assert_nothing_is_promised(selector, "overlaps")
+    assert selector.fit(container(X), y, X_val=container(V), y_val=v).bound_ is not None
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, pl.DataFrame, sparse.csr_array])
+def test_no_bound_from_a_holdout_that_overlaps_in_part_or_in_another_precision(container, dtype):
+    mixed = container(np.r_[X[:10], V].astype(dtype))
+    selector = Selector(TREE).fit(container(X), y, X_val=mixed, y_val=np.r_[y[:10], v])
+    assert_nothing_is_promised(selector, "overlaps")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rows_that_two_honest_samples_share_by_chance_keep_the_bound(seed):
+    rng = np.random.default_rng(seed)
+    table = rng.integers(2 + seed, size=(400, 1 + seed % 3))
+    labels = rng.integers(2, size=400)
+    assert (
+        Selector(TREE).fit(table[:300], labels[:300], X_val=table[300:], y_val=labels[300:]).bound_
+    )
+
+
+@pytest.mark.parametrize(
+    "eval_set",
+    [
+        [(V, v)],
+        [(V[:9].astype(np.float32), v[:9])],
+        (V.copy(), v),
+        [OTHER, (pd.DataFrame(V[:5]), v[:5])],
+        [(sparse.csr_array(V), v)],
+        [(V.tolist(), v.tolist())],
+        {"valid": (2 * V, v)},
+    ],
+)
+def test_no_bound_when_a_fit_parameter_holds_the_holdout(eval_set):
+    selector = Selector(Peeker(), "size", [1, 2]).fit(X, y, X_val=V, y_val=v, eval_set=eval_set)
+    assert_nothing_is_promised(selector, "eval_set holds rows of the holdout")
+    assert "patience" in selector.bound_note_
+
+
+@pytest.mark.parametrize(
+    "search", [Selector(Peeker(), "size", [1]), PathSearchCV(Peeker(), {"size": [1]}, holdout=0.2)]
+)
+def test_an_eval_set_of_all_rows_holds_a_drawn_holdout_too(search):
+    assert_nothing_is_promised(search.fit(X, y, eval_set=[(X, y)]), "holds rows")
+    assert search.fit(X, y, eval_set=[OTHER]).bound_ is not None
+
+
+def test_an_eval_set_behind_other_steps_cannot_be_cleared():
+    selector = Selector(make_pipeline(StandardScaler(), Peeker()), "peeker__size", [1])
+    selector.fit(X, y, peeker__eval_set=[(StandardScaler().fit_transform(X)[:200], y[:200])])
+    assert_nothing_is_promised(selector, "cannot be told apart")
+
+
+@pytest.mark.parametrize("library", ["xgboost", "catboost"])
+def test_a_booster_that_stops_on_the_holdout_gets_no_bound(library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = pytest.importorskip(library)
+    if library == "xgboost":
+        model = module.XGBClassifier(n_estimators=20, early_stopping_rounds=3)
+        params = {"eval_set": [(V, v)]}
+    else:
+        model, params = module.CatBoostClassifier(iterations=5), {"eval_set": module.Pool(V, v)}
+    selector = Selector(model, "max_depth", [2])
+    selector.fit(X, y, X_val=V, y_val=v, verbose=False, **params)
+    assert_nothing_is_promised(selector, "eval_set")
+
+
+RARE = (np.arange(300) % 10 == 0).astype(int)
+
+
+@pytest.mark.parametrize("table", [X, X[:, :1], (X * 30).round()], ids=["fine", "one", "whole"])
+@pytest.mark.parametrize(
+    "copied",
+    [
+        lambda table: RandomOverSampler(random_state=0).fit_resample(table, RARE),
+        lambda table: (np.tile(table, (2, 1)), np.tile(y, 2)),
+        lambda table: (pd.DataFrame(table.repeat(5, axis=0)), y.repeat(5).astype(str)),
+    ],
+)
+def test_copied_rows_are_counted_in_a_warning(table, copied):
+    table, labels = copied(table)
+    with pytest.warns(UserWarning, match="holdout rows are copies") as caught:
+        selector = Selector(TREE, gamma=0.3, random_state=0).fit(table, labels)
+    rows = list(map(tuple, np.c_[table, labels]))
+    trained = {rows[i] for i in selector.train_indices_}
+    n_copies = sum(rows[i] in trained for i in selector.holdout_indices_)
+    assert str(caught[0].message).startswith(f"{n_copies} of the {len(selector.holdout_indices_)} ")
+
+
+def test_rows_drawn_with_replacement_are_noticed_among_many():
+    rows = np.random.default_rng(0).integers(20_000, size=20_000)
+    table = np.random.default_rng(1).normal(size=(20_000, 2))
+    with pytest.warns(UserWarning, match="copies"):
+        Selector(IntervalClassifier()).fit(table[rows], table[rows, 0] > 0)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_rows_that_repeat_by_chance_raise_no_warning(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_columns, n_values = rng.choice([60, 400, 3000]), 1 + seed % 6, rng.choice([2, 4, 12])
+    table = rng.choice(n_values, (n_rows, n_columns), p=rng.dirichlet(np.ones(n_values)))
+    labels = (table[:, 0] % 2 == 0) ^ (rng.random(n_rows) < rng.choice([0, 0.2]))
+    table = np.eye(n_values)[table].reshape(n_rows, -1) if seed % 4 == 0 else table
+    assert Selector(TREE, None, [2], gamma=0.3, random_state=0).fit(table, labels).bound_
+
+
+def test_the_safe_forms_raise_no_warning():
+    pipeline = make_sampling_pipeline(RandomOverSampler(), TREE)
+    assert Selector(pipeline, random_state=0).fit(X, RARE).route_ == "one_fit"
+    twice = Selector(TREE).fit(np.tile(X, (2, 1)), np.tile(y, 2), groups=np.tile(range(300), 2))
+    assert twice.certify().n_units == 30
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize("data", [load_iris(return_X_y=True), (X, np.arange(300) > 200), (X, y)])
+def test_nothing_advises_shuffling_rows_that_may_be_in_time_order(data, recwarn):
+    selector = Selector(TREE, gamma=0.4, shuffle=False).fit(*data)
+    with pytest.raises(ValueError, match="estimate_interval") as refusal:
+        selector.certify()
+    for text in (selector.summary(), refusal.value, *(warning.message for warning in recwarn)):
+        assert "shuffle=True" not in str(text)
