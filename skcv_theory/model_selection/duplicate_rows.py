@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.sparse import issparse
 
-from skcv_theory._typing import Array, Ints
+from skcv_theory._typing import Array, Column, Ints, Table
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.fingerprints import as_cells, fingerprints
 from skcv_theory._utils.rows import Rows, single_output, take_rows
@@ -92,4 +92,20 @@ def _repeat_by_class(repeats: Ints, classes: Ints) -> bool:
     usual = ((n_repeated + 1) / n_distinct)[n_distinct.argmax()]
     return bool(
         ((n_repeated >= _FEWEST_REPEATED / 2) & (n_repeated > 10 * usual * n_distinct)).any()
+    )
+
+
+def why_not_independent(X: Table, y: Column, is_classification: bool) -> str | None:
+    """A reason, with the way out, if rows repeat more often than independent rows would."""
+    rows = Rows(X, y)
+    prints = fingerprints(X) if y is None else _prints(rows)
+    repeats = np.unique(prints, return_counts=True)[1]
+    if np.count_nonzero(repeats > 1) < _FEWEST_REPEATED:
+        return None
+    if not (_repeat_alike(repeats) or _is_too_fine_to_repeat(rows)):
+        return None
+    return (
+        f"{len(prints) - len(repeats):,} of the {len(prints):,} rows are copies of other rows, "
+        "more than chance explains. Pass groups= with one group for a row and its copies. "
+        "Groups that are all distinct declare that the rows are independent."
     )
