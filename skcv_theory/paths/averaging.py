@@ -24,8 +24,12 @@ class AveragingPath(FamilyPath):
         self.refits = bool(self.estimator.oob_score)  # the out-of-bag attributes are of all members
 
     @classmethod
-    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> range:
+    def known_range(cls, estimator: Estimator, param: str) -> range:
         return range(1, check_count(param, estimator.n_estimators) + 1)
+
+    @classmethod
+    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> range:
+        return cls.known_range(estimator, param)
 
     def default_values(self) -> range:
         return self.default_range(self.estimator, self.param, self.rows)

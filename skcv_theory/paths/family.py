@@ -83,6 +83,11 @@ class FamilyPath(ComplexityPath):
         return [[v for v in values if is_count(v, cls.smallest) and v <= LARGEST_SIZE]]
 
     @classmethod
+    def known_range(cls, estimator: Estimator, param: str) -> Sequence[Any] | Array | None:
+        """The default range, where the settings alone give it."""
+        return None
+
+    @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[Any] | Array:
         """The default range for separate fits. It must work also where `check` raises."""
         return cls(estimator, param, rows, None).values

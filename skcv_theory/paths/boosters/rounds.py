@@ -29,6 +29,10 @@ class RoundsPath(FamilyPath):
         return getattr(estimator, cls.param)
 
     @classmethod
+    def known_range(cls, estimator: Estimator, param: str) -> Sequence[int] | None:
+        return _up_to(cls.own_rounds(estimator), param)
+
+    @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[int]:
         return _up_to(cls.own_rounds(estimator), param)
 
