@@ -46,6 +46,10 @@ class Metric(Stored, ABC):
         weights = np.ones(len(outcomes.targets)) if weights is None else weights
         return float(self.statistic(outcomes)(weights[np.newaxis])[0])
 
+    def score(self, outcomes: Outcomes, weights: Floats | None = None) -> float:
+        """The value as a scorer gives it, so that greater is better."""
+        return self.sign * self.value(outcomes, weights)
+
     def extremes(self, targets: Targets) -> tuple[float, float]:
         """The least and the greatest value that any model can have on any rows."""
         return 0.0, 1.0
@@ -90,7 +94,7 @@ class Metric(Stored, ABC):
         self.check_task(targets)
         offered = [method for method in self.methods if hasattr(estimator, method)][:1]
         responses = {method: np.asarray(getattr(estimator, method)(X)) for method in offered}
-        return self.sign * self.value(Outcomes(targets, responses), row_weights(sample_weight))
+        return self.score(Outcomes(targets, responses), row_weights(sample_weight))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for `sample_weight`, where metadata routing is on."""

@@ -40,9 +40,10 @@ class RowMean(Metric):
 @dataclass(frozen=True)
 class ErrorRate(RowMean):
     name = "error"
+    loss = np.not_equal
 
     def of_rows(self, outcomes: Outcomes) -> Array:
-        is_wrong = outcomes.predicted != outcomes.targets.codes
+        is_wrong = self.loss(outcomes.predicted, outcomes.targets.codes)
         return (is_wrong != self.greater_is_better).astype(np.float64)
 
     def quantity(self, targets: Targets) -> str:

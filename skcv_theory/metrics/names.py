@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from sklearn import metrics as theirs
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from skcv_theory._typing import Array
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.losses import Accuracy, BrierScore, ErrorRate, LogLoss
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.probing import identify
-from skcv_theory.metrics.ranking import Auc, AveragePrecision
-from skcv_theory.metrics.rates import SHARES, Averaged, NamedRate, OfOneClass
+from skcv_theory.metrics.ranking import Auc, AveragePrecision, Ranking
+from skcv_theory.metrics.rates import SHARES, Averaged, FBeta, NamedRate, OfOneClass
 from skcv_theory.metrics.regression import (
     R2,
     AbsoluteError,
@@ -21,7 +22,8 @@ from skcv_theory.metrics.regression import (
     RootSquaredError,
     SquaredError,
 )
-from skcv_theory.metrics.scorers import MADE_SCORER, Replayed
+from skcv_theory.metrics.scorer_fields import MADE_SCORER, fields_of
+from skcv_theory.metrics.scorers import Replayed
 
 _AVERAGED_RATES = ("recall", "precision", "f1", "jaccard")
 NAMED: dict[str, Metric] = {
@@ -44,7 +46,64 @@ NAMED: dict[str, Metric] = {
     )
 }
 # These scorers of scikit-learn take the label 1 as positive, wherever it stands in `classes_`.
-_POSITIVE_IS_ONE = (*_AVERAGED_RATES, "average_precision")
+POSITIVE_IS_ONE = (*_AVERAGED_RATES, "average_precision")
+_FUNCTIONS = {
+    theirs.accuracy_score: "accuracy",
+    theirs.zero_one_loss: "error",
+    theirs.hamming_loss: "error",
+    theirs.balanced_accuracy_score: "balanced_accuracy",
+    theirs.recall_score: "recall",
+    theirs.precision_score: "precision",
+    theirs.f1_score: "f1",
+    theirs.fbeta_score: "f1",
+    theirs.jaccard_score: "jaccard",
+    theirs.roc_auc_score: "roc_auc",
+    theirs.average_precision_score: "average_precision",
+    theirs.brier_score_loss: "brier_score",
+    theirs.log_loss: "log_loss",
+    theirs.median_absolute_error: "median_absolute_error",
+    theirs.mean_absolute_error: "mean_absolute_error",
+    theirs.mean_squared_error: "mean_squared_error",
+    theirs.root_mean_squared_error: "root_mean_squared_error",
+    theirs.r2_score: "r2",
+}
+
+
+def metric_of_scorer(scorer: Any, classes: Array | None) -> Metric | None:
+    """The metric of ours that a `make_scorer` object computes for these classes, if any."""
+    function, sign, _, methods = fields = fields_of(scorer)
+    name = next((name for known, name in _FUNCTIONS.items() if known is function), None)
+    if name is None:
+        return None
+    metric: Metric | None = NAMED[name]
+    settings, labels = fields.changed_settings(), [] if classes is None else classes.tolist()
+    if "labels" in settings and set(np.ravel(settings["labels"]).tolist()) == set(labels):
+        del settings["labels"]
+    pos_label = settings.pop("pos_label", 1 if name in POSITIVE_IS_ONE else None)
+    if name in _AVERAGED_RATES:
+        metric = _rate_of(name, settings, pos_label, len(labels))
+    elif isinstance(metric, Ranking) and len(labels) == 2 and set(methods) <= set(metric.methods):
+        metric = replace(metric, pos_label=pos_label, response_methods=methods)
+        settings = {k: v for k, v in settings.items() if k not in ("average", "multi_class")}
+    elif isinstance(metric, Ranking):
+        return None
+    is_same = metric is not None and (metric.sign, metric.methods) == (sign, methods)
+    return metric if is_same and not settings else None
+
+
+def _rate_of(rate: str, settings: dict[str, Any], pos_label: Any, n_classes: int) -> Metric | None:
+    """A rate as scikit-learn's settings describe it. Those that it accounts for are removed."""
+    average, beta = settings.pop("average", "binary"), settings.pop("beta", 1)
+    is_of_one = average == "binary" and n_classes == 2
+    if average in ("micro", "macro", "weighted") and len(settings.get("labels", ())) == 1:
+        is_of_one, (pos_label,) = True, settings.pop("labels")
+    if is_of_one or settings.get("zero_division") == 0:
+        settings.pop("zero_division", None)
+    if is_of_one and 0 < beta < np.inf:
+        return (NAMED[rate] if beta == 1 else FBeta(beta)).for_class(pos_label)
+    if average == "micro" and rate != "jaccard":
+        return NAMED["accuracy"]
+    return NAMED.get(f"{rate}_{average}") if beta == 1 else None
 
 
 def metric_of_scoring(scoring: Any, classes: Array | None = None) -> tuple[Any, Any]:
@@ -53,11 +112,15 @@ def metric_of_scoring(scoring: Any, classes: Array | None = None) -> tuple[Any, 
     `classes` are a classifier's, and serve to find the class that a `make_scorer` object uses.
     """
     if isinstance(scoring, str):
-        return scoring, 1 if scoring in _POSITIVE_IS_ONE else None
+        return scoring, 1 if scoring in POSITIVE_IS_ONE else None
     if not isinstance(scoring, Metric | MADE_SCORER):
         return None, None
     is_ours = isinstance(scoring, Metric)
-    known = scoring if is_ours else identify(Replayed(scoring), NAMED.values(), classes)
+    known = (
+        scoring
+        if is_ours
+        else metric_of_scorer(scoring, None if classes is None else np.asarray(classes))
+    )
     if isinstance(known, OfOneClass):  # apart, so that a caller can ask for another class
         return replace(known, pos_label=None), known.pos_label
     return scoring, None
@@ -72,7 +135,7 @@ def resolve(metric: Any, outcomes: Outcomes, pos_label: Any = None) -> Metric:
         return _for_several_outputs(metric)
     found = _as_given(metric)
     if isinstance(found, Replayed) and found.given_name is None:
-        found = identify(found, NAMED.values(), targets.classes, outcomes) or found
+        found = metric_of_scorer(found.scorer, targets.classes) or found
     found.check_task(targets)
     if pos_label is None:
         is_averaged = found == AveragePrecision() and targets.n_classes > 2

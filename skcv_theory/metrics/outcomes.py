@@ -104,9 +104,14 @@ class Outcomes:
         return codes
 
     @cached_property
+    def numbers(self) -> Floats:
+        """A regressor's predictions."""
+        return finite_numbers(self._predictions(), "predict")
+
+    @cached_property
     def errors(self) -> Floats:
         """A regressor's absolute errors."""
-        return np.abs(finite_numbers(self._predictions(), "predict") - self.targets.numbers)
+        return np.abs(self.numbers - self.targets.numbers)
 
     @cached_property
     def probabilities(self) -> Array:

@@ -41,8 +41,13 @@ class Thresholds:
         return counts
 
 
+@dataclass(frozen=True)
 class Ranking(OfOneClass):
-    methods = ("decision_function", "predict_proba")
+    response_methods: tuple[str, ...] = ("decision_function", "predict_proba")
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return self.response_methods
 
     @abstractmethod
     def _area(self, hits: Floats, false_alarms: Floats) -> Floats: ...
@@ -62,7 +67,7 @@ class Ranking(OfOneClass):
                 f"has {'only one class' if targets.counts.max() == len(targets) else 'none of it'}."
             )
         # With many classes, a decision function's column need not be that of one class.
-        methods = self.methods if targets.n_classes == 2 else self.methods[::-1]
+        methods = self.methods if targets.n_classes == 2 else sorted(self.methods, reverse=True)
         return outcomes.scores(code, methods), targets.codes == code
 
     def statistic(self, outcomes: Outcomes) -> Statistic:

@@ -21,44 +21,65 @@ class OfErrors(Metric):
         return 0.0, math.inf
 
 
-@dataclass(frozen=True)
-class AbsoluteError(OfErrors, RowMean):
-    name = "mean_absolute_error"
+class MeanError(OfErrors):
+    """A function of the mean of `loss`."""
+
+    @staticmethod
+    def loss(predictions: Array, y: Array) -> Array:
+        return (predictions - y) ** 2
+
+    def from_mean(self, means: Floats) -> Floats:
+        return means
 
     def of_rows(self, outcomes: Outcomes) -> Array:
-        return outcomes.errors
-
-
-@dataclass(frozen=True)
-class SquaredError(OfErrors, RowMean):
-    name = "mean_squared_error"
-
-    def of_rows(self, outcomes: Outcomes) -> Array:
-        return outcomes.errors**2
-
-
-@dataclass(frozen=True)
-class RootSquaredError(OfErrors):
-    name = "root_mean_squared_error"
+        return self.loss(outcomes.numbers, outcomes.targets.numbers)
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        mean_square = SquaredError().statistic(outcomes)
-        return lambda weights: np.sqrt(mean_square(weights))
+        losses = self.of_rows(outcomes)
+        return lambda weights: self.from_mean(weights @ losses / weights.sum(axis=1))
 
 
 @dataclass(frozen=True)
-class R2(OfErrors):
+class AbsoluteError(MeanError):
+    name = "mean_absolute_error"
+
+    @staticmethod
+    def loss(predictions: Array, y: Array) -> Array:
+        return np.abs(predictions - y)
+
+
+@dataclass(frozen=True)
+class SquaredError(MeanError):
+    name = "mean_squared_error"
+
+
+@dataclass(frozen=True)
+class RootSquaredError(MeanError):
+    name = "root_mean_squared_error"
+
+    def from_mean(self, means: Floats) -> Floats:
+        return np.sqrt(means)
+
+
+@dataclass(frozen=True)
+class R2(MeanError):
+    """Its mean is relative to the variance of y."""
+
     name = "r2"
     greater_is_better = True
 
+    def from_mean(self, means: Floats) -> Floats:
+        return 1 - means
+
     def statistic(self, outcomes: Outcomes) -> Statistic:
         y = outcomes.targets.numbers - np.median(outcomes.targets.numbers)
-        columns = np.column_stack([outcomes.errors**2, y**2, y])
+        columns = np.column_stack([self.of_rows(outcomes), y**2, y])
 
         def explained(weights: Floats) -> Floats:
             residual, squares, total = (weights @ columns).T
             spread = squares - total**2 / weights.sum(axis=1)
-            return 1 - ratio(residual, np.where(spread > 1e-12 * squares, spread, 0), np.nan)
+            spread = np.where(spread > 1e-12 * squares, spread, 0)
+            return self.from_mean(ratio(residual, spread, np.nan))
 
         return explained
 

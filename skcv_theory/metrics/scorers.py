@@ -1,13 +1,11 @@
 """Any scikit-learn scorer as a metric, by replaying a model's responses to it."""
 
 import math
-import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, TargetTags
 
 from skcv_theory._typing import Array, Floats
@@ -15,8 +13,8 @@ from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.metrics.base import Metric, Statistic
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.recorded import RESPONSE_METHODS, Recorded
-
-MADE_SCORER = type(get_scorer("accuracy"))  # what make_scorer returns
+from skcv_theory.metrics.scorer_fields import MADE_SCORER as MADE_SCORER
+from skcv_theory.metrics.scorer_fields import fields_of
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,12 @@ class Replayed(Metric):
 
     @property
     def name(self) -> str:
-        function = re.match(r"make_scorer\((\w+)", repr(self.scorer))
-        return self.given_name or (function[1] if function else "score")
+        name = getattr(fields_of(self.scorer).function, "__name__", "")
+        return self.given_name or (name if name.isidentifier() else "score")
 
     @property
     def greater_is_better(self) -> bool:  # type: ignore[override]
-        # A scorer shows its sign in public only through its repr.
-        return "greater_is_better=False" not in repr(self.scorer)
+        return fields_of(self.scorer).sign > 0
 
     def value(self, outcomes: Outcomes, weights: Floats | None = None) -> float:
         return self.sign * self._score(outcomes, np.arange(len(outcomes.targets)))

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,9 +17,11 @@ from skcv_theory.metrics.names import NAMED, _as_given, metric_of_scoring
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.recorded import Recorded
+from skcv_theory.metrics.scorer_fields import takes_sample_weight
 from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 QUICK = [
+    *("accuracy", "balanced_accuracy"),
     *("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"),
     *("f1", "precision", "recall", "jaccard", "f1_macro", "precision_macro", "recall_weighted"),
 ]
@@ -71,6 +74,65 @@ def test_quick_scores_round_alike_so_that_ties_break_alike(scoring):
         quick = quick_score(scoring, y, classes)
         model = Recorded(LogisticRegression(), classes, said.get)
         assert quick(said[quick.methods[0]], quick.methods[0]) == get_scorer(scoring)(model, y, y)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["accuracy", "balanced_accuracy", "r2"]
+    + [f"neg_{kind}_error" for kind in ("mean_absolute", "mean_squared", "root_mean_squared")],
+)
+def test_a_summed_score_is_the_scorers_own_and_follows_from_its_total(name):
+    rng, scorer = np.random.default_rng(3), get_scorer(name)
+    like, classes, (y, said) = DecisionTreeClassifier(), np.arange(3), rng.integers(3, size=(2, 70))
+    if "accuracy" not in name:
+        like, classes, (y, said) = Ridge(), None, rng.normal(size=(2, 70))
+    for scoring, weights in [(name, None), (scorer, None), (name, rng.integers(3, size=70))]:
+        quick = quick_score(scoring, y, classes, weights)
+        expected = scorer(Recorded(like, classes, lambda _: said), y, y, sample_weight=weights)
+        assert quick(said, "predict") == expected
+        total = quick.row_loss(said[:9], slice(9)).sum() + quick.row_loss(said)[9:].sum()
+        assert quick.from_totals(np.array([total])) == pytest.approx([expected])
+        assert np.isnan(quick(said[1:], "predict"))
+
+
+@pytest.mark.parametrize(
+    ("scorer", "is_quick"),
+    [
+        (make_scorer(theirs.recall_score, pos_label=0), True),
+        (make_scorer(partial(theirs.precision_score, pos_label=0), zero_division=0), True),
+        (make_scorer(theirs.fbeta_score, beta=2), True),
+        (make_scorer(theirs.f1_score, average="micro"), True),
+        (make_scorer(theirs.roc_auc_score, response_method="predict_proba"), True),
+        (get_scorer("average_precision"), True),
+        (get_scorer("f1_macro"), True),
+        (get_scorer("neg_log_loss"), True),
+        (make_scorer(theirs.accuracy_score, normalize=False), False),
+        (make_scorer(theirs.accuracy_score, greater_is_better=False), False),
+        (make_scorer(theirs.balanced_accuracy_score, adjusted=True), False),
+        (make_scorer(theirs.precision_score, zero_division=1), False),
+        (make_scorer(theirs.fbeta_score, beta=2, average="macro"), False),
+        (make_scorer(theirs.recall_score, sample_weight=np.ones(60)), False),
+        (make_scorer(theirs.roc_auc_score), False),
+        (make_scorer(theirs.roc_auc_score, response_method="predict_proba", max_fpr=0.2), False),
+    ],
+    ids=lambda value: repr(value)[:60],
+)
+def test_a_made_scorer_is_quick_only_where_its_settings_are_understood(scorer, is_quick):
+    rng, classes = np.random.default_rng(4), np.arange(2)
+    y, said = rng.choice(classes, 60), responses(rng, classes, 60)
+    quick = quick_score(scorer, y, classes)
+    assert (quick is not None) == is_quick
+    if is_quick:
+        method = next(method for method in quick.methods if method in said)
+        expected = scorer(Recorded(DecisionTreeClassifier(), classes, said.get), y, y)
+        assert quick(said[method], method) == pytest.approx(expected, rel=1e-13)
+
+
+def test_who_takes_sample_weight():
+    takers = ["f1", get_scorer("r2"), metrics.FBeta(2), lambda model, X, y, sample_weight: 0]
+    assert all(map(takes_sample_weight, takers))
+    others = ["neg_max_error", make_scorer(missed), lambda model, X, y: 0]
+    assert not any(map(takes_sample_weight, others))
 
 
 def test_quick_scores_on_rows_that_lack_a_class():
@@ -146,7 +208,7 @@ def test_routed_weights_reach_a_metric_object():
         assert ours == pytest.approx(cross_val_score(model, X, y, scoring=plain, **options))
 
 
-def test_a_made_scorer_is_known_by_what_it_computes():
+def test_a_made_scorer_is_known_by_its_function_and_settings():
     (X, y), model = from_confusion([[135, 15], [5, 45]]), Says(("no", "yes"))
     y = model.classes_[y]
     for scorer, metric in [
