@@ -13,13 +13,18 @@ from sklearn.datasets import load_breast_cancer, load_digits
 DataSet = tuple[np.ndarray, np.ndarray]
 
 
+def parser(description: str | None) -> argparse.ArgumentParser:
+    known = argparse.ArgumentParser(description=description)
+    known.add_argument("--quick", action="store_true", help="run at a small size")
+    known.add_argument("--data", type=Path, help="a folder of .npz files, each with X and y")
+    return known
+
+
 def options(description: str | None, *parts: str) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--quick", action="store_true", help="run at a small size")
-    parser.add_argument("--data", type=Path, help="a folder of .npz files, each with X and y")
+    known = parser(description)
     if parts:
-        parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    return parser.parse_args()
+        known.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    return known.parse_args()
 
 
 def data_sets(folder: Path | None) -> dict[str, DataSet]:
