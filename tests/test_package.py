@@ -1,18 +1,34 @@
 import ast
+import inspect
+import io
 import os
+import pickle
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 import skcv_theory
+from tests.released import cases_0_2 as cases
+from tests.released.interface import public_objects
 
 PACKAGE = Path(skcv_theory.__file__).parent
 LAYERS = ["_typing", "_legacy", "_utils", "theory", "protocols", "metrics", "certificates"]
 LAYERS += ["export", "classifiers", "paths", "bounds", "estimates", "model_selection", "plot"]
 LAYERS += ["datasets"]
+PUBLIC = public_objects()
+MAKERS = cases.stored_fits() | cases.fits_of_one_version() | cases.reports() | cases.statements()
+# Each function once, however many classes inherit it, and each estimator for its constructor.
+FUNCTIONS = {
+    f"{value.__module__.removeprefix('skcv_theory.')}.{value.__qualname__}": value
+    for value in PUBLIC.values()
+    if (inspect.isroutine(value) or hasattr(value, "get_params"))
+    and value.__module__.startswith("skcv_theory")
+}
 
 
 def imported_modules(path):
@@ -30,6 +46,41 @@ def test_imports_point_one_way():
         layers = {parts[1] for parts in modules if parts[0] == "skcv_theory"}
         assert layers <= set(LAYERS[: LAYERS.index(layer) + 1]), path
         assert layer != "theory" or "sklearn" not in {parts[0] for parts in modules}, path
+
+
+def classes_named_by(data):
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            found = super().find_class(module, name)
+            if module.startswith("skcv_theory"):
+                named.add(found)
+            return found
+
+    Watching(io.BytesIO(data)).load()
+    return named
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_new_pickle_names_only_public_classes(name):
+    named = classes_named_by(pickle.dumps(MAKERS[name]()))
+    assert named
+    assert not named - {value for value in PUBLIC.values() if isinstance(value, type)}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_public_function_documents_its_parameters_and_its_result(name):
+    function = FUNCTIONS[name]
+    text, signature = inspect.getdoc(function) or "", inspect.signature(function)
+    sections = dict(re.findall(r"(\w+)\n-+\n(.*?)(?=\n\w+\n-+\n|\Z)", text, re.DOTALL))
+    entries = re.findall(r"^(\S.*?)(?: :.*)?$", sections.get("Parameters", ""), re.MULTILINE)
+    documented = set(re.findall(r"\w+", " ".join(entries)))
+    assert documented == signature.parameters.keys() - {"self"}
+    if not isinstance(function, type):
+        assert signature.return_annotation not in (Any, "Any", signature.empty)
+        assert signature.return_annotation is None or {"Returns", "Yields"} & sections.keys()
 
 
 @pytest.mark.slow

@@ -1,21 +1,29 @@
-"""What a user can see of an object or of the package, as JSON."""
+"""What a user can see of an object, as JSON."""
 
-import dataclasses
-import inspect
 import json
+import lzma
+import pickle
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import sklearn
+from sklearn.base import is_classifier
+from sklearn.exceptions import InconsistentVersionWarning
 
 import skcv_theory as sk
-from tests.released.cases import X
+from tests.released.cases_0_1 import X
 
 FOLDER = Path(__file__).parent
 SCIKIT_LEARN = ".".join(sklearn.__version__.split(".")[:2])
 _NEW_ROWS = X[:12, ::-1]
+_STATEMENT = (
+    "model metric quantity greater_is_better observed lower upper limit baseline delta side n_rows "
+    "n_units units method pos_label versus better n_candidates n_metrics "
+)
 _ATTRIBUTES = {
     sk.IntervalClassifier: "classes_ feature_ thresholds_ labels_ missing_label_ probabilities_ "
     "n_segments_ training_error_ training_errors_ n_features_in_",
@@ -24,6 +32,12 @@ _ATTRIBUTES = {
     sk.HoldoutComplexitySelector: "best_params_ best_score_ best_index_ bound_ n_splits_ "
     "standard_error_ holdout_indices_ cv_results_",
     sk.PenalizedComplexitySelector: "best_params_ best_score_ best_index_ bound_ cv_results_",
+    sk.ScorecardClassifier: "classes_ conditions_ points_ threshold_ totals_ rates_ "
+    "training_error_ training_errors_ optimal_ n_features_in_",
+    sk.PathSearchCV: "best_params_ best_score_ best_index_ bound_ n_splits_ n_fits_ multimetric_ "
+    "holdout_indices_ cv_results_",
+    sk.Certificate: _STATEMENT + "class_mix",
+    sk.Estimate: _STATEMENT + "estimate n_resamples",
     sk.ErrorBound: "method class_counts delta n_candidates log_share n_features n_rows n_errors "
     "observed baseline upper vacuous per_class",
     sk.DeviationReport: "method deviation error_bound train_error test_error n_train n_test "
@@ -40,7 +54,17 @@ def read(name):
     return json.loads((FOLDER / name).read_text(encoding="utf-8"))
 
 
-def facts(value):
+def read_pickles(name):
+    return pickle.loads(lzma.decompress((FOLDER / name).read_bytes()))
+
+
+def loads(data):
+    # All that the pickles hold of scikit-learn is plain state, which later versions open.
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        return pickle.loads(data)
+
+
+def facts(value, rows=_NEW_ROWS):
     """The released attributes and the responses of one of our objects, or a value as JSON."""
     if isinstance(value, sk.protocols.ComplexityPath):
         responses, ends = value.on(_NEW_ROWS), [0, len(value.values) - 1]
@@ -53,11 +77,14 @@ def facts(value):
                 "losses": responses.total_loss(_is_first_class(value.model(0).classes_[0])),
             }
         )
+    if hasattr(value, "get_params") and not any(name.endswith("_") for name in vars(value)):
+        return type(value).__name__  # a value in a grid
     if type(value) in _ATTRIBUTES:
-        seen = {name: getattr(value, name) for name in _ATTRIBUTES[type(value)].split()}
+        names = _ATTRIBUTES[type(value)].split()
+        seen = {name: getattr(value, name) for name in names if hasattr(value, name)}
         for method in ("predict", "predict_proba", "decision_function"):
             if hasattr(value, method):
-                seen[method] = getattr(value, method)(_NEW_ROWS[: 12 if method == "predict" else 3])
+                seen[method] = getattr(value, method)(rows[: 12 if method == "predict" else 3])
         if isinstance(value, sk.ErrorBound):
             seen["future"] = value.future(50)
         return facts(seen)
@@ -69,7 +96,38 @@ def facts(value):
         return [facts(entry) for entry in value]
     if isinstance(value, float):
         return float(f"{value:.9g}") if np.isfinite(value) else str(value)
-    return value
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def answers(search):
+    """What a search says when it is asked. A refusal is left out: it may become an answer."""
+    certified, estimated = ["median_absolute_error", sk.metrics.CappedSquaredError(1.0)], "r2"
+    options = {"block_length": 4} if getattr(search, "shuffle", True) is False else {}
+    if is_classifier(search):
+        certified, estimated = ["error", "f1_macro", "balanced_accuracy"], "matthews_corrcoef"
+    questions = {
+        "certify": lambda: search.certify(),
+        "certify several": lambda: search.certify(certified, side="both"),
+        "certify auc": lambda: search.certify("roc_auc"),
+        "certify brier": lambda: search.certify("neg_brier_score"),
+        "certify recall": lambda: search.certify("recall", pos_label=search.classes_[0]),
+        "estimate": lambda: search.estimate_interval(n_resamples=200, **options),
+        "estimate other": lambda: search.estimate_interval(estimated, n_resamples=200, **options),
+    }
+    if not hasattr(search, "classes_"):
+        del questions["certify recall"]
+    found = {}
+    for question, ask in questions.items():
+        with suppress(ValueError):
+            found[question] = _figures(ask())
+    return found
+
+
+def _figures(statement):
+    if isinstance(statement, Mapping):
+        return {name: _figures(each) for name, each in statement.items()}
+    names = ["observed", "lower", "upper", "delta", "n_rows", "n_units", "n_candidates"]
+    return facts({name: getattr(statement, name) for name in names})
 
 
 def _is_first_class(label):
@@ -91,44 +149,3 @@ def assert_still(now, then, where="result"):
     else:
         expected = pytest.approx(then, rel=1e-6, abs=1e-12) if isinstance(then, float) else then
         assert now == expected, f"{where} is {now!r}, and was {then!r}"
-
-
-def interface():
-    """Each public name, with its parameters if it is called and None if it is only read."""
-    found = {}
-    for module in (sk, sk.datasets, sk.plot, sk.protocols, sk.theory):
-        for name in module.__all__:
-            value, path = getattr(module, name), f"{module.__name__}.{name}"
-            found[path] = _parameters(value)
-            if inspect.isclass(value):
-                found |= {f"{path}.{member}": entry for member, entry in _members(value).items()}
-    return found
-
-
-def _members(kind):
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    names = [name for name in dir(kind) if name[0] != "_" and not name.endswith("_request")]
-    names += ["__call__"] * ("__call__" in dir(kind))
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("skcv_theory")]
-    return dict.fromkeys(field.name for field in fields) | {
-        name: _parameters(getattr(kind, name))
-        for name in names
-        if any(name in vars(base) for base in ours)
-    }
-
-
-def _parameters(value):
-    if inspect.isclass(value):
-        is_built = inspect.isfunction(value.__init__) and not getattr(value, "_is_protocol", False)
-        if not (is_built or issubclass(value, tuple)):
-            return None
-    elif not callable(value):
-        return None
-    return [
-        [p.name, p.kind.name, None if p.default is p.empty else _default(p.default)]
-        for p in inspect.signature(value).parameters.values()
-    ]
-
-
-def _default(value):
-    return value.__name__ if inspect.isfunction(value) else repr(value)

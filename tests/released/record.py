@@ -1,22 +1,26 @@
-"""Record what release 0.1.0 does. In a checkout of commit 28df3e2, run
+"""Record what release 0.2.0 does. Copy this folder into a checkout of commit 601472c, run
 
-    PYTHONPATH=/path/to/this/clone python -m tests.released.record
+    python -m tests.released.record
 
-in each environment of `.ci/run`. Each run adds its scikit-learn's results to `results.json`. The
-oldest also writes the rest, since a newer NumPy opens an older one's pickles but not the reverse.
+there, first with the lowest declared versions and then with scikit-learn 1.9, and copy it back.
+The lowest versions write most, since a newer NumPy opens an older one's pickles but not the
+reverse. The folder `0.1.0` was made at commit 28df3e2, by this file as it was in release 0.2.0.
 """
 
-import dataclasses
 import json
 import lzma
 import pickle
+import re
 import subprocess
+from pathlib import Path
 
 import skcv_theory as sk
-from tests.released import cases
-from tests.released.facts import FOLDER, SCIKIT_LEARN, facts, interface, read
+from tests.released import cases_0_2 as cases
+from tests.released.facts import FOLDER, SCIKIT_LEARN, answers, facts, loads, read_pickles
+from tests.released.interface import arguments, public_objects
 
-RELEASE = "28df3e2"
+RELEASE = "601472c"
+CHECKOUT = Path(sk.__file__).resolve().parents[1]
 
 
 def write(name, table):
@@ -24,49 +28,64 @@ def write(name, table):
     lines = [
         f"{json.dumps(key)}:{json.dumps(entry, separators=',:')}" for key, entry in table.items()
     ]
-    (FOLDER / name).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    (FOLDER / "0.2.0" / name).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def printed(value):
-    methods = {"summary": "summary", "text": "to_text", "sql": "to_sql", "json": "to_dict"}
-    forms = {key: getattr(value, name)() for key, name in methods.items() if hasattr(value, name)}
-    if dataclasses.is_dataclass(value):
-        return forms | {"text": str(value)}
-    return forms | ({"repr": repr(value)} if hasattr(value, "get_params") else {})
+def seen(name, value, fit):
+    if name in cases.metric_objects():
+        unseen = cases.unseen_for(name)
+        return {"score": facts(value(*unseen)), "limit": facts(sk.certify(*unseen, value).limit)}
+    found = {"facts": facts(value, fit.X[:12]) if fit else facts(value)}
+    if hasattr(value, "certify"):
+        found["answers"] = answers(value)
+    if hasattr(value, "to_dict"):
+        found["json"] = value.to_dict()
+    if hasattr(value, "to_sql"):
+        found["sql"] = value.to_sql()
+    return found
+
+
+def store(objects, fits, suffix=""):
+    table, pickles = {}, {}
+    for name, value in objects.items():
+        pickles[name, "unused"] = pickle.dumps(value)
+        table[name] = seen(name, value, fits.get(name))
+        pickles[name, "used"] = pickle.dumps(value)  # with its caches filled
+    (FOLDER / f"0.2.0/pickles{suffix}.xz").write_bytes(lzma.compress(pickle.dumps(pickles)))
+    write(f"stored{suffix}.json", table)
 
 
 def record_stored():
-    makers = cases.stored_fits() | cases.stored_paths() | cases.reports()
-    objects = {name: make() for name, make in makers.items()}
-    objects["scorer"] = sk.ExchangeableBound("union", delta=0.2, statistic="deviation")
-    objects["splitter"] = sk.WholeSample()
-    seen, pickles = {}, {}
-    for name, value in objects.items():
-        pickles[name, "unused"] = pickle.dumps(value)
-        seen[name] = printed(value) | ({"facts": facts(value)} if name in makers else {})
-        pickles[name, "used"] = pickle.dumps(value)  # with its caches filled
-    (FOLDER / "pickles.xz").write_bytes(lzma.compress(pickle.dumps(pickles)))
-    write("stored.json", seen)
+    fits = cases.stored_fits()
+    makers = fits | cases.stored_paths() | cases.reports() | cases.statements()
+    objects = {name: make() for name, make in makers.items()} | cases.metric_objects()
+    earlier = read_pickles("0.1.0/pickles.xz")
+    for name in ("holdout, steps", "penalized, steps", "holdout bound", "splits, resample"):
+        objects[f"{name}, first stored by 0.1.0"] = loads(earlier[name, "used"])
+    store(objects, fits)
 
 
-def record_results():
-    """For each case, the distinct results and the versions of scikit-learn that gave each."""
-    table = read("results.json") if (FOLDER / "results.json").exists() else {}
-    for name, fit in cases.seeded_fits().items():
-        result, known = facts(fit()), table.setdefault(name, [])
-        if result not in [entry["facts"] for entry in known]:
-            known.append({"versions": [], "facts": result})
-        for entry in known:
-            if entry["facts"] == result and SCIKIT_LEARN not in entry["versions"]:
-                entry["versions"].append(SCIKIT_LEARN)
-    write("results.json", table)
+def record_interface():
+    """The names that the README or a page of the manual shows, with their arguments."""
+    pages = [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))))
+    table = {}
+    for path, value in public_objects().items():
+        if set(path.split(".")[1:]) <= words:
+            is_built = hasattr(value, "get_params") or f"{path.rpartition('.')[2]}(" in text
+            is_called = is_built if isinstance(value, type) else callable(value)
+            table[path] = arguments(value) if is_called else None
+    write("interface.json", table)
 
 
 if __name__ == "__main__":
-    head = subprocess.check_output(["git", "-C", sk.__path__[0], "rev-parse", "HEAD"], text=True)
+    head = subprocess.check_output(["git", "-C", CHECKOUT, "rev-parse", "HEAD"], text=True)
     if not head.startswith(RELEASE):
-        raise SystemExit(f"skcv_theory comes from {sk.__path__[0]}, which is not at {RELEASE}.")
-    record_results()
+        raise SystemExit(f"skcv_theory comes from {CHECKOUT}, which is not at {RELEASE}.")
     if SCIKIT_LEARN == "1.7":
         record_stored()
-        write("interface.json", interface())
+        record_interface()
+    else:
+        fits = cases.fits_of_one_version()
+        store({name: fit() for name, fit in fits.items()}, fits, f"-{SCIKIT_LEARN}")

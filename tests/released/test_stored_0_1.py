@@ -1,34 +1,30 @@
 """The pickles and the JSON of release 0.1.0 open whole."""
 
 import json
-import lzma
 import pickle
 import re
 import sqlite3
-import warnings
 from contextlib import closing
+from inspect import signature
 
 import pytest
 from matplotlib.figure import Figure
 from sklearn.base import clone
-from sklearn.exceptions import InconsistentVersionWarning
 
 import skcv_theory as sk
 from skcv_theory import plot
 from skcv_theory._utils import stored
-from tests.released import cases
-from tests.released.facts import FOLDER, SCIKIT_LEARN, assert_still, facts, read
+from tests.released import cases_0_1 as cases
+from tests.released.facts import assert_still, facts, loads, read, read_pickles
 
-THEN = read("stored.json")
-PICKLES = pickle.loads(lzma.decompress((FOLDER / "pickles.xz").read_bytes()))
+THEN = read("0.1.0/stored.json")
+PICKLES = read_pickles("0.1.0/pickles.xz")
 FITS, REPORTS = cases.stored_fits(), cases.reports()
 SELECTORS = [name for name in FITS if name.startswith(("holdout", "penalized"))]
 
 
 def load(name, state="unused"):
-    # The pickles are scikit-learn 1.7's. All they hold of it is plain state, which later ones open.
-    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-        return pickle.loads(PICKLES[name, state])
+    return loads(PICKLES[name, state])
 
 
 def figures(text):
@@ -51,8 +47,7 @@ def test_a_pickle_holds_and_predicts_what_it_did_also_when_stored_again(name, st
 @pytest.mark.parametrize("name", [*FITS, "scorer"])
 def test_an_estimator_prints_and_has_every_argument_of_a_new_one(name):
     loaded = load(name)
-    if "Pipeline" not in name or SCIKIT_LEARN == "1.7":  # 1.10 changes a default of Pipeline
-        assert repr(loaded).split() == THEN[name]["repr"].split()
+    assert loaded.get_params(deep=False).keys() == signature(type(loaded)).parameters.keys()
     assert repr(clone(loaded)) == repr(loaded)
     assert type(loaded).__name__ in loaded._repr_html_()
 

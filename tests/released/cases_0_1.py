@@ -31,7 +31,7 @@ WORDS = np.array(["no", "yes"])[Y]
 THREE = np.digitize(NUMBERS, [-0.5, 0.5])
 WEIGHTS = _rng.randint(1, 5, len(X)).astype(float)
 GROUPS = np.arange(len(X)) // 4
-WITH_GAPS = np.where(_rng.uniform(size=X.shape) < 0.1, np.nan, X)
+WITH_MISSING = np.where(_rng.uniform(size=X.shape) < 0.1, np.nan, X)
 
 
 @dataclass
@@ -68,7 +68,9 @@ def stored_fits():
     return {
         "steps": Fit(Steps(4), WORDS),
         "steps, uncapped": Fit(Steps(None, feature=0)),
-        "steps, three classes and gaps": Fit(Steps(5, class_weight="balanced"), THREE, WITH_GAPS),
+        "steps, three classes and gaps": Fit(
+            Steps(5, class_weight="balanced"), THREE, WITH_MISSING
+        ),
         "perceptron": Fit(Perceptron(3), WORDS, free=True),
         "perceptron, exact": Fit(Perceptron(2, solver="exact"), params=weighted),
         "holdout, steps": Fit(holdout(Steps()), WORDS),
@@ -101,7 +103,7 @@ def stored_fits():
 def stored_paths():
     return {
         "path of steps": lambda: Steps().fit_path(X, Y),
-        "path of steps, three classes": lambda: Steps().fit_path(WITH_GAPS, THREE, [1, 3, 6]),
+        "path of steps, three classes": lambda: Steps().fit_path(WITH_MISSING, THREE, [1, 3, 6]),
         "path of perceptrons": lambda: Perceptron().fit_path(X, WORDS, [1, 2, 3]),
     }
 
