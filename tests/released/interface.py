@@ -9,7 +9,7 @@ MODULES = sk, sk.datasets, sk.export, sk.metrics, sk.plot, sk.protocols, sk.theo
 
 
 def public_objects():
-    """Each public name with its object, which is None for a field. Other libraries' are left out."""
+    """Each public name with its object, which is None for a field. Only our own count."""
     found = {}
     for module in MODULES:
         for name in module.__all__:
@@ -23,6 +23,8 @@ def public_objects():
 def _members(kind):
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     names = [name for name in dir(kind) if name[0] != "_" and not name.endswith("_request")]
+    if kind.__module__.startswith("skcv_theory.metrics"):
+        names = []  # users build a metric and call it; its other methods serve the package
     ours = [base for base in kind.__mro__ if base.__module__.startswith("skcv_theory")]
     return dict.fromkeys(field.name for field in fields) | {
         name: getattr(kind, name)

@@ -20,6 +20,7 @@ from tests.released.facts import FOLDER, SCIKIT_LEARN, answers, facts, loads, re
 from tests.released.interface import arguments, public_objects
 
 RELEASE = "601472c"
+SHOWN_MEMBERS = {"__call__", "from_estimator", "plot", "log_count", "model", "on"}
 CHECKOUT = Path(sk.__file__).resolve().parents[1]
 
 
@@ -72,8 +73,10 @@ def record_interface():
     words = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))))
     table = {}
     for path, value in public_objects().items():
-        if set(path.split(".")[1:]) <= words:
-            is_built = hasattr(value, "get_params") or f"{path.rpartition('.')[2]}(" in text
+        *owners, name = path.split(".")[1:]
+        # The manual shows few members below the top level, though it uses their names as words.
+        if {*owners, name} <= words and (len(owners) < 2 or name in SHOWN_MEMBERS):
+            is_built = hasattr(value, "get_params") or f"{name}(" in text
             is_called = is_built if isinstance(value, type) else callable(value)
             table[path] = arguments(value) if is_called else None
     write("interface.json", table)
