@@ -1,5 +1,6 @@
 """What every metric does: take its value under weights, and serve as a scorer."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -18,11 +19,18 @@ from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 Statistic = Callable[[Floats], Floats]
 
 
+class UndefinedMetric(ValueError):
+    """The rows are too few, or lack a class, for a metric or its interval."""
+
+
 class Metric(Stored, ABC):
     """A quantity of a model on some rows. Called as a scorer, it has scikit-learn's sign."""
 
     greater_is_better = True
     task: str | None = "classifier"  # or "regressor", or None for either
+    ideal: float | None = None  # the best value, if both more and less are worse
+    undefined_when = "it has no finite value"  # and its value is then NaN
+    stand_in = math.nan  # the value that a scorer gives in that case
 
     @property
     @abstractmethod
@@ -47,8 +55,18 @@ class Metric(Stored, ABC):
         return float(self.statistic(outcomes)(weights[np.newaxis])[0])
 
     def score(self, outcomes: Outcomes, weights: Floats | None = None) -> float:
-        """The value as a scorer gives it, so that greater is better."""
-        return self.sign * self.value(outcomes, weights)
+        """The value as a scorer gives it: greater is better, and `stand_in` replaces NaN."""
+        value = self.value(outcomes, weights)
+        return self.sign * (self.stand_in if math.isnan(value) else value)
+
+    def scores(self, outcomes: Outcomes) -> Statistic:
+        """`statistic`, as a scorer gives it."""
+        statistic = self.statistic(outcomes)
+        return lambda weights: self.sign * np.nan_to_num(statistic(weights), nan=self.stand_in)
+
+    def fraction(self, outcomes: Outcomes) -> tuple[float, float] | None:
+        """The numerator and the denominator, if the value is one count of rows over another."""
+        return None
 
     def extremes(self, targets: Targets) -> tuple[float, float]:
         """The least and the greatest value that any model can have on any rows."""
@@ -131,11 +149,6 @@ def row_weights(sample_weight: Column | None) -> Floats | None:
     return weights
 
 
-def ratio(numerators: Array, denominators: Array, otherwise: float) -> Floats:
+def ratio(numerators: Array, denominators: Array, otherwise: float = math.nan) -> Floats:
     out = np.full(np.shape(numerators), otherwise, dtype=np.float64)
     return np.divide(numerators, denominators, out=out, where=denominators != 0)
-
-
-def totals(codes: Array, weights: Floats, n_codes: int) -> Floats:
-    """The weight of each code, under each weighting."""
-    return np.array([np.bincount(codes, row, minlength=n_codes) for row in weights])

@@ -16,6 +16,7 @@ from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.metrics.base import Metric, Statistic
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers, listed
 from skcv_theory.metrics.recorded import RESPONSE_METHODS
+from skcv_theory.metrics.sums import of_mean
 
 
 class RowMean(Metric):
@@ -33,8 +34,7 @@ class RowMean(Metric):
         return float(np.average(self.of_rows(outcomes), weights=weights))
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        values = self.of_rows(outcomes).astype(np.float64)
-        return lambda weights: weights @ values / weights.sum(axis=1)
+        return of_mean(self.of_rows(outcomes))
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,9 @@ class ErrorRate(RowMean):
         is_wrong = self.loss(outcomes.predicted, outcomes.targets.codes)
         return (is_wrong != self.greater_is_better).astype(np.float64)
 
+    def fraction(self, outcomes: Outcomes) -> tuple[float, float]:
+        return int(self.of_rows(outcomes).sum()), len(outcomes.targets)
+
     def quantity(self, targets: Targets) -> str:
         return "accuracy" if self.greater_is_better else "error rate"
 
@@ -54,6 +57,17 @@ class ErrorRate(RowMean):
 class Accuracy(ErrorRate):
     name = "accuracy"
     greater_is_better = True
+
+
+@dataclass(frozen=True)
+class MicroAveraged(Accuracy):
+    """Over all classes together, recall, precision and F1 are each the accuracy."""
+
+    rate: str
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"{self.rate}_micro"
 
 
 @dataclass(frozen=True)

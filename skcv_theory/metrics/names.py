@@ -10,8 +10,10 @@ from sklearn import metrics as theirs
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from skcv_theory._typing import Array
+from skcv_theory.metrics.agreement import Kappa, LikelihoodRatio, Matthews, NegativeLikelihoodRatio
 from skcv_theory.metrics.base import Metric
-from skcv_theory.metrics.losses import Accuracy, BrierScore, ErrorRate, LogLoss
+from skcv_theory.metrics.calibration import CalibrationSlope, ObservedToExpected
+from skcv_theory.metrics.losses import Accuracy, BrierScore, ErrorRate, LogLoss, MicroAveraged
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.ranking import Auc, AveragePrecision, Ranking
 from skcv_theory.metrics.rates import SHARES, Averaged, FBeta, NamedRate, OfOneClass
@@ -33,6 +35,15 @@ NAMED: dict[str, Metric] = {
         ErrorRate(),
         Averaged("recall", "balanced"),
         *map(NamedRate, SHARES),
+        NamedRate("recall", "sensitivity"),
+        NamedRate("precision", "ppv"),
+        *map(MicroAveraged, ("recall", "precision", "f1")),
+        Matthews(),
+        Kappa(),
+        LikelihoodRatio(),
+        NegativeLikelihoodRatio(),
+        ObservedToExpected(),
+        CalibrationSlope(),
         Auc(),
         AveragePrecision(),
         BrierScore(),
@@ -57,6 +68,10 @@ _FUNCTIONS = {
     theirs.f1_score: "f1",
     theirs.fbeta_score: "f1",
     theirs.jaccard_score: "jaccard",
+    theirs.matthews_corrcoef: "matthews_corrcoef",
+    theirs.cohen_kappa_score: "cohen_kappa_score",
+    fields_of(get_scorer("positive_likelihood_ratio")).function: "positive_likelihood_ratio",
+    fields_of(get_scorer("neg_negative_likelihood_ratio")).function: "negative_likelihood_ratio",
     theirs.roc_auc_score: "roc_auc",
     theirs.average_precision_score: "average_precision",
     theirs.brier_score_loss: "brier_score",
@@ -85,7 +100,9 @@ def metric_of_scorer(scorer: Any, classes: Array | None) -> Metric | None:
     elif isinstance(metric, Ranking) and len(labels) == 2 and set(methods) <= set(metric.methods):
         metric = replace(metric, pos_label=pos_label, response_methods=methods)
         settings = {k: v for k, v in settings.items() if k not in ("average", "multi_class")}
-    elif isinstance(metric, Ranking):
+    elif isinstance(metric, LikelihoodRatio) and len(labels) == 2:
+        metric = metric.for_class(labels[1])
+    elif isinstance(metric, OfOneClass):
         return None
     is_same = metric is not None and (metric.sign, metric.methods) == (sign, methods)
     return metric if is_same and not settings else None
@@ -101,8 +118,6 @@ def _rate_of(rate: str, settings: dict[str, Any], pos_label: Any, n_classes: int
         settings.pop("zero_division", None)
     if is_of_one and 0 < beta < np.inf:
         return (NAMED[rate] if beta == 1 else FBeta(beta)).for_class(pos_label)
-    if average == "micro" and rate != "jaccard":
-        return NAMED["accuracy"]
     return NAMED.get(f"{rate}_{average}") if beta == 1 else None
 
 
@@ -111,6 +126,8 @@ def metric_of_scoring(scoring: Any, classes: Array | None = None) -> tuple[Any, 
 
     `classes` are a classifier's, and serve to find the class that a `make_scorer` object uses.
     """
+    if isinstance(scoring, str) and scoring.endswith("likelihood_ratio") and classes is not None:
+        return scoring, np.asarray(classes).tolist()[-1]
     if isinstance(scoring, str):
         return scoring, 1 if scoring in POSITIVE_IS_ONE else None
     if not isinstance(scoring, Metric | MADE_SCORER):
@@ -131,19 +148,18 @@ def resolve(metric: Any, outcomes: Outcomes, pos_label: Any = None) -> Metric:
     targets = outcomes.targets
     if metric is None:
         metric = "median_absolute_error" if targets.classes is None else "accuracy"
-    if targets.y.ndim > 1:
-        return _for_several_outputs(metric)
-    found = _as_given(metric)
-    if isinstance(found, Replayed) and found.given_name is None:
+    found = _for_several_outputs(metric) if targets.y.ndim > 1 else _as_given(metric)
+    if isinstance(found, Replayed) and found.given_name is None and targets.y.ndim == 1:
         found = metric_of_scorer(found.scorer, targets.classes) or found
     found.check_task(targets)
-    if pos_label is None:
-        is_averaged = found == AveragePrecision() and targets.n_classes > 2
-        return _scorer_named(found.name) if is_averaged else found
-    _check_pos_label(pos_label, targets)
-    if found.name.endswith("likelihood_ratio") and targets.code_of(pos_label) != 1:
-        raise ValueError(f"{found.name} always speaks of classes_[1], so it takes no pos_label.")
-    return found.for_class(pos_label)
+    if pos_label is not None and targets.y.ndim == 1:
+        _check_pos_label(pos_label, targets)
+        found = found.for_class(pos_label)
+    elif found == AveragePrecision() and targets.n_classes > 2:
+        found = _scorer_named(found.name)  # which averages over the classes
+    if isinstance(found, Replayed) and found.given_name is None:
+        found.check_rows(outcomes)
+    return found
 
 
 def resolve_all(metrics: Any, outcomes: Outcomes, pos_label: Any = None) -> dict[str, Metric]:
@@ -197,7 +213,8 @@ def _scorer_named(name: str) -> Replayed:
             f"Unknown metric {name!r}. "
             + (f"Did you mean {close[0]!r}? " if close else "")
             + "The names are those of sklearn.metrics.get_scorer_names(), with or without 'neg_', "
-            "and 'error', 'specificity' and 'npv'."
+            "and 'error', 'sensitivity', 'specificity', 'ppv', 'npv', 'observed_to_expected' and "
+            "'calibration_slope'."
         )
     return Replayed(get_scorer(known[plain]), plain)
 

@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import unique_labels
 from skcv_theory._typing import Array, Floats, Ints
 
 _MOST_LABELS_SHOWN = 10
+_FEWEST_COMMON = 5  # rows of a label, for it not to be rare
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,18 @@ class Targets:
         return finite_numbers(self.y, "y")
 
     def code_of(self, label: Any, name: str = "pos_label") -> int:
-        """The position of a user's label. None stands for `classes_[1]`."""
-        if label is None and self.n_classes < 2:
-            raise ValueError(f"The model knows one class only, so {name} must be given.")
-        if label is not None and (np.ndim(label) or label not in self.labels):
+        """The position of a user's label. None stands for the second of two classes."""
+        if label is None:
+            # scikit-learn's scorers take 1 as positive wherever it stands, and its curves do not.
+            if self.n_classes != 2 or self.labels[0] == 1:
+                raise ValueError(
+                    f"Give {name}, to say which of the classes "
+                    f"{listed(self.labels[: self.n_classes])} this metric speaks of."
+                )
+            return 1
+        if np.ndim(label) or label not in self.labels:
             raise ValueError(f"{name}={label!r} is not one of the labels {listed(self.labels)}.")
-        return 1 if label is None else self.labels.index(label)
+        return self.labels.index(label)
 
     def shares(self, weights: Floats | None) -> Floats:
         totals = np.bincount(self.codes, weights, minlength=len(self.labels))
@@ -128,6 +135,8 @@ class Outcomes:
         if code >= self.targets.n_classes:
             raise ValueError(f"The model has no score for the label {self.targets.labels[code]!r}.")
         if values.ndim == 2:
+            if method == "decision_function" and "predict" in self.responses:
+                self._check_columns_are_classes(values)
             return values[:, code]
         return values if code == 1 else -values
 
@@ -143,6 +152,15 @@ class Outcomes:
         """Counts of true label by predicted label."""
         n = len(self.targets.labels)
         return np.bincount(self.targets.codes * n + self.predicted, minlength=n * n).reshape(n, n)
+
+    def _check_columns_are_classes(self, decisions: Array) -> None:
+        # Three classes have three pairs, so the shape does not give a one-against-one model away.
+        of_predicted = decisions[np.arange(len(decisions)), self.predicted]
+        if np.mean(of_predicted < decisions.max(axis=1)) > 0.25:
+            raise ValueError(
+                "The columns of decision_function are not the classes' scores: predict often takes "
+                "another class than the highest. For an SVC, set decision_function_shape='ovr'."
+            )
 
     def _predictions(self) -> Array:
         predictions = self.response("predict")
@@ -186,6 +204,29 @@ def check_same_kind(*labels: Array) -> None:
     """Refuse continuous targets, and text set against numbers."""
     distinct = (list(set(np.ravel(part).tolist())) for part in labels)
     unique_labels(*(np.repeat(part, 2) for part in distinct))
+
+
+def check_same_labels(targets: Targets) -> None:
+    """Refuse a `y` that codes the classes in another way than the model's training rows did.
+
+    Then some class is absent, and an unknown label takes its place. A rare new class is allowed.
+    """
+    if targets.classes is None or targets.y.ndim > 1:
+        return
+    classes, counts = targets.classes.tolist(), targets.counts
+    known, unknown = counts[: len(classes)], counts[len(classes) :]
+    if known.all() or len(unknown) == 0:
+        return
+    seen = [label for label, count in zip(targets.labels, counts, strict=True) if count]
+    is_common = unknown.max() >= max(len(targets) / len(seen) / 2, _FEWEST_COMMON)
+    is_shifted = targets.classes.dtype.kind in "biuf" and any(
+        {label + step for label in classes} == set(seen) for step in (-1, 1)
+    )
+    if is_common or is_shifted or not known.any():
+        raise ValueError(
+            f"y has the labels {listed(sorted(seen))}, but the model's classes are "
+            f"{listed(classes)}. Code y as it was coded for fitting."
+        )
 
 
 def listed(labels: list[Any]) -> str:

@@ -8,17 +8,17 @@ import numpy as np
 from skcv_theory._typing import Array, Column, Floats, Ints
 from skcv_theory._utils.rows import single_output
 from skcv_theory.metrics.base import Metric, row_weights
-from skcv_theory.metrics.losses import BrierScore, ErrorRate, LogLoss
+from skcv_theory.metrics.losses import BrierScore, LogLoss
 from skcv_theory.metrics.names import NAMED, POSITIVE_IS_ONE, metric_of_scorer
 from skcv_theory.metrics.outcomes import Outcomes, Targets, check_same_kind
 from skcv_theory.metrics.ranking import Ranking
-from skcv_theory.metrics.rates import Averaged, ClassRate
+from skcv_theory.metrics.rates import Averaged, ClassRate, FBeta
 from skcv_theory.metrics.regression import R2, MeanError
 from skcv_theory.metrics.scorer_fields import MADE_SCORER, fields_of
 from skcv_theory.protocols import RowLoss
 
 _NAMES = (
-    *("accuracy", "balanced_accuracy", "roc_auc", "average_precision"),
+    *("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "matthews_corrcoef"),
     *("neg_log_loss", "neg_brier_score", "r2", "neg_mean_absolute_error"),
     *("neg_mean_squared_error", "neg_root_mean_squared_error"),
     *(
@@ -26,7 +26,9 @@ _NAMES = (
         for rate in ("recall", "precision", "f1", "jaccard")
         for average in ("", "_macro", "_weighted")
     ),
+    *("recall_micro", "precision_micro", "f1_micro"),
 )
+_OWN_NAMES = {name.removeprefix("neg_") for name in _NAMES}
 _BY_NAME = {
     name: NAMED[name.removeprefix("neg_")].for_class(1 if name in POSITIVE_IS_ONE else None)
     for name in _NAMES
@@ -194,8 +196,7 @@ def _same_as_scorer(scoring: Any, classes: Array | None) -> Metric | None:
     # These settings leave the metric as it is, but change the score of unusual rows.
     if "labels" in kwargs or kwargs.get("zero_division", 0) not in (0, "warn"):
         return None
-    is_quick = isinstance(metric, MeanError | Ranking | ClassRate | Averaged | BrierScore | LogLoss)
-    return metric if is_quick or (isinstance(metric, ErrorRate) and metric.sign > 0) else None
+    return metric if isinstance(metric, FBeta) or (metric and metric.name in _OWN_NAMES) else None
 
 
 def _agrees_with_scikit_learn(metric: Metric, targets: Targets, weights: Floats | None) -> bool:

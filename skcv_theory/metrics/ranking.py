@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcv_theory._typing import Array, Floats
-from skcv_theory.metrics.base import Statistic, ratio
+from skcv_theory.metrics.base import Statistic, UndefinedMetric, ratio
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import OfOneClass
 
@@ -62,7 +62,7 @@ class Ranking(OfOneClass):
             )
         code = self.code(targets)
         if targets.counts[code] in (0, len(targets)):
-            raise ValueError(
+            raise UndefinedMetric(
                 f"{self.name} needs rows of class {targets.labels[code]!r} and of another, but y "
                 f"has {'only one class' if targets.counts.max() == len(targets) else 'none of it'}."
             )
@@ -89,6 +89,10 @@ class Ranking(OfOneClass):
 @dataclass(frozen=True)
 class Auc(Ranking):
     name = "roc_auc"
+
+    def code(self, targets: Targets) -> int:
+        # Either of two classes has the same AUC.
+        return 1 if self.pos_label is None and targets.n_classes == 2 else super().code(targets)
 
     def quantity(self, targets: Targets) -> str:
         return self._for_the_class("ROC AUC", targets)

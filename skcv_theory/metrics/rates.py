@@ -1,6 +1,7 @@
 """Metrics of the confusion counts."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.checks import check_between
-from skcv_theory.metrics.base import Metric, Statistic, ratio, totals
+from skcv_theory.metrics.base import Metric, Statistic, ratio
 from skcv_theory.metrics.outcomes import Outcomes, Targets
+from skcv_theory.metrics.sums import OfCounts
 
 TN, FP, FN, TP = range(4)  # the cell of a row is 2 * (is of the class) + (is predicted so)
 
@@ -20,7 +22,7 @@ class Share(NamedTuple):
     good: tuple[float, float, float, float]
     bad: tuple[float, float, float, float]
 
-    def of(self, cells: Floats, otherwise: float = 0.0) -> Floats:
+    def of(self, cells: Floats, otherwise: float = math.nan) -> Floats:
         good = cells @ self.good
         return ratio(good, good + cells @ self.bad, otherwise)
 
@@ -37,11 +39,27 @@ SHARES = {
     "jaccard": Share((0, 0, 0, 1), (0, 1, 1, 0)),
     "f1": f_share(1),
 }
-_WORDS = {"npv": "negative predictive value", "jaccard": "Jaccard index", "f1": "F1 score"}
+_WORDS = {
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+    "jaccard": "Jaccard index",
+    "f1": "F1 score",
+}
 
 
 def cells_of(outcomes: Outcomes, code: int) -> Ints:
     return 2 * (outcomes.targets.codes == code) + (outcomes.predicted == code)
+
+
+def of_class_counts(
+    outcomes: Outcomes, finish: Callable[[Floats, Floats, Floats], Floats]
+) -> OfCounts:
+    """A statistic of the hits, the misses and the false alarms, each [weighting, label]."""
+    truth, predicted, n = outcomes.targets.codes, outcomes.predicted, len(outcomes.targets.labels)
+    is_wrong = truth != predicted
+    # A mistake counts twice: as a miss of one label, and as a false alarm of another.
+    cells = [truth + n * is_wrong, np.where(is_wrong, 2 * n + predicted, 3 * n)]
+    return OfCounts(cells, 3 * n + 1, lambda c: finish(c[:, :n], c[:, n : 2 * n], c[:, 2 * n : -1]))
 
 
 @dataclass(frozen=True)
@@ -59,24 +77,33 @@ class OfOneClass(Metric):
 
 
 class ClassRate(OfOneClass):
-    """A share of one class against the rest. With no rows in the denominator it is 0."""
+    """A share of one class against the rest."""
+
+    rate: str  # the key in SHARES, for which `name` may be another word
+    undefined_when = "no row counts in its denominator"
+    stand_in = 0.0
 
     @property
     def share(self) -> Share:
-        return SHARES[self.name]
+        return SHARES[self.rate]
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        cells = cells_of(outcomes, self.code(outcomes.targets))
-        return lambda weights: self.share.of(totals(cells, weights, 4))
+        return OfCounts([cells_of(outcomes, self.code(outcomes.targets))], 4, self.share.of)
+
+    def fraction(self, outcomes: Outcomes) -> tuple[float, float] | None:
+        if max(self.share.good) != 1:  # an F-score counts some rows more than others
+            return None
+        good, bad = np.array(self.share) @ outcomes.cell_counts[self.code(outcomes.targets)]
+        return int(good), int(good + bad)
 
     def quantity(self, targets: Targets) -> str:
         return self._for_the_class(_WORDS.get(self.name, self.name), targets)
 
     def depends_on_mix(self, targets: Targets) -> bool:
-        return self.name != "recall" and (self.name != "specificity" or len(targets.labels) > 2)
+        return self.rate != "recall" and (self.rate != "specificity" or len(targets.labels) > 2)
 
     def constants(self, targets: Targets, weights: Floats | None) -> list[Any]:
-        if self.name in ("recall", "specificity"):  # some constant always scores 1
+        if self.rate in ("recall", "specificity"):  # some constant always scores 1
             return super().constants(targets, weights)
         return list({0, min(self.code(targets), targets.n_classes - 1), targets.n_classes - 1})
 
@@ -84,10 +111,11 @@ class ClassRate(OfOneClass):
 @dataclass(frozen=True)
 class NamedRate(ClassRate):
     rate: str
+    synonym: str | None = None
 
     @property
     def name(self) -> str:
-        return self.rate
+        return self.synonym or self.rate
 
 
 @dataclass(frozen=True)
@@ -99,10 +127,12 @@ class FBeta(ClassRate):
     beta : float
         How many times more recall matters than precision.
     pos_label : label, optional
-        The class. By default it is the `pos_label` of `certify`, or else `classes_[1]`.
+        The class. By default it is the `pos_label` of `certify`, or else the second of two
+        classes. It is needed for more classes, and for labels such as 1 and 2.
     """
 
     beta: float
+    rate = "fbeta"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beta", check_between("beta", self.beta, 0, math.inf))
@@ -135,26 +165,17 @@ class Averaged(Metric):
         return SHARES[self.rate]
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        truth, predicted, n = (
-            outcomes.targets.codes,
-            outcomes.predicted,
-            len(outcomes.targets.labels),
-        )
-        hits_apart, misses = truth + n * (truth == predicted), np.flatnonzero(truth != predicted)
+        def averaged(hits: Floats, misses: Floats, false_alarms: Floats) -> Floats:
+            cells = np.stack([np.zeros_like(hits), false_alarms, misses, hits], axis=-1)
+            counted = self._class_weights(hits + misses, false_alarms)
+            return (self.share.of(cells, otherwise=0) * counted).sum(axis=1) / counted.sum(axis=1)
 
-        def averaged(weights: Floats) -> Floats:
-            missed, found = np.split(totals(hits_apart, weights, 2 * n), 2, axis=1)
-            false_alarms = totals(predicted[misses], weights.take(misses, axis=1), n)
-            cells = np.stack([np.zeros_like(found), false_alarms, missed, found], axis=-1)
-            counted = self._class_weights(found + missed, false_alarms)
-            return (self.share.of(cells) * counted).sum(axis=1) / counted.sum(axis=1)
-
-        return averaged
+        return of_class_counts(outcomes, averaged)
 
     def quantity(self, targets: Targets) -> str:
         words = f"{self.average}-averaged {_WORDS.get(self.rate, self.rate)}"
         words = "balanced accuracy" if self.average == "balanced" else words
-        return f"{words} over {len(targets.labels):,} classes"
+        return f"{words} over the {len(targets.labels):,} classes seen"
 
     def depends_on_mix(self, targets: Targets) -> bool:
         return self.rate != "recall" or self.average == "weighted"

@@ -11,6 +11,7 @@ from skcv_theory._utils.checks import check_between
 from skcv_theory.metrics.base import Metric, Statistic, ratio
 from skcv_theory.metrics.losses import RowMean
 from skcv_theory.metrics.outcomes import Outcomes, Targets
+from skcv_theory.metrics.sums import OfSums, of_mean
 
 
 class OfErrors(Metric):
@@ -35,8 +36,7 @@ class MeanError(OfErrors):
         return self.loss(outcomes.numbers, outcomes.targets.numbers)
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        losses = self.of_rows(outcomes)
-        return lambda weights: self.from_mean(weights @ losses / weights.sum(axis=1))
+        return of_mean(self.of_rows(outcomes), self.from_mean)
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class R2(MeanError):
     """Its mean is relative to the variance of y."""
 
     name = "r2"
+    undefined_when = "y has one value only"
     greater_is_better = True
 
     def from_mean(self, means: Floats) -> Floats:
@@ -73,15 +74,16 @@ class R2(MeanError):
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
         y = outcomes.targets.numbers - np.median(outcomes.targets.numbers)
-        columns = np.column_stack([self.of_rows(outcomes), y**2, y])
 
-        def explained(weights: Floats) -> Floats:
-            residual, squares, total = (weights @ columns).T
-            spread = squares - total**2 / weights.sum(axis=1)
+        def explained(sums: Floats) -> Floats:
+            residual, squares, total, weight = sums.T
+            spread = squares - total**2 / weight
             spread = np.where(spread > 1e-12 * squares, spread, 0)
-            return self.from_mean(ratio(residual, spread, np.nan))
+            return self.from_mean(ratio(residual, spread))
 
-        return explained
+        return OfSums(
+            np.column_stack([self.of_rows(outcomes), y**2, y, np.ones(len(y))]), explained
+        )
 
     def extremes(self, targets: Targets) -> tuple[float, float]:
         return -math.inf, 1.0

@@ -5,6 +5,7 @@ from functools import partial
 from inspect import signature
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.metrics import get_scorer
 
 MADE_SCORER = type(get_scorer("accuracy"))  # what make_scorer returns
@@ -24,7 +25,8 @@ class ScorerFields(NamedTuple):
         return {
             name: value
             for name, value in self.kwargs.items()
-            if type(value) is not type(defaults.get(name, ...)) or value != defaults[name]
+            if type(value) is not type(defaults.get(name, ...))
+            or not np.array_equal(value, defaults[name])
         }
 
 
@@ -32,9 +34,8 @@ def fields_of(scorer: Any) -> ScorerFields:
     """Read a `make_scorer` object. The keywords of a `partial` count as the scorer's own."""
     function, kwargs, methods = scorer._score_func, dict(scorer._kwargs), scorer._response_method
     methods = (methods,) if isinstance(methods, str) else tuple(methods)
-    # Scores are those of the pos_label that the scorer knows of, so only labels are unwrapped.
-    if isinstance(function, partial) and not function.args and methods == ("predict",):
-        function, kwargs = function.func, function.keywords | kwargs
+    if isinstance(function, partial) and not function.args:
+        kwargs, function = function.keywords | kwargs, function.func
     return ScorerFields(function, scorer._sign, kwargs, methods)
 
 

@@ -192,7 +192,7 @@ def test_classes_without_rows_and_labels_without_a_class_count():
 @pytest.mark.parametrize("name", ["precision", "recall", "f1", FBeta(2)], ids=str)
 def test_an_empty_denominator_gives_the_extremes(name, options):
     found = certify(Says(), *from_confusion([[20, 0], [0, 0]]), name, side="both", **options)
-    assert (found.lower, found.observed, found.upper) == (0, 0, 1)
+    assert (found.lower, np.isnan(found.observed), found.upper) == (0, True, 1)
 
 
 @pytest.mark.parametrize(

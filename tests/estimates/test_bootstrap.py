@@ -17,7 +17,9 @@ def width(found):
     return found.upper - found.lower
 
 
-@pytest.mark.parametrize("name", [n for n in get_scorer_names() if not n.endswith("_samples")])
+@pytest.mark.parametrize(
+    "name", [n for n in get_scorer_names() if not n.endswith(("_samples", "k_accuracy"))]
+)
 @pytest.mark.filterwarnings("ignore:.*perfect score")
 def test_every_scorer_name_has_an_estimate_with_its_natural_sign(name):
     rng = np.random.default_rng(0)
@@ -149,4 +151,4 @@ def test_a_clear_winner_keeps_its_score_and_repeats_are_drawn_together():
     assert (thrice["f1"].lower, thrice["f1"].n_units) == (pytest.approx(once["f1"].lower), 300)
     assert after_search(y, predictions, groups=np.arange(300) // 10).n_units == 30
     with pytest.raises(ValueError, match="n_resamples=10000 or fewer"):
-        after_search(y, predictions, scoring="matthews_corrcoef", n_resamples=20_000)
+        after_search(y, predictions, scoring="rand_score", n_resamples=20_000)

@@ -21,10 +21,12 @@ from skcv_theory.metrics.scorer_fields import takes_sample_weight
 from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 QUICK = [
-    *("accuracy", "balanced_accuracy"),
+    *("accuracy", "balanced_accuracy", "matthews_corrcoef", "f1_micro"),
     *("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"),
     *("f1", "precision", "recall", "jaccard", "f1_macro", "precision_macro", "recall_weighted"),
 ]
+OWN_NAMES = {"error", "sensitivity", "specificity", "ppv", "npv", "cohen_kappa_score"}
+OWN_NAMES |= {"observed_to_expected", "calibration_slope"}
 
 
 def missed(y, predictions):
@@ -65,7 +67,7 @@ def test_a_quick_score_is_the_scorers_own(scoring, classes):
         )
 
 
-@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "f1"])
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "f1", "matthews_corrcoef"])
 def test_quick_scores_round_alike_so_that_ties_break_alike(scoring):
     rng, classes = np.random.default_rng(1), np.array([1, 2])
     for _ in range(15):
@@ -142,16 +144,16 @@ def test_quick_scores_on_rows_that_lack_a_class():
     )
     assert quick_score("roc_auc", [0, 0], classes[:2]) is None
     assert quick_score("neg_log_loss", [0, 3], classes) is None
-    assert quick_score("matthews_corrcoef", y, classes) is None
+    assert quick_score("rand_score", y, classes) is None
     assert np.isnan(quick_score("roc_auc", y, classes[:2])([0, np.nan, 1], "decision_function"))
     assert np.isnan(quick_score("neg_log_loss", y, classes)(given / 2, "predict_proba"))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
-@pytest.mark.parametrize("name", sorted(set(NAMED) - {"error", "specificity", "npv"}))
+@pytest.mark.parametrize("name", sorted(set(NAMED) - OWN_NAMES))
 def test_counts_as_weights_equal_repeated_rows(name):
     rng, metric = np.random.default_rng(2), NAMED[name]
-    classes = np.arange(3 if name.endswith(("macro", "weighted")) else 2)
+    classes = np.arange(3 if name.endswith(("macro", "weighted", "micro", "coef")) else 2)
     like, y, said = DecisionTreeClassifier(), rng.choice(classes, 41), responses(rng, classes, 41)
     if metric.task == "regressor":
         like, classes, y, said = (

@@ -1,0 +1,115 @@
+"""Metrics of whether predicted risks are right. Each is ideal at 1, and can err either way."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from skcv_theory._typing import Array, Floats
+from skcv_theory.metrics.base import Statistic, ratio
+from skcv_theory.metrics.outcomes import Outcomes, Targets
+from skcv_theory.metrics.rates import OfOneClass
+from skcv_theory.metrics.sums import OfSums
+
+_MOST_NEWTON_STEPS = 100
+
+
+class Calibration(OfOneClass):
+    methods = ("predict_proba",)
+    ideal = 1.0
+
+    def parts(self, outcomes: Outcomes) -> tuple[Floats, Floats]:
+        """For each row, 1 if it is of the class and else 0, and the predicted risk of that."""
+        code = self.code(outcomes.targets)
+        _ = outcomes.probabilities  # refuses values outside [0, 1]
+        risks = outcomes.scores(code, self.methods)
+        return (outcomes.targets.codes == code).astype(np.float64), risks.astype(np.float64)
+
+    def baseline(self, targets: Targets, weights: Floats | None = None) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class ObservedToExpected(Calibration):
+    """The number of events, over the sum of the predicted risks."""
+
+    name = "observed_to_expected"
+    undefined_when = "every predicted risk is 0"
+
+    def statistic(self, outcomes: Outcomes) -> Statistic:
+        terms = np.column_stack(self.parts(outcomes))
+        return OfSums(terms, lambda sums: ratio(sums[:, 0], sums[:, 1]))
+
+    def fraction(self, outcomes: Outcomes) -> tuple[float, float]:
+        events, risks = self.parts(outcomes)
+        return int(events.sum()), float(risks.sum())
+
+    def extremes(self, targets: Targets) -> tuple[float, float]:
+        return 0.0, math.inf
+
+    def quantity(self, targets: Targets) -> str:
+        return self._for_the_class("ratio of observed to expected events", targets)
+
+
+@dataclass(frozen=True)
+class CalibrationSlope(Calibration):
+    """The slope of a logistic regression of the events on the log-odds of the risks."""
+
+    name = "calibration_slope"
+    undefined_when = "the risks of the events and those of the other rows do not overlap"
+
+    def statistic(self, outcomes: Outcomes) -> Statistic:
+        events, risks = self.parts(outcomes)
+        if n_certain := np.count_nonzero((risks == 0) | (risks == 1)):
+            raise ValueError(
+                f"calibration_slope needs risks strictly between 0 and 1, whose log-odds are "
+                f"finite; {n_certain:,} are exactly 0 or 1. Clip them, or use risk_table."
+            )
+        log_odds = logit(risks)
+        log_odds -= log_odds.mean()
+
+        def slopes(weights: Floats, start: Floats) -> Floats:
+            found = np.full((len(weights), 2), np.nan)
+            fits = _overlap(log_odds, events, weights)
+            found[fits] = _logistic_lines(log_odds, events, weights[fits], start)
+            return found
+
+        # Every weighting's line is close to that of all the rows, so each starts from there.
+        start = np.nan_to_num(slopes(np.ones((1, len(events))), np.zeros(2))[0])
+        return lambda weights: slopes(weights, start)[:, 1]
+
+    def extremes(self, targets: Targets) -> tuple[float, float]:
+        return -math.inf, math.inf
+
+    def quantity(self, targets: Targets) -> str:
+        return self._for_the_class("calibration slope", targets)
+
+
+def _overlap(x: Floats, events: Floats, weights: Floats) -> Array:
+    """For each weighting, whether no threshold on x parts the events from the rest."""
+    kinds = [(weights > 0) & (events == kind) for kind in (0, 1)]
+    least = [np.where(rows, x, np.inf).min(axis=1) for rows in kinds]
+    greatest = [np.where(rows, x, -np.inf).max(axis=1) for rows in kinds]
+    return (least[0] < greatest[1]) & (least[1] < greatest[0])
+
+
+def _logistic_lines(x: Floats, events: Floats, weights: Floats, start: Floats) -> Floats:
+    """The intercept and the slope for each weighting, by Newton's method with halved steps."""
+    powers = np.column_stack([np.ones(len(x)), x, x * x])
+    design, signs = powers[:, :2], 1 - 2 * events
+    lines, steps = np.tile(start, (len(weights), 1)), np.zeros((len(weights), 2))
+    losses = np.full(len(weights), np.inf)
+    for _ in range(_MOST_NEWTON_STEPS):
+        margins = (lines + steps) @ design.T
+        tried = (weights * np.logaddexp(0, signs * margins)).sum(axis=1)
+        gains = tried <= losses * (1 + 1e-12)
+        lines[gains], losses[gains] = (lines + steps)[gains], tried[gains]
+        fitted, own = expit(margins[gains]), weights[gains]
+        curvature = ((own * fitted * (1 - fitted)) @ powers)[:, [[0, 1], [1, 2]]]
+        gradient = (own * (events - fitted)) @ design
+        steps /= 2
+        steps[gains] = (np.linalg.pinv(curvature) @ gradient[:, :, np.newaxis])[:, :, 0]
+        if (np.abs(steps) < 1e-5).all():
+            return lines + steps
+    return np.where((np.abs(steps) < 1e-5).all(axis=1, keepdims=True), lines, np.nan)
