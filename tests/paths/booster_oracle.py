@@ -1,11 +1,11 @@
-"""Separate fits as the oracle for the boosters' paths, and a watch that keeps what it sees."""
+"""Separate fits as the oracle for the boosters' paths, and a monitor that keeps what it sees."""
 
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
@@ -63,11 +63,11 @@ def family_of(estimator):
     return next(family for family in BOOSTERS if type(estimator) in family.kinds())
 
 
-def path_of(estimator, X, y, values, watch=None, param=None, **fit_params):
+def path_of(estimator, X, y, values, monitor=None, /, param=None, **fit_params):
     family, rows = family_of(estimator), Rows(X, y, fit_params)
     param = param or family.param_names(estimator)[0]
     family.check(estimator, param, rows)
-    return family(estimator, param, rows, values, watch)
+    return family(estimator, param, rows, values, monitor)
 
 
 def params_of(model):
@@ -78,8 +78,8 @@ def separate_fit(path, size):
     return path.rows.fit(path.estimator, **{path.param: int(size)})
 
 
-def assert_equals_separate_fits(path, X, compare=lambda cut, separate: None):
-    """Every response and every model, bit for bit, and with no further fit."""
+def assert_equals_separate_fits(path, X, compare=lambda cut, separate: None, rtol=0):
+    """Every response (within `rtol`) and every model, bit for bit, and with no further fit."""
     path = pickle.loads(pickle.dumps(path))  # as from a worker
     responses, n_fits = path.on(X), path.n_fits
     for index in [*range(len(path.values)), 0]:
@@ -90,7 +90,10 @@ def assert_equals_separate_fits(path, X, compare=lambda cut, separate: None):
         opened = pickle.loads(pickle.dumps(cut))
         for method in filter(lambda name: hasattr(separate, name), METHODS):
             expected = getattr(separate, method)(X)
-            assert_array_equal(responses.get(index, method), expected)
+            if rtol and expected.dtype.kind == "f":
+                assert_allclose(responses.get(index, method), expected, rtol=rtol)
+            else:
+                assert_array_equal(responses.get(index, method), expected)
             assert_array_equal(getattr(opened, method)(X), expected)
     assert path.n_fits == n_fits
 
@@ -107,7 +110,7 @@ def first_rounds_differ(estimator, param, X, y, respond, small=3, large=12):
 
 
 class Recorder:
-    """A watch that wants `enough` rounds, and says so `patience` rounds ahead."""
+    """A monitor that wants `enough` rounds, and says so `patience` rounds ahead."""
 
     y = None
 

@@ -10,6 +10,7 @@ from tests.paths.booster_oracle import (
     data,
     family_of,
     first_rounds_differ,
+    params_of,
     path_of,
     separate_fit,
 )
@@ -17,6 +18,13 @@ from tests.paths.booster_oracle import (
 catboost = pytest.importorskip("catboost")
 SIZES = [1, 6, 9]
 CATEGORIES = {"cat_features": ("x0", "x2")}
+
+
+@pytest.fixture
+def in_one_pass(monkeypatch):
+    """Few sizes are then served as many are, from several blocks of trees."""
+    monkeypatch.setattr("skcv_theory.paths.boosters.catboost._MOST_SIZES_ONE_BY_ONE", 0)
+    monkeypatch.setattr("skcv_theory.paths.boosters.catboost.MOST_LEAF_INDICES", 200)
 
 
 def booster(n_classes, **params):
@@ -48,6 +56,7 @@ def assert_same_model(cut, separate):
         (2, "array", {"learning_rate": None, "l2_leaf_reg": 2}),
         (0, "array", {"learning_rate": None, "loss_function": "Quantile:alpha=0.8"}),
         (0, "array", {"loss_function": "Poisson"}),
+        (0, "array", {"loss_function": "Huber:delta=1", "rsm": 0.5}),
         (0, "array", {"objective": "Tweedie:variance_power=1.5"}),
         (0, "array", {"loss_function": "RMSEWithUncertainty"}),
         (0, "array", {"loss_function": "MultiQuantile:alpha=0.2,0.8"}),
@@ -55,11 +64,21 @@ def assert_same_model(cut, separate):
         (0, "array", {"langevin": True, "model_shrink_rate": 0}),
     ],
 )
+@pytest.mark.usefixtures("in_one_pass")
 def test_the_path_equals_separate_fits(n_classes, form, params):
     X, y, others = data(n_classes, form)
     y = np.array([*"qwe"])[y] if n_classes else y
     path = path_of(booster(n_classes, **params), X, y, SIZES)
-    assert_equals_separate_fits(path, others, assert_same_model)
+    assert_equals_separate_fits(path, others, assert_same_model, rtol=1e-14)
+
+    monitor = Recorder(path.estimator, others, enough=25)
+    paused = path_of(path.estimator, X, y, None, monitor)
+    assert paused.n_fits == 1 or "boost_from_average" in params
+    for size in (24, paused.largest.tree_count_):
+        model, separate = paused.model(size - 1), separate_fit(path, size)
+        assert_same_model(model, separate)
+        assert params_of(model) == params_of(separate)
+        assert_array_equal(*(m.predict(others, "RawFormulaVal") for m in (model, separate)))
 
 
 @pytest.mark.parametrize(
@@ -73,12 +92,14 @@ def test_the_path_equals_separate_fits(n_classes, form, params):
         ([3, 8], {"target_border": 5}),
     ],
 )
+@pytest.mark.usefixtures("in_one_pass")
 def test_labels_keep_their_meaning(labels, params):
     X, y, others = data(2)
     path = path_of(booster(2, **params), X, np.array(labels)[y], [4, 6])
     assert_equals_separate_fits(path, others)
 
 
+@pytest.mark.usefixtures("in_one_pass")
 def test_weights_baselines_and_columns_named_in_fit():
     X, y, others = data(2, "frame")
     weights, baseline = np.random.default_rng(0).random((2, len(y)))
@@ -95,6 +116,7 @@ def test_weights_baselines_and_columns_named_in_fit():
         {"text_features": ("words",)},
     ],
 )
+@pytest.mark.usefixtures("in_one_pass")
 def test_a_winner_that_cannot_be_cut_is_refitted(params):
     X, y, others = data()
     if "text_features" in params:
@@ -136,15 +158,30 @@ def test_a_sparse_range_of_sizes():
     assert_equals_separate_fits(path_of(booster(3), X, y, [3, 30]), others, assert_same_model)
 
 
-@pytest.mark.parametrize("patience", [60, 250])
-def test_a_watch_crosses_200_iterations(patience):
-    X, y, others = data(2, n_rows=60)
-    watch = Recorder(booster(2), others, enough=203, patience=patience)
-    path = path_of(booster(2, iterations=210), X, y, None, watch)
+def test_a_fit_that_cannot_go_on_after_a_pause_starts_again(monkeypatch):
+    def fit_without_state(model, *data, init_model=None, **params):
+        return fit(model, *data, init_model=init_model and init_model.copy(), **params)
+
+    fit = catboost.CatBoostRegressor.fit
+    monkeypatch.setattr(catboost.CatBoostRegressor, "fit", fit_without_state)
+    X, y, others = data()
+    path = path_of(booster(0), X, y, None, Recorder(booster(0), others, enough=15))
+    assert path.n_fits == 2
+    assert_array_equal(path.model(14).predict(others), separate_fit(path, 15).predict(others))
+
+
+@pytest.mark.parametrize(
+    ("patience", "n_columns", "n_fits"), [(60, 4, 2), (250, 4, 2), (60, 20, 1)]
+)
+def test_a_monitor_crosses_200_iterations(patience, n_columns, n_fits):
+    X, y, others = data(2, n_rows=60, n_columns=n_columns)
+    monitor = Recorder(booster(2), others, enough=203, patience=patience)
+    path = path_of(booster(2, iterations=210), X, y, None, monitor)
     for size in (150, 202):
         expected = separate_fit(path, size).predict_proba(others)
-        assert_array_equal(watch.seen[size]["predict_proba"], expected)
+        assert_array_equal(monitor.seen[size]["predict_proba"], expected)
         assert_array_equal(path.model(size - 1).predict_proba(others), expected)
+    assert path.n_fits == n_fits
 
 
 @pytest.mark.parametrize("alias", ["n_estimators", "num_boost_round", "num_trees"])

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skcv_theory.paths.boosters import lightgbm_responses
 from tests.paths.booster_oracle import (
     Recorder,
     assert_declined,
@@ -76,10 +75,27 @@ def test_the_path_equals_separate_fits(n_classes, form, params):
     path = path_of(booster(n_classes, **params), X, y, SIZES)
     assert_equals_separate_fits(path, others, assert_same_model)
 
-    watch = Recorder(path.estimator, others, enough=7)
-    path_of(path.estimator, X, y, None, watch)
-    for method, seen in watch.seen[7].items():
+    monitor = Recorder(path.estimator, others, enough=7)
+    path_of(path.estimator, X, y, None, monitor)
+    for method, seen in monitor.seen[7].items():
         assert_array_equal(seen, path.on(others).get(2, method))
+
+
+def test_a_frame_is_read_as_the_estimator_reads_it():
+    X, y, others = data(2, "frame")
+    X, others = (
+        rows.astype({"x1": "Float32"}).assign(x2=rows["x2"].cat.as_ordered(), x3=rows["x3"] > 0.5)
+        for rows in (X, others)
+    )
+    path = path_of(booster(2, min_data_per_group=5), X, y, range(1, 12))
+    for name in ("x0", "x2"):  # in another order, with a new category and a missing value
+        others[name] = others[name].cat.set_categories(["new", *X[name].cat.categories[:0:-1]])
+        others.loc[others.index[::7], name] = "new"
+    assert_equals_separate_fits(path, others)
+    with pytest.raises(ValueError, match="categorical_feature do not match"):
+        path.on(others.astype({"x0": object})).get(0)
+    with pytest.raises(ValueError, match="pandas dtypes must be"):
+        path.on(others.assign(x3="text")).get(0)
 
 
 def test_rounds_with_no_split_are_dropped_and_later_ones_go_on():
@@ -91,20 +107,20 @@ def test_rounds_with_no_split_are_dropped_and_later_ones_go_on():
     assert kept[first_drop] < kept[-1]
     assert_equals_separate_fits(path, others, assert_same_model)
 
-    watch = Recorder(estimator, others, enough=29)
-    path_of(estimator, X, y, None, watch)
+    monitor = Recorder(estimator, others, enough=29)
+    path_of(estimator, X, y, None, monitor)
     for index, size in enumerate(path.values):
         expected = path.on(others).get(index, "predict_proba")
-        assert_array_equal(watch.seen[size]["predict_proba"], expected)
+        assert_array_equal(monitor.seen[size]["predict_proba"], expected)
 
 
 def test_weights_init_scores_and_the_records_of_an_eval_set(monkeypatch):
-    monkeypatch.setattr(lightgbm_responses, "_MOST_LEAF_INDICES", 200)  # several blocks of trees
+    monkeypatch.setattr("skcv_theory.paths.boosters.lightgbm.MOST_LEAF_INDICES", 200)
     X, y, others = data(2)
     weights, scores = np.random.default_rng(0).random((2, len(y)))
     params = {"sample_weight": weights, "init_score": scores, "categorical_feature": [0]}
     params |= {"eval_set": [(others, y[:50])], "callbacks": [lightgbm.log_evaluation(0)]}
-    path = path_of(booster(2), X, y, SIZES, **params)
+    path = path_of(booster(2), X, y, range(1, 10), **params)
     assert_equals_separate_fits(path, others, assert_same_model)
     assert len(params["callbacks"]) == 1
 

@@ -92,8 +92,15 @@ def test_categories_in_another_order_and_columns_that_do_not_fit():
     assert_equals_separate_fits(path, others.assign(x0=turned))
     with pytest.raises(ValueError, match="feature_names mismatch"):
         path.on(others.rename(columns={"x1": "other"})).get(0)
-    with pytest.raises(ValueError, match="3 columns"):
+    with pytest.raises(ValueError, match="expected: 4, got 3"):
         path.on(np.ones((5, 3))).get(0)
+
+
+@pytest.mark.parametrize("objective", ["multi:softmax", "multi:softprob"])
+def test_an_infinity_is_predicted_as_the_estimator_predicts_it(objective):
+    X, y, others = data(3)
+    others[0, 0] = np.inf
+    assert_equals_separate_fits(path_of(booster(3, objective=objective), X, y, SIZES), others)
 
 
 def test_the_default_range_ends_at_its_own_rounds():

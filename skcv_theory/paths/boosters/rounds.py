@@ -1,24 +1,32 @@
-"""What all boosters share: fitting under a watch, and checking a model that was cut."""
+"""What all boosters share: early stopping, adding up trees, and checking a cut model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import inv_boxcox
 from sklearn.utils import indexable
 
-from skcv_theory._typing import Array, Estimator
+from skcv_theory._typing import Array, Estimator, Floats
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of, take_rows
 from skcv_theory.paths.family import LARGEST_SIZE, EarlyStoppingMonitor, FamilyPath
 from skcv_theory.protocols import NotNested, Responses
 
+MOST_LEAF_INDICES = 2**20  # held at a time
 _CHECKED_ROWS = 64
 
 
 class RoundsPath(FamilyPath):
-    """A booster's path. The model of k rounds is the first k rounds of any larger one."""
+    """A booster's path. The model of k rounds is the first k rounds of any larger one.
+
+    Under a monitor, `values` lists every size, but only those that it was offered may be asked for.
+    Responses read their rows at the first question, so rows that cannot be predicted fail the
+    monitor's scores and not the fit.
+    """
 
     param = "n_estimators"
     stops_early = True
@@ -29,41 +37,41 @@ class RoundsPath(FamilyPath):
         return getattr(estimator, cls.param)
 
     @classmethod
-    def known_range(cls, estimator: Estimator, param: str) -> Sequence[int] | None:
+    def known_range(cls, estimator: Estimator, param: str) -> Sequence[int]:
         return _up_to(cls.own_rounds(estimator), param)
 
     @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[int]:
-        return _up_to(cls.own_rounds(estimator), param)
+        return cls.known_range(estimator, param)
 
     def default_values(self) -> Sequence[Any] | Array:
         return self.values
 
     def fit_largest(
-        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
     ) -> Estimator:
         # Until the fit is over, the entry at index i is the model of i + 1 rounds.
         cap = self.own_rounds(self.estimator) if values is None else values[-1]
         self.values = _up_to(cap, self.param)
-        if watch is None:
+        if monitor is None:
             return self.fit_rounds(len(self.values))
         # Building a model in the middle of a fit can disturb it: XGBoost then seeds itself anew.
-        return self.grow(watch) if watch.needs_models else self.fit_watched(watch)
+        return self.grow(monitor) if monitor.needs_models else self.fit_monitored(monitor)
 
     def fit_rounds(self, size: int) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: size})
 
-    def fit_watched(self, watch: EarlyStoppingMonitor) -> Estimator:
-        """Fit until the watch has enough. A family whose library has a callback overrides this."""
-        return self.grow(watch)
+    def fit_monitored(self, monitor: EarlyStoppingMonitor) -> Estimator:
+        """Fit until the monitor has enough. A library with a callback overrides this."""
+        return self.grow(monitor)
 
-    def grow(self, watch: EarlyStoppingMonitor) -> Estimator:
-        """Fit larger and larger members, and offer the watch the rounds that each one adds."""
+    def grow(self, monitor: EarlyStoppingMonitor) -> Estimator:
+        """Fit larger and larger members, and offer the monitor the rounds that each one adds."""
         self.n_fits, reached, cap = 0, 0, len(self.values)
         while reached < cap:
-            size = min(self.next_size(reached, max(watch.horizon, reached + 1)), cap)
+            size = min(self.next_size(reached, max(monitor.horizon, reached + 1)), cap)
             self.largest = self.fit_larger(reached, size)
-            if not self.offer(watch, self.on(watch.X), reached, size):
+            if not self.offer(monitor, self.on(monitor.X), reached, size):
                 break
             reached = size
         return self.largest
@@ -78,11 +86,11 @@ class RoundsPath(FamilyPath):
         return self.fit_rounds(size)
 
     def offer(
-        self, watch: EarlyStoppingMonitor, responses: Responses, after: int, size: int
+        self, monitor: EarlyStoppingMonitor, responses: Responses, after: int, size: int
     ) -> bool:
-        """Offer the sizes above `after`, up to `size`. Returns whether the watch wants more."""
+        """Offer the sizes above `after`, up to `size`. Returns whether the monitor wants more."""
         return all(
-            watch.wants_more(index + 1, partial(responses.get, index), partial(self.model, index))
+            monitor.wants_more(index + 1, partial(responses.get, index), partial(self.model, index))
             for index in range(after, size)
         )
 
@@ -95,7 +103,9 @@ class RoundsPath(FamilyPath):
         some = np.arange(0, len(self.rows), max(len(self.rows) // _CHECKED_ROWS, 1))
         X = take_rows(indexable(self.rows.X)[0], some)
         method = "predict_proba" if hasattr(self.largest, "predict_proba") else "predict"
-        expected = self.on(copy_of(X)).get(index, method)
+        alone = copy(self)
+        alone.values = [self.values[index]]  # a single size is predicted by the library itself
+        expected = alone.on(copy_of(X)).get(0, method)
 
         def cut_if_right() -> Estimator | None:
             model = cut(int(self.values[index]))
@@ -104,6 +114,46 @@ class RoundsPath(FamilyPath):
 
         model = attempt(cut_if_right)
         return self.refitted(index) if model is None or isinstance(model, Failure) else model
+
+
+class RawScores:
+    """Rows' raw scores, added up round by round as the libraries add them, to the last bit.
+
+    `terms(start)` yields what each round after the first `start` adds, as far as the fit has come,
+    with a column for each output.
+    """
+
+    def __init__(self, terms: Callable[[int], Iterator[Floats]]) -> None:
+        self._terms = terms
+        self._pending: Iterator[Floats] = iter(())
+        self._total: Any = 0.0
+        self._reached = 0
+
+    def after(self, size: int) -> Floats:
+        """The sum of the first `size` rounds. Asking in rising order makes one pass."""
+        if size < self._reached:
+            self._pending, self._total, self._reached = iter(()), 0.0, 0
+        while self._reached < size:
+            if (term := next(self._pending, None)) is None:
+                self._pending = self._terms(self._reached)
+                term = next(self._pending)
+            self._total, self._reached = self._total + term, self._reached + 1
+        return self._total[:, 0] if self._total.shape[1] == 1 else self._total
+
+
+def exp(values: Floats) -> Floats:
+    """The C library's exponential, which LightGBM uses. NumPy's can differ in the last bit."""
+    return inv_boxcox(values, 0)
+
+
+def softmax(raw: Floats) -> Floats:
+    powers = exp(raw - raw.max(axis=1, keepdims=True))
+    return powers / powers.cumsum(axis=1)[:, -1:]  # `sum` would add in another order
+
+
+def of_both_classes(positive: Floats) -> Floats:
+    """Probabilities with a column for each class, where two classes came as one column."""
+    return positive if positive.ndim == 2 else np.vstack((1.0 - positive, positive)).T
 
 
 def _up_to(cap: int, param: str) -> range:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -12,7 +13,12 @@ from sklearn.base import is_classifier
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import Rows, configured
-from skcv_theory.paths.boosters.rounds import RoundsPath, check_not_continued, own_early_stopping
+from skcv_theory.paths.boosters.rounds import (
+    RoundsPath,
+    check_not_continued,
+    of_both_classes,
+    own_early_stopping,
+)
 from skcv_theory.paths.family import EarlyStoppingMonitor
 from skcv_theory.protocols import NotNested, Responses
 
@@ -57,19 +63,19 @@ class XGBoostPath(RoundsPath):
                 raise own_early_stopping(f"the callback {type(callback).__name__}")
         check_not_continued(rows, "xgb_model")
 
-    def fit_watched(self, watch: EarlyStoppingMonitor) -> Estimator:
+    def fit_monitored(self, monitor: EarlyStoppingMonitor) -> Estimator:
         from xgboost.callback import TrainingCallback
 
         self.largest = model = configured(self.estimator, {self.param: len(self.values)})
-        responses, offer = _RoundResponses(self, watch.X), self.offer
+        responses, offer = _RoundResponses(self, monitor.X), self.offer
 
-        class Watcher(TrainingCallback):
+        class Monitoring(TrainingCallback):
             def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
                 responses.booster = model
-                return not offer(watch, responses, epoch, epoch + 1)
+                return not offer(monitor, responses, epoch, epoch + 1)
 
         own_callbacks = model.callbacks
-        model.callbacks = [*(own_callbacks or ()), Watcher()]
+        model.callbacks = [*(own_callbacks or ()), Monitoring()]
         self.rows.fit_in_place(model)
         model.callbacks = own_callbacks
         return model
@@ -116,17 +122,8 @@ class _RoundResponses(Responses):
     path: XGBoostPath
 
     def __init__(self, path: XGBoostPath, X: Table, booster: Any = None) -> None:
-        from xgboost import DMatrix
-
-        super().__init__(path, X)
-        model, self.booster, self._is_validated = path.largest, booster, False
-        self._matrix = DMatrix(
-            np.array(X) if isinstance(X, list | tuple) else X,
-            missing=model.missing,
-            nthread=model.n_jobs,
-            feature_types=model.feature_types,
-            enable_categorical=True,
-        )
+        super().__init__(path, np.array(X) if isinstance(X, list | tuple) else X)
+        self.booster = booster
 
     def get(self, index: int, method: str = "predict") -> Array:
         model = self.path.largest
@@ -138,8 +135,7 @@ class _RoundResponses(Responses):
             return super().get(index, method)
         if model.objective == "multi:softmax":
             return softmax(self._output(index, output_margin=True), axis=1)
-        output = self._output(index)
-        return output if output.ndim == 2 else np.vstack((1.0 - output, output)).T
+        return of_both_classes(self._output(index))
 
     def _labels(self, output: Array) -> Array:
         if self.path.largest.objective == "multi:softmax":
@@ -149,18 +145,37 @@ class _RoundResponses(Responses):
         return (output > 0.5).astype(int)
 
     def _output(self, index: int, output_margin: bool = False) -> Array:
-        # As in the estimator's own `predict`, columns without names are taken by position.
-        validates = not self._is_validated and self._matrix.feature_names is not None
-        if not self._is_validated and self._matrix.num_col() != self.booster.num_features():
-            raise ValueError(
-                f"X has {self._matrix.num_col()} columns, but the booster was fitted on "
-                f"{self.booster.num_features()}."
+        rounds = 0, self.path.values[index]
+        if self._matrix is None:
+            kind, missing = "margin" if output_margin else "value", self.path.largest.missing
+            return self.booster.inplace_predict(
+                self.X, iteration_range=rounds, predict_type=kind, missing=missing
             )
-        output = self.booster.predict(
+        return self.booster.predict(
             self._matrix,
-            iteration_range=(0, self.path.values[index]),
+            iteration_range=rounds,
             output_margin=output_margin,
-            validate_features=validates,
+            validate_features=False,
         )
-        self._is_validated = True
-        return output
+
+    @cached_property
+    def _matrix(self) -> Any:
+        """None for rows that only the estimator's own way to predict can take, or can refuse.
+
+        A `DMatrix` refuses infinities, and takes too few columns.
+        """
+        from xgboost import DMatrix
+
+        model = self.path.largest
+        try:
+            matrix = DMatrix(
+                self.X,
+                missing=model.missing,
+                nthread=model.n_jobs,
+                feature_types=model.feature_types,
+                enable_categorical=True,
+            )
+        except ValueError:
+            return None
+        has_its_names = matrix.feature_names == self.booster.feature_names
+        return matrix if has_its_names and matrix.num_col() == self.booster.num_features() else None
