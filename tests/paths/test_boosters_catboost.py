@@ -23,7 +23,7 @@ CATEGORIES = {"cat_features": ("x0", "x2")}
 @pytest.fixture
 def in_one_pass(monkeypatch):
     """Few sizes are then served as many are, from several blocks of trees."""
-    monkeypatch.setattr("skcv_theory.paths.boosters.catboost._MOST_SIZES_ONE_BY_ONE", 0)
+    monkeypatch.setattr("skcv_theory.paths.boosters.catboost._MOST_SIZES_ONE_BY_ONE", 1)
     monkeypatch.setattr("skcv_theory.paths.boosters.catboost.MOST_LEAF_INDICES", 200)
 
 
