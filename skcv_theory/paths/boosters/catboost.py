@@ -155,6 +155,18 @@ class CatBoostPath(RoundsPath):
         return model
 
 
+def metric_of_own_score(estimator: Estimator) -> str | None:
+    """The scoring that equals a CatBoost estimator's `score`. None for any other estimator."""
+    if type(estimator) not in CatBoostPath.kinds():
+        return None
+    if is_classifier(estimator):
+        return "accuracy"
+    params = estimator.get_params()
+    loss = str(params.get("objective", params.get("loss_function")))
+    has_several_outputs = loss.startswith(("RMSEWithUncertainty", "Multi"))
+    return None if has_several_outputs else "r2"
+
+
 @dataclass
 class _StopAfter:
     n_iterations: int
