@@ -6,13 +6,14 @@ from skcv_theory.bounds.error_bounds import holdout_bound, training_bound
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
 from skcv_theory.certificates.certificate import Certificate, Certificates
-from skcv_theory.certificates.certification import certify
+from skcv_theory.certificates.certification import certify, certify_predictions
+from skcv_theory.certificates.tables import Subgroups
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
 from skcv_theory.estimates.effective_dimension import EffectiveDimension, effective_vc_dimension
 from skcv_theory.estimates.estimate import Estimate, Estimates
-from skcv_theory.estimates.estimation import estimate_interval
+from skcv_theory.estimates.estimation import estimate_interval, estimate_predictions
 from skcv_theory.estimates.gamma_curve import GammaCurve, gamma_curve
 from skcv_theory.estimates.learning_curve import LearningCurvePrediction, predict_learning_curve
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
@@ -36,11 +37,14 @@ __all__ = [
     "PenalizedComplexitySelector",
     "ScorecardClassifier",
     "SparsePerceptron",
+    "Subgroups",
     "WholeSample",
     "certify",
+    "certify_predictions",
     "datasets",
     "effective_vc_dimension",
     "estimate_interval",
+    "estimate_predictions",
     "export",
     "gamma_curve",
     "holdout_bound",

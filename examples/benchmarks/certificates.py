@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from skcv_theory import certify, estimate_interval
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates.after_search import estimate_after_search
-from skcv_theory.estimates.estimation import estimate_evidence
+from skcv_theory.estimates.estimation import estimate_holdout
 from skcv_theory.metrics import CappedAbsoluteError, Cost, ErrorQuantile, FBeta
 
 from common import best_times, data_sets, header, options, peak_bytes, row
@@ -284,7 +284,7 @@ def after_a_choice(by_folds, n_runs):
             )
         else:
             yield (
-                estimate_evidence(
+                estimate_holdout(
                     HoldoutPredictions.collect(
                         Known(), guesses[best][:, None], y, n_candidates=100
                     ),

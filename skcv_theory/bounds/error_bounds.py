@@ -7,10 +7,17 @@ from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.checks import check_between
 from skcv_theory._utils.rows import single_output
 from skcv_theory.bounds.capacity import model_class_of
-from skcv_theory.bounds.error_report import ClassCount, ErrorBound, class_counts
+from skcv_theory.bounds.error_report import ClassCount, ErrorBound
 from skcv_theory.bounds.row_shapes import n_columns
-from skcv_theory.certificates.predictions import HoldoutPredictions, checked_targets
+from skcv_theory.certificates.columns import checked_targets
+from skcv_theory.certificates.predictions import (
+    HoldoutPredictions,
+    from_estimators,
+    why_task_unknown,
+)
 from skcv_theory.certificates.wording import model_name
+from skcv_theory.metrics.outcomes import Outcomes
+from skcv_theory.metrics.rates import FN
 
 
 def holdout_bound(
@@ -21,7 +28,8 @@ def holdout_bound(
     Parameters
     ----------
     estimator : fitted classifier
-        Neither it nor its preprocessing may have been fitted on these rows.
+        Neither it nor its preprocessing may have been fitted on these rows. If it is one of our
+        searches and made its choice on them, the bound allows for that.
     X, y : array-like
         The holdout: a plain random sample, not a stratified one.
     delta : float, default=0.05
@@ -32,10 +40,33 @@ def holdout_bound(
     Returns
     -------
     ErrorBound
+        Its `upper` is that of `certify(estimator, X, y, "error")`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> always_right = DummyClassifier().fit([[0], [0]], ["a", "a"])
+    >>> holdout_bound(always_right, [[0]] * 59, ["a"] * 59).claim()
+    'at most 4.96%'
     """
     check_classification(estimator, y)
-    evidence = HoldoutPredictions.collect(estimator, X, y, n_candidates=n_candidates, methods=())
-    return evidence.error_bound(delta)
+    predictions, _ = from_estimators(estimator, None, X, y, "error", n_candidates=n_candidates)
+    return holdout_error_bound(predictions, delta)
+
+
+def holdout_error_bound(predictions: HoldoutPredictions, delta: float) -> ErrorBound:
+    """The certificate of the error rate as an `ErrorBound`. It needs independent rows."""
+    outcomes = predictions.outcomes()
+    if predictions.classes is None or predictions.y.ndim > 1 or predictions.groups is not None:
+        raise ValueError("An ErrorBound needs a classifier with one output, and no groups.")
+    return ErrorBound(
+        model=predictions.model,
+        method="holdout",
+        delta=check_between("delta", delta, 0, 1),
+        class_counts=_class_counts(outcomes),
+        n_candidates=predictions.n_candidates,
+        log_share=predictions.log_share,
+    )
 
 
 def training_bound(
@@ -63,11 +94,13 @@ def training_bound(
     -------
     ErrorBound
     """
+    check_classification(estimator, y)
+    predictions = HoldoutPredictions.collect(estimator, X, y, methods=())
     bound = ErrorBound(
-        model=model_name(estimator),
+        model=predictions.model,
         method="training",
         delta=check_between("delta", delta, 0, 1),
-        class_counts=_count_errors(estimator, X, y),
+        class_counts=_class_counts(predictions.outcomes()),
         model_class=model_class_of(estimator, vc_dimension),
         n_features=n_columns(X),
     )
@@ -77,6 +110,8 @@ def training_bound(
 
 def check_classification(estimator: Estimator, y: Column) -> Array:
     """Return `y` as a flat array, if the task is one that has an error rate."""
+    if reason := why_task_unknown(estimator):
+        raise ValueError(reason)
     if not is_classifier(estimator):
         raise ValueError(f"An error rate needs a classifier; {model_name(estimator)} is not one.")
     labels = None if y is None or np.ndim(y) == 0 else single_output(y)
@@ -85,8 +120,7 @@ def check_classification(estimator: Estimator, y: Column) -> Array:
     return checked_targets(labels)
 
 
-def _count_errors(estimator: Estimator, X: Table, y: Column) -> tuple[ClassCount, ...]:
-    check_classification(estimator, y)
-    evidence = HoldoutPredictions.collect(estimator, X, y, methods=())
-    assert evidence.classes is not None
-    return class_counts(evidence.y, evidence.responses["predict"], evidence.classes)
+def _class_counts(outcomes: Outcomes) -> tuple[ClassCount, ...]:
+    """The errors and the rows of each of the model's classes, and of any other label in y."""
+    targets, n_errors = outcomes.targets, outcomes.cell_counts[:, FN]
+    return tuple(map(ClassCount, targets.labels, n_errors.tolist(), targets.counts.tolist()))

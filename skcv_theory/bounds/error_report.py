@@ -2,28 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-from sklearn.utils import check_consistent_length
-
-from skcv_theory._typing import Array
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates import wording as _wording
-from skcv_theory.certificates.records import Record, as_json
+from skcv_theory.certificates import wording
+from skcv_theory.certificates.records import Record, to_frame, to_record
+from skcv_theory.certificates.sampling import rate_limit
 from skcv_theory.certificates.wording import percent_confidence, percent_up
-from skcv_theory.metrics.outcomes import Targets
 from skcv_theory.theory.model_classes import ModelClass, RowShape
-from skcv_theory.theory.tails import (
-    GHOST_ROWS_PER_ROW,
-    future_errors_bound,
-    risk_bound,
-    training_risk_bound,
-)
+from skcv_theory.theory.tails import GHOST_ROWS_PER_ROW, future_errors_bound, training_risk_bound
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class ClassCount(NamedTuple):
@@ -92,7 +86,7 @@ class ErrorBound(Stored):
     def upper(self) -> float:
         """The bound on the true error rate, for i.i.d. rows."""
         if self.model_class is None:
-            return risk_bound(self.n_errors, self.n_rows, log_delta=self._log_level)
+            return rate_limit(self.n_errors, self.n_rows, 1, self._log_level)
         log_growth = self._log_growth((1 + GHOST_ROWS_PER_ROW) * self.n_rows)
         return training_risk_bound(
             self.n_errors, self.n_rows, log_delta=self._log_level, log_growth=log_growth
@@ -104,7 +98,18 @@ class ErrorBound(Stored):
         return self.upper >= self.baseline
 
     def future(self, n: int) -> float:
-        """The bound on the error rate of the next `n` rows, for exchangeable rows."""
+        """Bound the error rate of the next rows, which need only be exchangeable with these.
+
+        Parameters
+        ----------
+        n : int
+            How many rows are to come.
+
+        Returns
+        -------
+        float
+            The greatest share of them that the model gets wrong.
+        """
         n = check_count("n", n)
         level = self._log_level - self._log_growth(self.n_rows + n)
         return future_errors_bound(self.n_errors, self.n_rows, n, log_delta=level) / n
@@ -115,78 +120,128 @@ class ErrorBound(Stored):
         if self.model_class is not None:
             return None
         level = self._log_level - math.log(len(self.class_counts))
-        return MappingProxyType(
-            {
-                label: risk_bound(n_errors, n_rows, log_delta=level) if n_rows else 1.0
-                for label, n_errors, n_rows in self.class_counts
-            }
+        limits = {label: rate_limit(k, n, 1, level) for label, k, n in self.class_counts}
+        return MappingProxyType(limits)
+
+    def claim(self) -> str:
+        """The bound in words.
+
+        Returns
+        -------
+        str
+            Such as "at most 4.96%". The number is rounded up.
+        """
+        return f"at most {percent_up(self.upper)}"
+
+    def sentence(self) -> str:
+        """The claim with its confidence and what it rests on.
+
+        Returns
+        -------
+        str
+            One sentence, without the assumptions.
+        """
+        details = [f"{self.n_errors:,} of {self.n_rows:,} {self.method} rows wrong", "one-sided"]
+        if self.model_class is not None:
+            details.append("corrected for every model that the fit could have returned")
+        details += wording.corrections(self.n_candidates)
+        return (
+            f"With {percent_confidence(self.delta)} confidence, the true error rate of "
+            f"{self.model} is {self.claim()} ({'; '.join(details)})."
         )
 
+    def comparison(self) -> str:
+        """A caution, if the bound is `vacuous`.
+
+        Returns
+        -------
+        str
+            One sentence, or nothing.
+        """
+        majority = f"always predicting the majority class ({self.baseline:.2%})"
+        return f"That does not show it to beat {majority}." if self.vacuous else ""
+
+    def assumptions(self) -> str:
+        """What the bound takes for granted.
+
+        Returns
+        -------
+        str
+            One line.
+        """
+        if self.model_class is not None:
+            return "Assumes i.i.d. rows."
+        line = wording.assumptions(has_classes=True, is_chosen=self.n_candidates > 1)
+        return line.replace("class_mix", "class_mix to certify")
+
+    def to_frame(self) -> "DataFrame":
+        """The bound as a table. It needs pandas.
+
+        Returns
+        -------
+        DataFrame
+            One row, whose columns are named as those of a `Certificate`.
+        """
+        counts = {"numerator": self.n_errors, "denominator": self.n_rows}
+        first = {"metric": "error", "observed": self.observed, "lower": 0.0, "upper": self.upper}
+        names = ("n_rows", "n_errors", "model", "baseline", "delta", "method", "n_candidates")
+        rest = {name: getattr(self, name) for name in (*names, "vacuous")}
+        return to_frame([first | counts | {"limit": self.upper} | rest])
+
     def to_dict(self) -> dict[str, Any]:
-        """The bound as JSON, which `from_dict` reads back."""
-        derived = ("upper", "observed", "baseline", "n_errors", "n_rows", "vacuous")
-        names = [*(field.name for field in fields(self)), *derived]
-        per_class = self.per_class
-        return {
-            "kind": "ErrorBound",
-            "format": _wording.FORMAT,
-            **{name: getattr(self, name) for name in names},
-            "class_counts": [
-                count._replace(label=as_json(count.label))._asdict() for count in self.class_counts
-            ],
-            "model_class": self.model_class and self.model_class.to_dict(),
-            "per_class": per_class and {str(label): upper for label, upper in per_class.items()},
-            "statement": str(self),
-        }
+        """The bound as JSON.
+
+        Returns
+        -------
+        dict
+            What `from_dict` reads back.
+        """
+        derived = ("upper", "observed", "baseline", "n_errors", "n_rows", "vacuous", "per_class")
+        return to_record(
+            self,
+            class_counts=[count._asdict() for count in self.class_counts],
+            model_class=self.model_class and self.model_class.to_dict(),
+            **{name: getattr(self, name) for name in derived},
+        )
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> "ErrorBound":
-        """Rebuild a bound from the result of `to_dict`. A damaged field is a `ValueError`."""
+        """Rebuild a bound.
+
+        Parameters
+        ----------
+        record : dict
+            A result of `to_dict`. A field that is missing or out of range is a `ValueError`.
+
+        Returns
+        -------
+        ErrorBound
+        """
         read = Record.of(record, "ErrorBound")
         method = read.option("method", ("holdout", "training"))
-        is_training = method == "training"
-        if not is_training:
-            read.require("model_class", read["model_class"] is None, "None for method='holdout'")
-        has_columns = is_training or read["n_features"] is not None
-        bound = cls(
+        is_training = method == "training" or read["model_class"] is not None
+        counts = tuple(map(_read_class_count, read.entries("class_counts")))
+        read.require("class_counts", any(each.n_rows for each in counts), "of at least one row")
+        return cls(
             model=read.text("model"),
             method=method,
-            class_counts=tuple(map(_read_class_count, read.entries("class_counts"))),
+            class_counts=counts,
             delta=read.number("delta", 0, 1),
             n_candidates=read.count("n_candidates"),
             log_share=read.number("log_share", high=0, closed="]"),
             model_class=_read_model_class(read) if is_training else None,
-            n_features=read.count("n_features") if has_columns else None,
+            n_features=read.count("n_features") if is_training or read["n_features"] else None,
         )
-        read.require("class_counts", bound.n_rows > 0, "counts of at least one row")
-        read.check_derived(bound, "n_errors", "n_rows")
-        if "upper" in read:
-            read.require(
-                "upper",
-                read.number("upper", 0, 1, closed="]") <= bound.upper * (1 + 1e-6),
-                f"{bound.upper}, as delta, log_share, model_class and n_features imply",
-            )
-        return bound
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"class_counts": tuple(map(tuple, self.class_counts))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        counts = tuple(map(ClassCount._make, state["class_counts"]))
+        super().__setstate__(state | {"class_counts": counts})
 
     def __str__(self) -> str:
-        evidence = [f"{self.n_errors:,} of {self.n_rows:,} {self.method} rows wrong"]
-        assumed = "these rows and new ones are i.i.d."
-        if self.model_class is None:
-            assumed += f", and that {_wording.unseen_labels(self.n_candidates)}."
-        else:
-            evidence.append("corrected for every model that the fit could have returned")
-        evidence += _wording.choice_among(self.n_candidates)
-        sentence = (
-            f"With {percent_confidence(self.delta)} confidence, the true error rate of "
-            f"{self.model} is at most {percent_up(self.upper)} (one-sided; {', '.join(evidence)}), "
-            f"assuming that {assumed}"
-        )
-        if self.vacuous:
-            sentence += (
-                " That does not show it to beat always predicting the majority class "
-                f"({self.baseline:.2%})."
-            )
-        return sentence
+        return f"{self.sentence()} {self.comparison()}".rstrip() + f"\n{self.assumptions()}"
 
     def __repr__(self) -> str:
         return (
@@ -202,7 +257,7 @@ class ErrorBound(Stored):
         ]
         for label, upper in (self.per_class or {}).items():
             rows.append((f"Miss rate of class {label}, at most", percent_up(upper)))
-        return _wording.as_html(str(self), rows)
+        return wording.as_html(str(self), rows)
 
     @property
     def _log_level(self) -> float:
@@ -213,15 +268,6 @@ class ErrorBound(Stored):
             return 0.0
         n_classes = max(len(self.class_counts), 2)
         return self.model_class.log_growth(RowShape(n_rows, n_rows, self.n_features, n_classes))
-
-
-def class_counts(y: Array, predictions: Array, classes: Array) -> tuple[ClassCount, ...]:
-    """The errors and the rows of each of `classes`, and of any other label in `y`."""
-    check_consistent_length(predictions, y)
-    targets = Targets(y, np.asarray(classes))
-    is_wrong = np.ravel(predictions) != y
-    n_errors = np.bincount(targets.codes[is_wrong], minlength=len(targets.labels))
-    return tuple(map(ClassCount, targets.labels, n_errors.tolist(), targets.counts.tolist()))
 
 
 def _read_class_count(entry: Any) -> ClassCount:

@@ -16,14 +16,14 @@ def auc_blocks(scores: list[Array], is_positive: Array) -> list[Tally]:
     """For each deal, the blocks' AUC under one model's scores, or the difference under two."""
     positives_are_few = 2 * is_positive.sum() <= len(is_positive)
     is_few = is_positive == positives_are_few
-    blocks = _Blocks(len(is_few) - is_few.sum(), is_few.sum())
+    n_blocks, n_many = int(is_few.sum()), int((~is_few).sum())
     signed = scores if positives_are_few else [-each for each in scores]
-    pairs = [(each[is_few][blocks.of_row], each[~is_few]) for each in signed]
+    pairs = [(np.resize(each[is_few], n_many), each[~is_few]) for each in signed]
     deals = []
     for rng in _deals():
-        order = rng.permutation(len(blocks.of_row))
+        order = rng.permutation(n_many)
         wins = [(np.sign(few - many[order]) + 1) / 2 for few, many in pairs]
-        deals.append(tally(blocks.means(wins[0] if len(wins) == 1 else wins[0] - wins[1])))
+        deals.append(tally(_block_means(wins[0] - sum(wins[1:]), n_blocks)))
     return deals
 
 
@@ -37,9 +37,9 @@ def auc_quantile(is_positive: Array) -> float:
 def class_mean_blocks(values: Floats, codes: Ints) -> list[Tally]:
     """For each deal, each block's mean over the classes of its mean within the class."""
     counts = np.bincount(codes)
-    classes = [(values[codes == k], _Blocks(n, counts.min())) for k, n in enumerate(counts)]
+    classes = [values[codes == k] for k in range(len(counts))]
     return [
-        tally(sum(blocks.means(rng.permutation(own)) for own, blocks in classes) / len(classes))  # type: ignore[arg-type]
+        tally(np.mean([_block_means(rng.permutation(own), counts.min()) for own in classes], 0))
         for rng in _deals()
     ]
 
@@ -61,15 +61,12 @@ def blocks_promise_more(counts: Ints) -> bool:
     return bool(math.hypot(0.45 * math.sqrt(halved) * spread + least / 4, 0.75 * least) < apart)
 
 
-class _Blocks:
-    """Rows dealt in turn, so that the blocks are as even as can be."""
-
-    def __init__(self, n_rows: int, n_blocks: int) -> None:
-        self.of_row = np.arange(n_rows) % n_blocks
-        self._sizes = np.bincount(self.of_row)
-
-    def means(self, values: Floats) -> Floats:
-        return np.bincount(self.of_row, values) / self._sizes
+def _block_means(values: Floats, n_blocks: int) -> Floats:
+    """Rows are dealt in turn, so that the blocks are as even as can be."""
+    n_rounds, n_left = divmod(len(values), n_blocks)
+    sums = values[: n_rounds * n_blocks].reshape(n_rounds, n_blocks).sum(axis=0)
+    sums[:n_left] += values[n_rounds * n_blocks :]
+    return sums / (n_rounds + (np.arange(n_blocks) < n_left))
 
 
 def _deals() -> Iterator[np.random.Generator]:

@@ -1,18 +1,18 @@
 """A guarantee on any metric of a model, for rows that it has not seen."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
-from skcv_theory.certificates import wording as _wording
-from skcv_theory.certificates.records import Record, as_json
-from skcv_theory.certificates.reports import MetricReport, ReportTable
+from skcv_theory.certificates.statement import Statement
+from skcv_theory.certificates.tables import MetricTable, Subgroups
+from skcv_theory.certificates.wording import percent_confidence
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Certificate(MetricReport):
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Certificate(Statement):
     """Limits that hold a metric's true value with probability `1 - delta`. It is immutable.
 
-    `str()` gives a sentence for a report, with every assumption.
+    `str()` gives the text for a report: `sentence()`, `comparison()` and `assumptions()`.
 
     Attributes
     ----------
@@ -20,85 +20,68 @@ class Certificate(MetricReport):
         The model's name.
     metric, quantity : str
         The metric's name, and the same in words.
-    greater_is_better : bool
-        Whether it is a score. A loss has its natural sign.
+    greater_is_better : bool or None
+        Whether it is a score. A loss has its natural sign. None for a metric that is best at 1.
     observed : float
         The value on the rows, weighed by `class_mix`, or with each group counting alike. After
-        tuning it is optimistic.
+        tuning it is optimistic. It is NaN where it is undefined, as for a recall with no positives.
     lower, upper : float
         The limits. A side that is not claimed is the metric's extreme.
     baseline : float or None
         The value of a constant model on the same rows, or 0 for a difference.
+    numerator, denominator : number or None
+        For a rate of one model, the two counts of rows, with no weights. For
+        "observed_to_expected", the events and the sum of the risks.
+    counts : str or None
+        For a metric of one class, the counts that it rests on, in words.
     delta : float
-        The probability that this statement, or any other of its list, is false.
+        The probability that this statement, or any other of its table, is false.
     side : {"worst", "both"}
         Which sides are claimed.
-    n_rows, n_units : int
-        The number of rows, and of independent units.
+    n_rows, n_units, n_classes : int
+        The number of rows, of independent units, and of the model's classes.
     units : {"rows", "groups"}
         What those units are.
     method : str
         How the limits were found.
     pos_label : label or None
         The class that the metric speaks of.
+    threshold : float or None
+        The score from which a row counts as positive, if scores were given.
+    chose_threshold : bool
+        Whether these rows set that threshold, which the limits then allow for.
     versus : str or None
         The name of the model whose value is subtracted.
-    n_candidates, n_metrics : int
-        How many models could have been chosen, and how many metrics share `delta`.
+    subgroup : str or None
+        The subgroup that it speaks of, in words.
+    n_candidates, n_metrics, n_subgroups : int
+        How many models could have been chosen, and how many metrics and subgroups share `delta`.
     class_mix : tuple or None
         Each class's label and share, if the rows were drawn class by class.
     """
 
-    class_mix: tuple[tuple[Any, float], ...] | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The certificate as JSON, which `from_dict` reads back. Infinity is the text "inf"."""
-        mix = self.class_mix and [{"label": as_json(k), "share": w} for k, w in self.class_mix]
-        return super().to_dict() | {"class_mix": mix}
-
-    def __str__(self) -> str:
+    def comparison(self) -> str:
         if self.versus is not None:
-            verdict = "That proves" if self.better else "That does not prove"
-            return f"{self._statement()} {verdict} the first model better."
+            return f"That {'proves' if self.better else 'does not prove'} the first model better."
         if self.baseline is None:
-            return self._statement()
+            return ""
         if self._beats(self.baseline):
-            return f"{self._statement()} A constant model has {self.shown(self.baseline)}."
-        return (
-            f"{self._statement()} That does not show it to beat a constant model "
-            f"({self.shown(self.baseline)})."
-        )
+            return f"A constant model has {self.shown(self.baseline)}."
+        return f"That does not show it to beat a constant model ({self.shown(self.baseline)})."
 
-    @classmethod
-    def _read_own_fields(cls, read: Record) -> dict[str, Any]:
-        lower, upper = (read.number(name, closed="[]") for name in ("lower", "upper"))
-        read.require("observed", lower <= read["observed"] <= upper, "from lower to upper")
-        if read["class_mix"] is None:
-            return {}
-        entries = [Record(entry, "class_mix") for entry in read.entries("class_mix")]
-        mix = tuple((each["label"], each.number("share", 0, 1, closed="[]")) for each in entries)
-        total = sum(share for _, share in mix)
-        read.require("class_mix", abs(total - 1) < 1e-6, "shares that add up to 1")
-        return {"class_mix": mix}
+    def _opening(self) -> str:
+        return f"With {percent_confidence(self.delta)} confidence,"
 
-    def _sentence(self, claim: str, details: list[str]) -> str:
-        drawn = "these rows and new ones are i.i.d."
-        if self.units == "groups":
-            claim += ", on a random row of a new group"
-            drawn = "these groups and new ones are i.i.d."
-        if self.class_mix is not None:
-            shares = (f"{100 * share:.4g}% of class {label!r}" for label, share in self.class_mix)
-            claim += f", at a class mix of {', '.join(shares)}"
-            drawn += " within each class"
-        details = details + _wording.choice_among(self.n_candidates)
-        return (
-            f"With {_wording.percent_confidence(self.delta)} confidence, {claim} "
-            f"({'; '.join(details)}), assuming that {drawn}, and that "
-            f"{_wording.unseen_labels(self.n_candidates)}."
-        )
+    def _population(self) -> str:
+        return ", on a random row of a new group" * (self.units == "groups") + super()._population()
 
 
-class Certificates(ReportTable[Certificate]):
+class Certificates(MetricTable[Certificate]):
     """A mapping from each metric's name to its `Certificate`. All are true together."""
 
     _entry = Certificate
+
+
+CertifyResult: TypeAlias = (
+    Certificate | Certificates | Subgroups[Certificate] | Subgroups[Certificates]
+)

@@ -1,18 +1,38 @@
-"""From a model's responses on unseen rows to a certificate."""
+"""From predictions on unseen rows to a certificate. An estimator only supplies the predictions."""
 
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, overload
 
-from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory.certificates.certificate import Certificate, Certificates
+import numpy as np
+
+from skcv_theory._typing import Column, Estimator, Ints, Table
+from skcv_theory.certificates.certificate import Certificate, Certificates, CertifyResult
 from skcv_theory.certificates.limits import limits_of, why_no_limits
-from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.certificates.request import IntervalRequest, collect_both
-from skcv_theory.certificates.sampling import ByClass, Grouped, Independent
-from skcv_theory.metrics.base import Metric
-from skcv_theory.metrics.names import is_several
+from skcv_theory.certificates.logged import from_columns
+from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators
+from skcv_theory.certificates.request import IntervalRequest
+from skcv_theory.certificates.sampling import sampling_of
+from skcv_theory.certificates.subgroups import Partition, answer
+from skcv_theory.metrics.base import Metric, UndefinedMetric
+
+OneMetric: TypeAlias = str | Metric | None
+SeveralMetrics: TypeAlias = list[Any] | tuple[Any, ...] | set[Any] | Mapping[str, Any]
 
 
+@overload
 def certify(
+    estimator: Estimator, X: Table, y: Column, metric: OneMetric = ..., *, by: None = ..., **_: Any
+) -> Certificate: ...
+@overload
+def certify(
+    estimator: Estimator, X: Table, y: Column, metric: SeveralMetrics, *, by: None = ..., **_: Any
+) -> Certificates: ...
+@overload
+def certify(
+    estimator: Estimator, X: Table, y: Column, metric: Any = ..., **_: Any
+) -> CertifyResult: ...
+def certify(  # type: ignore[misc]  # the overloads leave the other keywords to this signature
     estimator: Estimator,
     X: Table,
     y: Column,
@@ -25,7 +45,8 @@ def certify(
     versus: Estimator | None = None,
     pos_label: Any = None,
     n_candidates: int = 1,
-) -> Any:
+    by: Any = None,
+) -> CertifyResult:
     """Bound a metric of a fitted model, from rows that it has not seen.
 
     The result is true at any number of rows. Where no bound exists, a `ValueError` says why, and
@@ -35,48 +56,159 @@ def certify(
     Parameters
     ----------
     estimator : fitted classifier or regressor
-        Neither it nor its preprocessing may have been fitted on these rows.
+        Neither it nor its preprocessing may have been fitted on these rows. If it is one of our
+        searches and made its choice on them, the limits allow for that.
     X, y : array-like
         The holdout: a plain random sample, unless `groups` or `class_mix` says otherwise.
     metric : str, metric object, scorer, or a list of them, optional
         A name of scikit-learn's, with or without `neg_`, or an object of `skcv_theory.metrics`.
         The default is "accuracy", or "median_absolute_error" for a regressor.
     delta : float, default=0.05
-        The probability that the certificate, or any of a list, is false.
+        The probability that the certificate, or any of a table, is false.
     side : {"worst", "both"}, default="worst"
         "worst" gives a lower limit on a score, and an upper limit on a loss.
+        "observed_to_expected" always has both.
     groups : array-like, optional
         Each row's group, where whole groups are the independent units.
     class_mix : "observed" or dict, optional
-        For rows that were drawn class by class: each class's share among the rows to come.
+        For rows that were drawn class by class, as in a stratified split: each class's share
+        among the rows to come.
     versus : fitted estimator, optional
         The certificate is then on the value of `estimator` minus the value of this one.
     pos_label : label, optional
         The class that recall, precision and the like speak of. The default is `classes_[1]`.
     n_candidates : int, default=1
-        How many models, or pairs with `versus`, were compared on these rows, all of them fixed
+        How many models, or pairs with `versus`, you compared on these rows, all of them fixed
         beforehand.
+    by : column, table, list or dict of columns, or names of columns of X, optional
+        Makes a certificate for each subgroup: each value, or combination of values, that occurs.
+        Missing values are a subgroup too. At most 1,000 are allowed.
 
     Returns
     -------
-    Certificate, or for a list a mapping from name to Certificate
+    Certificate, Certificates or Subgroups
+        A list of metrics gives a mapping from each name to its certificate, and `by` a mapping
+        from each subgroup to its certificate or certificates.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.model_selection import train_test_split
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
+    >>> model = GaussianNB().fit(X_train, y_train)
+    >>> certify(model, X_test, y_test, "recall", pos_label=0).claim()
+    'at least 83.78%'
     """
-    evidence, rival = collect_both(
-        estimator, versus, X, y, metric, groups=groups, n_candidates=n_candidates
-    )
-    return certify_evidence(
-        evidence,
+    predictions, rival = from_estimators(estimator, versus, X, y, metric, groups, n_candidates)
+    return certify_holdout(
+        predictions,
         metric,
         delta=delta,
         side=side,
         class_mix=class_mix,
         pos_label=pos_label,
         versus=rival,
+        by=None if by is None else Partition.of(by, len(predictions.y), X),
     )
 
 
-def certify_evidence(
-    evidence: HoldoutPredictions,
+@overload
+def certify_predictions(
+    y_true: Column, predictions: Table, metric: OneMetric, *, by: None = ..., **_: Any
+) -> Certificate: ...
+@overload
+def certify_predictions(
+    y_true: Column, predictions: Table, metric: SeveralMetrics, *, by: None = ..., **_: Any
+) -> Certificates: ...
+@overload
+def certify_predictions(
+    y_true: Column, predictions: Table, metric: Any, **_: Any
+) -> CertifyResult: ...
+def certify_predictions(  # type: ignore[misc]
+    y_true: Column,
+    predictions: Table,
+    metric: Any,
+    *,
+    threshold: float | Sequence[float | None] | None = None,
+    labels: Column | None = None,
+    versus: Table | None = None,
+    name: str | Sequence[str] | None = None,
+    delta: float = 0.05,
+    side: str = "worst",
+    groups: Column | None = None,
+    class_mix: Any = None,
+    pos_label: Any = None,
+    n_candidates: int = 1,
+    by: Any = None,
+) -> CertifyResult:
+    """Bound a metric from predictions alone: a log, a CSV file, or another framework's model.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,)
+        The true labels or numbers. Rows are matched by position, never by an index.
+    predictions : array-like of shape (n_rows,) or (n_rows, n_classes)
+        Labels, a regressor's numbers, the scores or probabilities of `pos_label`, or a column of
+        probabilities for each of `labels`. The model must not have seen these rows.
+    metric : str, metric object, scorer, or a list of them
+        As in `certify`.
+    threshold : float, or a pair with `versus`, optional
+        A score at or above it is positive. It must not have been chosen on these rows. One column
+        of scores needs it for a metric of labels; of several, the most probable class is taken.
+    labels : list, optional
+        All the classes, in the order of the columns. By default they are those that occur, sorted.
+        The columns of a data frame that bear the classes' names go by those.
+    versus : array-like, optional
+        Another model's predictions. The certificate is then on the first's value minus this one's.
+    name : str, or a pair with `versus`, optional
+        What the text calls the model.
+    delta, side, groups, class_mix, n_candidates, by
+        As in `certify`.
+    pos_label : label, optional
+        The class that the scores, and recall and the like, speak of. The default is the greater
+        of two.
+
+    Returns
+    -------
+    Certificate, Certificates or Subgroups
+        As from `certify`.
+
+    Examples
+    --------
+    >>> y_true = ["ill"] * 50 + ["well"] * 150
+    >>> scores = [0.9] * 45 + [0.2] * 140 + [0.6] * 15
+    >>> found = certify_predictions(y_true, scores, "sensitivity", threshold=0.5, pos_label="ill")
+    >>> found.numerator, found.denominator, found.claim()
+    (45, 50, 'at least 80.11%')
+    """
+    first, rival = from_columns(
+        y_true,
+        predictions,
+        versus,
+        metric,
+        threshold=threshold,
+        labels=labels,
+        name=name,
+        pos_label=pos_label,
+        groups=groups,
+        n_candidates=n_candidates,
+    )
+    return certify_holdout(
+        first,
+        metric,
+        delta=delta,
+        side=side,
+        class_mix=class_mix,
+        pos_label=pos_label,
+        versus=rival,
+        by=by,
+    )
+
+
+def certify_holdout(
+    predictions: HoldoutPredictions,
     metric: Any = None,
     *,
     delta: float = 0.05,
@@ -84,50 +216,53 @@ def certify_evidence(
     class_mix: Any = None,
     pos_label: Any = None,
     versus: HoldoutPredictions | None = None,
-) -> Any:
-    """`certify`, for responses that are already known."""
-    question = _certifiable(evidence, versus, metric, pos_label, delta, side)
-    sampling = _sampling(question, class_mix)
-    found = {name: _certify(question, each, sampling) for name, each in question.metrics.items()}
-    return Certificates(found) if is_several(metric) else next(iter(found.values()))
-
-
-def _certifiable(evidence: HoldoutPredictions, *arguments: Any) -> IntervalRequest:
-    if evidence.y.ndim > 1:
+    by: Any = None,
+) -> CertifyResult:
+    """`certify`, for predictions that have been collected."""
+    if predictions.y.ndim > 1:
         raise ValueError(
-            f"A certificate needs y to have one output, and it has {evidence.y.shape[1]}; "
+            f"A certificate needs y to have one output, and it has {predictions.y.shape[1]}; "
             "estimate_interval gives an approximate interval."
         )
-    question = IntervalRequest.of(evidence, *arguments)
-    for metric in question.metrics.values():
-        if reason := why_no_limits(metric, evidence.groups is not None):
+    request = IntervalRequest.of(predictions, versus, metric, pos_label, delta, side, class_mix)
+    for each in request.metrics.values():
+        if reason := why_no_limits(each, request.groups is not None):
             raise ValueError(reason)
-    return question
+    if by is not None and request.groups is not None:
+        by = Partition.of(by, len(request.groups))
+        _check_whole_groups(request.groups, by)
+    return answer(request, by, _certify, Certificates)
 
 
-def _sampling(question: IntervalRequest, class_mix: Any) -> Independent:
-    targets, groups = question.targets, question.evidence.groups
-    if groups is not None and class_mix is not None:
-        raise ValueError(
-            "groups and class_mix cannot go together: rows are drawn either group by group or "
-            "class by class."
-        )
-    if groups is not None:
-        return Grouped(targets, groups)
-    return Independent(targets) if class_mix is None else ByClass.of(targets, class_mix)
-
-
-def _certify(question: IntervalRequest, metric: Metric, sampling: Independent) -> Certificate:
-    weights, mix = sampling.weights, None
-    if isinstance(sampling, ByClass):
-        mix = tuple(zip(question.targets.labels, sampling.shares.tolist(), strict=True))
-        weights = weights if metric.depends_on_mix(question.targets) else None
-    limits = limits_of(metric, sampling, question.models)
-    observed = question.observed(metric, weights)
+def _certify(request: IntervalRequest, metric: Metric) -> Certificate:
+    targets, sampling = request.targets, sampling_of(request)
+    is_mixed = request.is_mix_given and metric.depends_on_mix(targets)
+    weights = request.weights if is_mixed else sampling.weights
+    try:
+        limits = limits_of(metric, sampling, request.models)
+    except UndefinedMetric:
+        if request.rows is None:
+            raise
+        return Certificate(**request.undefined(metric))
+    observed = math.nan if request.lacks_a_class(metric) else request.observed(metric, weights)
+    described = request.described(metric, weights)
     return Certificate(
-        **question.described(metric, weights),
-        **question.interval(metric, observed, lambda side: limits.at(side, question.level)),
+        **described | ({"baseline": None} if math.isnan(observed) else {}),
+        **request.interval(metric, observed, lambda side: limits.at(side, request.level)),
         observed=observed,
         method=limits.method,
-        class_mix=mix,
     )
+
+
+def _check_whole_groups(groups: Ints, partition: Partition) -> None:
+    parts = [np.unique(groups[rows]) for rows in partition.subgroups.values()]
+    if n_divided := np.count_nonzero(np.bincount(np.concatenate(parts)) > 1):
+        raise ValueError(
+            f"With groups, each group must lie in one subgroup, and by divides {n_divided:,} of "
+            "them. Use a column that is the same for all rows of a group; estimate_interval "
+            "gives an approximate interval for any column."
+        )
+
+
+def certify_evidence(*arguments: Any, **options: Any) -> Any:
+    return certify_holdout(*arguments, **options)

@@ -8,8 +8,9 @@ import numpy as np
 
 from skcv_theory._typing import Floats
 from skcv_theory.certificates import blocks
-from skcv_theory.certificates.sampling import ByClass, Grouped, Independent
+from skcv_theory.certificates.sampling import ByClass, Grouped, Independent, rate_limit
 from skcv_theory.metrics.base import Metric
+from skcv_theory.metrics.calibration import ObservedToExpected
 from skcv_theory.metrics.losses import Accuracy, ErrorRate, LogLoss, RowMean
 from skcv_theory.metrics.outcomes import Outcomes
 from skcv_theory.metrics.ranking import Auc
@@ -17,6 +18,8 @@ from skcv_theory.metrics.rates import Averaged, ClassRate
 from skcv_theory.metrics.regression import ErrorQuantile, OfErrors
 from skcv_theory.theory._series import cautious, first_true, log_binomial_cdf
 from skcv_theory.theory.means import mean_is_below, tally
+
+_WITH_LIMITS = (RowMean, ClassRate, Auc, ErrorQuantile, ObservedToExpected)
 
 
 class Limits(NamedTuple):
@@ -41,7 +44,7 @@ def why_no_limits(metric: Metric, has_groups: bool) -> str | None:
     if isinstance(metric, Auc) and has_groups:
         return f"No bound is known for roc_auc with groups; {estimate}."
     is_averaged = isinstance(metric, Averaged) and metric.average != "weighted"
-    if is_averaged or isinstance(metric, RowMean | ClassRate | Auc | ErrorQuantile):
+    if is_averaged or isinstance(metric, _WITH_LIMITS):
         return None
     return (
         f"No useful bound is known for {metric.name}; {estimate}. A mean of row losses with a cap "
@@ -53,6 +56,8 @@ def limits_of(metric: Metric, sampling: Independent, models: list[Outcomes]) -> 
     """Limits on the first model's value, less the second's if there are two."""
     if isinstance(metric, RowMean):
         return _of_mean(metric, sampling, models)
+    if isinstance(metric, ObservedToExpected):
+        return _of_calibration(metric, sampling, models[0])
     if isinstance(metric, Auc):
         return _of_auc(metric, sampling, models)
     if isinstance(metric, Averaged):
@@ -72,6 +77,9 @@ def _of_mean(metric: RowMean, sampling: Independent, models: list[Outcomes]) -> 
         ranges = np.ptp(ranges, axis=1, keepdims=True) * [-1, 1]
     elif is_rate and isinstance(sampling, ByClass) and sampling.is_observed:
         return Limits("Clopper-Pearson", lambda *at: sampling.rate_as_observed(values, *at))
+    elif is_rate and type(sampling) is Independent:
+        count = int(np.count_nonzero(values))
+        return Limits("Clopper-Pearson", lambda *at: rate_limit(count, len(values), *at))
     method = _rate_method(sampling) if is_rate and len(models) == 1 else "Gaffke"
     return Limits(method, lambda *at: sampling.mean(values, ranges, None, *at))
 
@@ -79,9 +87,9 @@ def _of_mean(metric: RowMean, sampling: Independent, models: list[Outcomes]) -> 
 def _of_rate(metric: ClassRate, sampling: Independent, models: list[Outcomes]) -> Limits:
     targets, share = sampling.targets, metric.share
     code = metric.code(targets)
-    if len(models) == 2 and metric.name in ("recall", "specificity"):
+    if len(models) == 2 and metric.rate in ("recall", "specificity"):
         # The labels alone pick these rates' rows, so both models have the same ones.
-        among = (np.arange(len(targets.labels)) == code) == (metric.name == "recall")
+        among = (np.arange(len(targets.labels)) == code) == (metric.rate == "recall")
         is_right = [(each.predicted == code) == (targets.codes == code) for each in models]
         values = _difference([each.astype(np.float64) for each in is_right])
         ranges = np.tile([-1.0, 1.0], (len(among), 1))
@@ -124,6 +132,13 @@ def _of_auc(metric: Auc, sampling: Independent, models: list[Outcomes]) -> Limit
         )
     deals = blocks.auc_blocks(list(scores), are_positive[0])
     return _of_blocks(deals, blocks.auc_quantile(are_positive[0]), len(models))
+
+
+def _of_calibration(metric: ObservedToExpected, sampling: Independent, model: Outcomes) -> Limits:
+    (events, risks), code = metric.parts(model), metric.code(model.targets)
+    if isinstance(sampling, ByClass):
+        return Limits("Gaffke", lambda *at: sampling.ratio_for_class(code, risks, *at))
+    return Limits("Gaffke", lambda *at: sampling.ratio(events, risks, *at))
 
 
 def _of_blocks(deals: list[blocks.Tally], q: float, n_models: int) -> Limits:

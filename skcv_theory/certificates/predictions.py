@@ -1,24 +1,26 @@
-"""What one model said about rows that it has not seen."""
+"""What one model said about rows that it has not seen. Every statement starts from this."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
-from sklearn.base import is_classifier
-from sklearn.utils import assert_all_finite
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.utils import get_tags
 
 from skcv_theory._typing import Array, Column, Estimator, Ints, Table
-from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.rows import check_no_missing_target, copy_of, n_rows_of
+from skcv_theory._utils.pipelines import final_step
+from skcv_theory._utils.rows import copy_of, n_rows_of
 from skcv_theory._utils.stored import Stored
-from skcv_theory.bounds.error_report import ErrorBound, class_counts
+from skcv_theory.certificates.columns import as_array, checked_targets, group_codes, repeated_groups
 from skcv_theory.certificates.multiplicity import equal_share
+from skcv_theory.certificates.seen_rows import share_of_choice
 from skcv_theory.certificates.wording import model_name
-from skcv_theory.metrics.outcomes import Outcomes, Targets, listed, positions
+from skcv_theory.metrics.names import methods_needed
+from skcv_theory.metrics.outcomes import Outcomes, Targets, check_same_labels
 from skcv_theory.metrics.recorded import RESPONSE_METHODS
 
 
@@ -31,7 +33,9 @@ class HoldoutPredictions(Stored):
     classes: Array | None  # None unless the model is a classifier
     responses: dict[str, Array]
     failures: dict[str, str] = field(default_factory=dict)  # why a method gave no response
-    groups: Ints | None = None  # codes from 0, with no gaps
+    refusal: str | None = None  # why nothing at all can be said
+    threshold: float | None = None  # that made labels of scores
+    groups: Ints | None = None  # every number from 0 to the greatest occurs
     n_candidates: int = 1
     log_share: float = 0.0  # of delta
 
@@ -61,15 +65,9 @@ class HoldoutPredictions(Stored):
                 f"The lengths are inconsistent: X has {n_rows_of(X):,} rows, but y has {len(y):,}."
             )
         respond = respond or (lambda method: getattr(estimator, method)(copy_of(X)))
-        responses, failures = {"predict": _dense(respond("predict"))}, {}
-        for method in RESPONSE_METHODS[1:]:
-            if method in methods and hasattr(estimator, method):
-                found = attempt(partial(lambda method: _dense(respond(method)), method))
-                if isinstance(found, Failure):
-                    failures[method] = f"{type(found.error).__name__}: {found.error}"
-                else:
-                    responses[method] = found
-        if not is_classifier(estimator):
+        refusal = why_task_unknown(estimator)
+        responses, failures = ({}, {}) if refusal else _ask(estimator, respond, methods)
+        if refusal or get_tags(estimator).estimator_type == "regressor":
             classes = None
         elif y.ndim > 1:
             classes = np.arange(y.shape[1])
@@ -81,37 +79,31 @@ class HoldoutPredictions(Stored):
             classes=None if classes is None else np.array(classes),
             responses=responses,
             failures=failures,
+            refusal=refusal,
             groups=group_codes(groups, len(y)),
             n_candidates=n_candidates,
             log_share=equal_share(n_candidates) if log_share is None else float(log_share),
         )
 
-    def outcomes(self) -> Outcomes:
-        return Outcomes(Targets(self.y, self.classes), self.responses, self.failures)
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
+        return cls(**arrays)
 
-    def outcomes_of(self, rival: "HoldoutPredictions", targets: Targets) -> Outcomes:
-        """Another model's responses on the same rows."""
-        ours = [] if self.classes is None else self.classes.tolist()
-        theirs = [] if rival.classes is None else rival.classes.tolist()
-        if ours != theirs:
-            raise ValueError(
-                "versus must be a model of the same task, with the same classes; the two have the "
-                f"classes {listed(ours)} and {listed(theirs)}."
-            )
-        return Outcomes(targets, rival.responses, rival.failures)
+    def to_arrays(self) -> dict[str, Any]:
+        """The fields as plain data, for a pickle that names no class of ours."""
+        return dict(vars(self))
 
-    def error_bound(self, delta: float) -> ErrorBound:
-        """The bound on a classifier's error rate. It is true only for independent rows."""
-        if self.classes is None or self.y.ndim > 1 or self.groups is not None:
-            raise ValueError("An ErrorBound needs a classifier with one output, and no groups.")
-        return ErrorBound(
-            model=self.model,
-            method="holdout",
-            delta=check_between("delta", delta, 0, 1),
-            class_counts=class_counts(self.y, self.responses["predict"], self.classes),
-            n_candidates=self.n_candidates,
-            log_share=self.log_share,
-        )
+    def outcomes(self, targets: Targets | None = None) -> Outcomes:
+        """The responses beside the truth. Two models can share their `targets`."""
+        if self.refusal is not None:
+            raise ValueError(self.refusal)
+        targets = Targets(self.y, self.classes) if targets is None else targets
+        return Outcomes(targets, self.responses, self.failures)
+
+    def error_bound(self, delta: float) -> Any:
+        from importlib import import_module
+
+        return import_module("skcv_theory.bounds.error_bounds").holdout_error_bound(self, delta)
 
     def confusion(self) -> tuple[list[Any], Ints]:
         """A classifier's labels, and the counts of true label (row) by predicted label."""
@@ -119,44 +111,73 @@ class HoldoutPredictions(Stored):
         return outcomes.targets.labels, outcomes.confusion()
 
 
-def checked_targets(y: Column) -> Array:
-    """A copy of `y`, flat if it has one output."""
-    targets = _dense(y).copy()
-    if targets.ndim == 0 or len(targets) == 0:
-        raise ValueError("y must hold one target a row, and at least one row.")
-    check_no_missing_target(targets)
-    if targets.dtype == object:
-        kinds = set(map(type, targets.ravel().tolist()))
-        if len({issubclass(kind, str) for kind in kinds}) > 1:
-            names = ", ".join(sorted(kind.__name__ for kind in kinds))
-            raise ValueError(f"y mixes text with other values ({names}). Give it one type.")
-    if targets.dtype.kind == "f":
-        assert_all_finite(targets, input_name="y")
-    return targets.ravel() if targets.size == len(targets) else targets
+def from_estimators(
+    estimator: Estimator,
+    versus: Estimator | None,
+    X: Table,
+    y: Column,
+    metric: Any,
+    groups: Column | None = None,
+    n_candidates: int = 1,
+) -> tuple[HoldoutPredictions, HoldoutPredictions | None]:
+    """The predictions that `metric` needs of a model, and of its rival if there is one.
+
+    A search that made its choice on these rows keeps only its winner's share of delta.
+    """
+    n_candidates = check_count("n_candidates", n_candidates)
+    log_share, found = equal_share(n_candidates), []
+    for model in [estimator] if versus is None else [estimator, versus]:
+        if reason := why_task_unknown(model):
+            raise ValueError(reason)
+        found.append(HoldoutPredictions.collect(model, X, y, methods=methods_needed(metric)))
+        n_tried, own_share = share_of_choice(model, X)
+        n_candidates, log_share = n_candidates * n_tried, log_share + own_share
+    check_same_labels(Targets(found[0].y, found[0].classes))
+    codes = repeated_groups(groups, len(found[0].y))
+    first = replace(found[0], groups=codes, n_candidates=n_candidates, log_share=log_share)
+    return first, None if versus is None else found[1]
 
 
-def group_codes(groups: Column | None, n_rows: int) -> Ints | None:
-    """Each row's group as a number from 0."""
-    if groups is None:
+def why_task_unknown(estimator: Estimator) -> str | None:
+    """Labels and numbers look alike, so only its tags can tell what a model predicts."""
+    has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    found = attempt(partial(get_tags, estimator)) if has_tags else None
+    if getattr(found, "estimator_type", None) in ("classifier", "regressor"):
         return None
-    if np.shape(groups) != (n_rows,):
-        raise ValueError(f"groups has shape {np.shape(groups)}; expected ({n_rows},).")
-    values, message = (
-        np.asarray(groups),
-        "groups must be all text or all numbers, with none missing.",
+    return (
+        f"{model_name(estimator)} has no scikit-learn tags that call it a classifier or a "
+        "regressor. Pass its predictions to certify_predictions or estimate_predictions, or let "
+        "it inherit from ClassifierMixin or RegressorMixin, and then from BaseEstimator."
     )
-    try:
-        if values.dtype == object:  # sorting every row's text would be slow
-            distinct = np.fromiter(sorted(set(values.tolist())), dtype=object)
-            codes = positions(values, distinct)
-        else:
-            distinct, codes = np.unique(values, return_inverse=True)
-        if (distinct != distinct).any() or distinct[0] is None:
-            raise ValueError(message)
-    except TypeError as error:
-        raise ValueError(message) from error
-    return codes
 
 
-def _dense(values: Any) -> Array:
-    return values.toarray() if issparse(values) else np.asarray(values)
+def _ask(
+    estimator: Estimator, respond: Callable[[str], Array], methods: Collection[str]
+) -> tuple[dict[str, Array], dict[str, str]]:
+    responses, failures = {"predict": as_array(respond("predict"))}, {}
+    for method in RESPONSE_METHODS[1:]:
+        if method in methods and hasattr(estimator, method):
+            found = attempt(partial(lambda method: as_array(respond(method)), method))
+            if isinstance(found, Failure):
+                failures[method] = f"{type(found.error).__name__}: {found.error}"
+            else:
+                responses[method] = found
+    if np.ndim(responses.get("decision_function")) == 2 and _scores_pairs(estimator):
+        del responses["decision_function"]
+        failures["decision_function"] = (
+            "with decision_function_shape='ovo' its columns are pairs of classes. Set it to 'ovr'."
+        )
+    return responses, failures
+
+
+def _scores_pairs(estimator: Estimator) -> bool:
+    """Whether the decision function may be that of an SVC with a column for each two classes."""
+    last = final_step(estimator)[1]
+    if hasattr(last, "best_estimator_"):
+        return _scores_pairs(last.best_estimator_)
+    if isinstance(last, OneVsOneClassifier | OneVsRestClassifier):
+        return False
+    inner = (getattr(last, name, None) for name in ("estimator_", "estimator", "final_estimator_"))
+    return getattr(last, "decision_function_shape", None) == "ovo" or any(
+        _scores_pairs(each) for each in inner if each is not None
+    )

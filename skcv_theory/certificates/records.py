@@ -1,11 +1,41 @@
-"""Reading a report back from JSON, with errors that name the field."""
+"""Reports as JSON and as data frames, and reading them back with errors that name the field."""
 
 import math
 from collections.abc import Collection, Mapping
-from typing import Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
+from skcv_theory._utils.extras import import_extra
 from skcv_theory.certificates.wording import FORMAT
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def to_record(report: Any, **extra: Any) -> dict[str, Any]:
+    """A dataclass as JSON, with its kind, the format, `extra` values and its text."""
+    values = {field.name: getattr(report, field.name) for field in fields(report)} | extra
+    kind = {"kind": type(report).__name__, "format": FORMAT}
+    return kind | as_json(values) | {"statement": str(report)}
+
+
+def as_json(value: Any) -> Any:
+    """Strict JSON, which has no NaN (it becomes null) and no infinity (the text "inf")."""
+    if isinstance(value, Mapping):
+        return {str(key): as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return list(map(as_json, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def to_frame(rows: list[dict[str, Any]]) -> "DataFrame":
+    return import_extra("pandas", "pandas").DataFrame(rows)
 
 
 class Record:
@@ -17,18 +47,15 @@ class Record:
         self._fields, self._kind = fields, kind
 
     @classmethod
-    def of(cls, fields: Any, kind: str) -> "Record":
-        """A whole report, which must be of this `kind` and of today's format."""
+    def of(cls, fields: Any, kind: str, added: Mapping[str, Any] | None = None) -> "Record":
+        """A whole report of this `kind`. `added` has the values of fields that format 1 lacks."""
         record = cls(fields, kind)
-        if fields.get("kind") != kind or fields.get("format") != FORMAT:
+        if fields.get("kind") != kind or fields.get("format") not in range(1, FORMAT + 1):
             raise ValueError(
-                f"This release reads format {FORMAT} of the kind {kind}; got format "
+                f"This release reads formats up to {FORMAT} of the kind {kind}; got format "
                 f"{fields.get('format')!r} of {fields.get('kind')!r}."
             )
-        return record
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._fields
+        return cls({**added, **fields}, kind) if added and fields["format"] == 1 else record
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._fields:
@@ -62,19 +89,10 @@ class Record:
         value = float(value) if value in ("inf", "-inf") else value
         return check_between(name, value, low, high, closed=closed)
 
+    def value(self, name: str) -> float:
+        """Any number, or NaN for null."""
+        return math.nan if self[name] is None else self.number(name, closed="[]")
+
     def entries(self, name: str) -> list[Any]:
         self.require(name, isinstance(self[name], list | tuple), "a list")
         return list(self[name])
-
-    def check_derived(self, report: Any, *names: str) -> None:
-        """Refuse a field that is there for the reader, if it differs from what the rest implies."""
-        for name in filter(self.__contains__, names):
-            implied = as_json(getattr(report, name))
-            self.require(name, self[name] == implied, f"{implied!r}, as the other fields imply")
-
-
-def as_json(value: Any) -> Any:
-    """A label or a number as strict JSON, which has no infinity."""
-    if isinstance(value, float) and math.isinf(value):
-        return str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,57 +1,103 @@
-"""What a certificate and an estimate both start from: metrics, models and a level."""
+"""What a certificate and an estimate both start from: rows, metrics, models and a level."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-from skcv_theory._typing import Column, Estimator, Floats, Table
+import numpy as np
+
+from skcv_theory._typing import Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_option
+from skcv_theory.certificates.columns import as_column, distinct_values
+from skcv_theory.certificates.counts import counts_of
 from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.certificates.reports import SIDES
-from skcv_theory.metrics.base import Metric
-from skcv_theory.metrics.names import is_several, methods_needed, resolve_all
-from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.rates import OfOneClass
+from skcv_theory.certificates.statement import SIDES
+from skcv_theory.certificates.wording import at_threshold
+from skcv_theory.metrics.base import Metric, row_weights
+from skcv_theory.metrics.names import is_several, resolve_all
+from skcv_theory.metrics.outcomes import Outcomes, Targets, listed
+from skcv_theory.metrics.rates import Averaged, OfOneClass
 
 
-def collect_both(
-    estimator: Estimator, versus: Estimator | None, X: Table, y: Column, metric: Any, **options: Any
-) -> tuple[HoldoutPredictions, HoldoutPredictions | None]:
-    """The evidence that `metric` needs of a model, and of its rival if there is one."""
-    methods = methods_needed(metric)
-    evidence = HoldoutPredictions.collect(estimator, X, y, methods=methods, **options)
-    return evidence, None if versus is None else HoldoutPredictions.collect(
-        versus, X, y, methods=methods
-    )
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class IntervalRequest:
-    evidence: HoldoutPredictions
-    versus: HoldoutPredictions | None
     models: list[Outcomes]  # one, or two whose difference is asked for
     metrics: dict[str, Metric]
+    is_list: bool
     delta: float
     side: str
+    n_candidates: int
+    log_share: float  # of delta, for this model among the candidates
+    names: dict[str, Any]  # the fields of a statement that name its models and its rows
+    groups: Ints | None
+    sample_weight: Floats | None = None
+    class_mix: Floats | None = None  # a share for each label, if rows were drawn class by class
+    is_mix_given: bool = False  # and not just observed
+    rows: Ints | None = None  # a subgroup's places among all the rows
+    n_subgroups: int = 1
 
     @classmethod
     def of(
         cls,
-        evidence: HoldoutPredictions,
+        predictions: HoldoutPredictions,
         versus: HoldoutPredictions | None,
         metric: Any,
         pos_label: Any,
         delta: float,
         side: str,
+        class_mix: Any = None,
+        sample_weight: Column | None = None,
     ) -> Self:
-        delta = check_between("delta", delta, 0, 1)
         check_option("side", side, SIDES)
-        models = [evidence.outcomes()]
-        if versus is not None:
-            models.append(evidence.outcomes_of(versus, models[0].targets))
+        models = [predictions.outcomes()]
+        targets, names = models[0].targets, {"model": predictions.model}
         metrics = resolve_all(metric if is_several(metric) else [metric], models[0], pos_label)
-        return cls(evidence, versus, models, metrics, delta, side)
+        if versus is not None:
+            _check_comparable(predictions, versus, metrics)
+            models.append(versus.outcomes(targets))
+            names["versus"] = versus.model + at_threshold(versus.threshold)
+        if class_mix is not None and predictions.groups is not None:
+            raise ValueError(
+                "groups and class_mix cannot go together: rows are drawn either group by group or "
+                "class by class."
+            )
+        weights = _checked_weights(sample_weight, len(targets))
+        return cls(
+            models=models,
+            metrics=metrics,
+            is_list=is_several(metric),
+            delta=check_between("delta", delta, 0, 1),
+            side=side,
+            n_candidates=predictions.n_candidates,
+            log_share=predictions.log_share,
+            names=names | {"threshold": predictions.threshold},
+            groups=predictions.groups,
+            sample_weight=weights,
+            class_mix=None if class_mix is None else _class_shares(class_mix, targets, weights),
+            is_mix_given=hasattr(class_mix, "items"),
+        )
+
+    def for_subgroup(self, rows: Ints, condition: str, n_subgroups: int) -> Self:
+        targets = self.targets.take(rows)
+        weights = None if self.sample_weight is None else self.sample_weight[rows]
+        has_mix = self.class_mix is not None and (weights is None or weights.any())
+        return replace(
+            self,
+            models=[outcomes.take(rows, targets) for outcomes in self.models],
+            names=self.names | {"subgroup": condition},
+            groups=None if self.groups is None else distinct_values(self.groups[rows])[1],
+            sample_weight=weights,
+            class_mix=targets.shares(weights) if has_mix else None,
+            is_mix_given=False,
+            rows=rows,
+            n_subgroups=n_subgroups,
+        )
+
+    def for_metric(self, metric: Metric) -> Self:
+        """A metric that is best at one value has no worst side, so both are claimed."""
+        return self if metric.ideal is None else replace(self, side="both")
 
     @property
     def targets(self) -> Targets:
@@ -60,45 +106,125 @@ class IntervalRequest:
     @property
     def level(self) -> float:
         """The log of the chance that any one limit may fail."""
-        n_limits = len(self.metrics) * (2 if self.side == "both" else 1)
-        return math.log(self.delta) + self.evidence.log_share - math.log(n_limits)
+        n_limits = len(self.metrics) * self.n_subgroups * (2 if self.side == "both" else 1)
+        return math.log(self.delta) + self.log_share - math.log(n_limits)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """`sample_weight`, scaled within each class to a class mix that was given."""
+        if self.class_mix is None or not self.is_mix_given:
+            return self.sample_weight
+        present = self.targets.shares(self.sample_weight)
+        factors = (self.class_mix / np.where(present > 0, present, 1))[self.targets.codes]
+        return factors if self.sample_weight is None else factors * self.sample_weight
 
     def observed(self, metric: Metric, weights: Floats | None = None) -> float:
         first, *rival = (metric.value(outcomes, weights) for outcomes in self.models)
         return first - sum(rival)
+
+    def lacks_a_class(self, metric: Metric) -> bool:
+        """Whether the value needs a class of which there is no row."""
+        if self.is_mix_given and metric.depends_on_mix(self.targets):
+            return bool(np.any(self.class_mix, where=self.targets.counts == 0))  # type: ignore[arg-type]
+        # An average over the classes that a subgroup happens to have would be another quantity.
+        is_macro = isinstance(metric, Averaged) and metric.average != "weighted"
+        return is_macro and self.rows is not None and not self.targets.counts.all()
+
+    def undefined(self, metric: Metric, **known: Any) -> dict[str, Any]:
+        """The fields of a statement on a subgroup whose rows say nothing of the metric."""
+        extremes = self.interval(metric, math.nan, lambda side: side * math.inf)
+        nothing = {"observed": math.nan, "method": "too few rows"}
+        return self.described(metric, baseline=None, **nothing | extremes | known)
 
     def interval(
         self, metric: Metric, centre: float, limit_at: Callable[[int], float]
     ) -> dict[str, Any]:
         """Limits on either side of `centre`. One that is not claimed is the metric's extreme."""
         low, high = metric.extremes(self.targets)
-        if self.versus is not None:
+        if len(self.models) == 2:
             low, high = low - high, high - low
         if self.side == "both" or metric.greater_is_better:
             low = max(low, limit_at(-1))
         if self.side == "both" or not metric.greater_is_better:
             high = min(high, limit_at(1))
-        return {"lower": float(min(low, centre)), "upper": float(max(high, centre))}
+        return {"lower": float(np.fmin(low, centre)), "upper": float(np.fmax(high, centre))}
 
     def described(
         self, metric: Metric, weights: Floats | None = None, **known: Any
     ) -> dict[str, Any]:
-        """The fields of a report that do not depend on how its limits were found."""
-        targets, groups = self.targets, self.evidence.groups
+        """The fields of a statement that do not depend on how its limits were found."""
+        targets, groups, mix = self.targets, self.groups, self.class_mix
+        if "baseline" not in known and metric.ideal is None:
+            known["baseline"] = metric.baseline(targets, weights) if len(self.models) == 1 else 0.0
         pos_label = targets.labels[metric.code(targets)] if isinstance(metric, OfOneClass) else None
+        shares = None if mix is None else tuple(zip(targets.labels, mix.tolist(), strict=True))
         return {
-            "model": self.evidence.model,
+            **self.names,
+            **counts_of(metric, self.models),
             "metric": metric.name,
             "quantity": metric.quantity(targets),
-            "greater_is_better": metric.greater_is_better,
-            "baseline": metric.baseline(targets, weights) if self.versus is None else 0.0,
+            "greater_is_better": metric.greater_is_better if metric.ideal is None else None,
+            "baseline": None,
             "delta": self.delta,
             "side": self.side,
             "n_rows": len(targets),
             "n_units": len(targets) if groups is None else int(groups.max()) + 1,
             "units": "rows" if groups is None else "groups",
             "pos_label": pos_label,
-            "versus": None if self.versus is None else self.versus.model,
-            "n_candidates": self.evidence.n_candidates,
+            "class_mix": shares,
+            "n_classes": targets.n_classes,
+            "n_candidates": self.n_candidates,
             "n_metrics": len(self.metrics),
+            "n_subgroups": self.n_subgroups,
         } | known
+
+
+def _check_comparable(
+    first: HoldoutPredictions, second: HoldoutPredictions, metrics: dict[str, Metric]
+) -> None:
+    ours, theirs = (
+        [] if each.classes is None else each.classes.tolist() for each in (first, second)
+    )
+    if ours != theirs:
+        raise ValueError(
+            "versus must be a model of the same task, with the same classes; the two have the "
+            f"classes {listed(ours)} and {listed(theirs)}."
+        )
+    for metric in metrics.values():
+        if metric.ideal is not None:
+            raise ValueError(
+                f"{metric.name} is best at {metric.ideal:g}, so a difference does not tell which "
+                "model is better. Leave out versus, and make one call for each model."
+            )
+
+
+def _checked_weights(sample_weight: Column | None, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = as_column(sample_weight, "sample_weight")
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight has {len(weights):,} entries for {n_rows:,} rows.")
+    return row_weights(weights)
+
+
+def _class_shares(class_mix: Any, targets: Targets, weights: Floats | None) -> Floats:
+    if targets.classes is None or targets.y.ndim > 1:
+        raise ValueError("class_mix needs a classifier with one output.")
+    if isinstance(class_mix, str) and class_mix == "observed":
+        return targets.shares(weights)
+    if not hasattr(class_mix, "items"):
+        raise ValueError(
+            f"class_mix must be 'observed', or map each class to its share; got {class_mix!r}."
+        )
+    shares = np.zeros(len(targets.labels))
+    for label, share in class_mix.items():
+        if label not in targets.labels:
+            known = listed(targets.labels)
+            raise ValueError(f"class_mix names {label!r}, which is not a label in {known}.")
+        name = f"The share of {label!r} in class_mix"
+        shares[targets.labels.index(label)] = check_between(name, share, 0, 1, closed="[]")
+    if abs(shares.sum() - 1) > 1e-6:
+        raise ValueError(f"The shares in class_mix must add up to 1; got {shares.sum():.7g}.")
+    if not shares[targets.counts > 0].any():
+        raise ValueError("y has no row of any class to which class_mix gives a share.")
+    return shares / shares.sum()

@@ -7,13 +7,12 @@ failing. `ranges` holds the least and the greatest value for a row of each label
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory._utils.checks import check_between
-from skcv_theory.metrics.outcomes import Outcomes, Targets, listed
+from skcv_theory.certificates.request import IntervalRequest
+from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import FN, FP, TN, TP, Share, cells_of
 from skcv_theory.theory.means import mean_bound, share_bound
 from skcv_theory.theory.tails import risk_bound
@@ -42,6 +41,12 @@ class Independent:
     def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
         return _share_limit(share, np.eye(4), outcomes.cell_counts[code], side, level)
 
+    def ratio(self, events: Floats, risks: Floats, side: int, level: float) -> float:
+        """A limit on the mean of `events` over that of `risks`. Both lie in [0, 1]."""
+        part, rest = (events, risks)[::side]
+        share = share_bound(part, rest, np.ones(len(part)), 1, level)
+        return _quotient(*(share, 1 - share)[::side])
+
 
 @dataclass(frozen=True, eq=False)
 class Grouped(Independent):
@@ -69,6 +74,9 @@ class Grouped(Independent):
         parts, rests = self.group_means(losses * rows), self.group_means((1 - losses) * rows)
         return from_loss(share_bound(parts, rests, np.ones(len(parts)), 1, level), low, high, side)
 
+    def ratio(self, events: Floats, risks: Floats, side: int, level: float) -> float:
+        return super().ratio(self.group_means(events), self.group_means(risks), side, level)
+
     def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
         n, cells = len(self.sizes), cells_of(outcomes, code)
         counts = np.bincount(4 * self.groups + cells, minlength=4 * n).reshape(n, 4)
@@ -86,39 +94,7 @@ class ByClass(Independent):
     """Each class's rows are drawn on their own, and the rows to come have these `shares`."""
 
     shares: Floats
-
-    @classmethod
-    def of(cls, targets: Targets, class_mix: Any) -> "ByClass":
-        if targets.classes is None:
-            raise ValueError("class_mix needs a classifier.")
-        if isinstance(class_mix, str) and class_mix == "observed":
-            return cls(targets, targets.shares(None))
-        if not hasattr(class_mix, "items"):
-            raise ValueError(
-                f"class_mix must be 'observed', or map each class to its share; got {class_mix!r}."
-            )
-        shares = np.zeros(len(targets.labels))
-        for label, share in class_mix.items():
-            if label not in targets.labels:
-                known = listed(targets.labels)
-                raise ValueError(f"class_mix names {label!r}, which is not a label in {known}.")
-            name = f"The share of {label!r} in class_mix"
-            shares[targets.labels.index(label)] = check_between(name, share, 0, 1, closed="[]")
-        if abs(shares.sum() - 1) > 1e-6:
-            raise ValueError(f"The shares in class_mix must add up to 1; got {shares.sum():.7g}.")
-        if not shares[targets.counts > 0].any():
-            raise ValueError("y has no row of any class to which class_mix gives a share.")
-        return cls(targets, shares / shares.sum())
-
-    @property
-    def is_observed(self) -> bool:
-        return bool(np.allclose(self.shares, self.targets.shares(None), rtol=1e-14, atol=0))
-
-    @property
-    def weights(self) -> Floats | None:
-        if self.is_observed:
-            return None
-        return (self.shares / np.maximum(self.targets.counts, 1))[self.targets.codes]
+    is_observed: bool  # the shares are those of the rows at hand
 
     def mean(
         self, values: Floats, ranges: Floats, among: Array | None, side: int, level: float
@@ -154,16 +130,31 @@ class ByClass(Independent):
         flagged = np.bincount(self.targets.codes[outcomes.predicted == code], minlength=len(shares))
         n_right, right = np.where(is_own, flagged, counts - flagged), np.zeros(len(shares))
         pairs = zip(n_right[used].tolist(), counts[used].tolist(), strict=True)
-        right[used] = [_rate_limit(count, n, side, level) for count, n in pairs]
+        right[used] = [rate_limit(count, n, side, level) for count, n in pairs]
         own, rest = shares * is_own, shares * ~is_own
         cells = np.array([rest @ right, rest @ (1 - right), own @ (1 - right), own @ right])
         return float(share.of(cells, otherwise=side > 0))
+
+    def ratio_for_class(self, code: int, risks: Floats, side: int, level: float) -> float:
+        """The class's share is known, so only the mean of the `risks` needs a limit."""
+        ranges = np.tile([0.0, 1.0], (len(self.shares), 1))
+        expected = self.mean(risks, ranges, None, -side, level)
+        return _quotient(self.shares[code], expected) if self.shares[code] else 0.0
 
     def _shares_among(self, among: Array | None) -> Floats:
         if among is None:
             return self.shares
         # A rate within one class does not depend on that class's share.
         return among * (1.0 if among.sum() == 1 else self.shares)
+
+
+def sampling_of(request: IntervalRequest) -> Independent:
+    targets, mix = request.targets, request.class_mix
+    if request.groups is not None:
+        return Grouped(targets, request.groups)
+    if mix is None:
+        return Independent(targets)
+    return ByClass(targets, mix, np.allclose(mix, targets.shares(None), rtol=1e-14, atol=0))
 
 
 def as_losses(values: Floats, low: float, high: float, side: int) -> Floats:
@@ -174,6 +165,10 @@ def as_losses(values: Floats, low: float, high: float, side: int) -> Floats:
 
 def from_loss(limit: float, low: float, high: float, side: int) -> float:
     return float(low + limit * (high - low) if side > 0 else high - limit * (high - low))
+
+
+def _quotient(numerator: float, denominator: float) -> float:
+    return float(numerator / denominator) if denominator > 0 else math.inf
 
 
 def _mean_limit(values: Floats, low: float, high: float, side: int, level: float) -> float:
@@ -187,6 +182,7 @@ def _share_limit(share: Share, cells: Floats, counts: Array, side: int, level: f
 
 
 @lru_cache(maxsize=4096)  # many classes repeat the same few counts
-def _rate_limit(count: int, n: int, side: int, level: float) -> float:
+def rate_limit(count: int, n: int, side: int, level: float) -> float:
+    """The Clopper-Pearson limit on a rate of which `count` of `n` rows were seen."""
     limit = risk_bound(count if side > 0 else n - count, n, log_delta=level) if n else 1
     return from_loss(limit, 0, 1, side)

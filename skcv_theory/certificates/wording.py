@@ -1,50 +1,112 @@
-"""How reports name models, round numbers and show themselves in a notebook."""
+"""How reports name models, state their assumptions and round their numbers."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from inspect import isroutine, signature
 from typing import Any
 
+import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from skcv_theory._typing import Estimator
 from skcv_theory._utils.pages import TextTable, page_html
 from skcv_theory.theory.tails import as_written
 
-FORMAT = 1
+FORMAT = 2  # of the JSON
 _ALMOST_ALL = 1 - 1e-13
+_MOST_SETTINGS, _LONGEST_SETTING = 6, 80
+_NOT_ABOUT_THE_MODEL = re.compile(
+    "random_s(tate|eed)|n_jobs|thread_count|verbos.*|silent|copy(_X)?|allow_writing_files"
+)
 
 
-def model_name(estimator: Estimator, chosen: dict[str, Any] | None = None) -> str:
-    """The estimator's name on one line, with the parameters that were `chosen` for it."""
-    settings, prefix, is_replaced = dict(chosen or {}), "", False
+def model_name(estimator: Estimator, chosen: Mapping[str, Any] | None = None) -> str:
+    """A model on one line, with the settings that were `chosen`, or else those that were changed.
+
+    A fitted search goes by the name of its winner.
+    """
+    settings, prefix = dict(chosen or {}), ""
     while isinstance(estimator, Pipeline):
         step, estimator = settings.pop(f"{prefix}steps", estimator.steps)[-1]
-        is_replaced |= prefix + step in settings
-        estimator = settings.pop(prefix + step, estimator)
+        if prefix + step in settings:
+            estimator = settings.pop(prefix + step)
+            settings = _changed_settings(estimator, f"{prefix}{step}__") | settings
         prefix += f"{step}__"
-    name = one_line(estimator) if is_replaced else type(estimator).__name__
-    listed = ", ".join(
-        f"{key.removeprefix(prefix)}={one_line(value)}" for key, value in settings.items()
+    if isinstance(estimator, FrozenEstimator):
+        name = model_name(estimator.estimator)
+    elif not settings and hasattr(estimator, "best_estimator_"):
+        name = model_name(estimator.best_estimator_, getattr(estimator, "best_params_", None))
+    else:
+        settings = settings or _changed_settings(estimator, prefix)
+        own = {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
+        others = {key: value for key, value in settings.items() if not key.startswith(prefix)}
+        name = type(estimator).__name__ + f"({settings_text(own)})" * bool(own)
+        name += f" with {settings_text(others)}" * bool(others)
+    pipeline = "a Pipeline ending in "
+    return pipeline + name.removeprefix(pipeline) if prefix else name
+
+
+def settings_text(params: Mapping[str, Any]) -> str:
+    """Parameters as they are written in a call, with numbers to six digits."""
+    listed = ", ".join(f"{name}={value_text(value)}" for name, value in params.items())
+    return listed or "the estimator as it is"
+
+
+def value_text(value: Any) -> str:
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return model_name(value)
+    text = one_line(value.__name__ if isroutine(value) else value)
+    if isinstance(value, str):
+        return text
+    return re.sub(r"\d+\.\d{6,}(e[-+]\d+)?", lambda number: f"{float(number[0]):.6g}", text)
+
+
+def key_text(key: Any) -> str:
+    """A subgroup's value, or its values in several columns."""
+    parts = key if isinstance(key, tuple) else [key]
+    return ", ".join("missing" if part is None else value_text(part) for part in parts)
+
+
+def at_threshold(threshold: float | None) -> str:
+    return "" if threshold is None else f" at the threshold {threshold:.6g}"
+
+
+def assumptions(
+    units: str = "rows",
+    *,
+    has_classes: bool = False,
+    by_class: bool = False,
+    is_chosen: bool = False,
+    has_threshold: bool = False,
+) -> str:
+    """What a statement from a holdout takes for granted, and no code can check."""
+    drawn = f"i.i.d. {units}"
+    if units == "blocks":
+        drawn = "a series without drift, and nearly independent blocks,"
+    elif by_class:
+        drawn += " within each class,"
+    elif has_classes and units == "rows":
+        drawn += " (not stratified, or else pass class_mix)"
+    steps = (
+        "fitting, feature selection, an outer search" + ", setting the threshold" * has_threshold
     )
-    if is_replaced or (prefix and any(hasattr(value, "fit") for value in settings.values())):
-        name += f" with {listed}" if listed else ""
-    elif listed:
-        name += f"({listed})"
-    return ("a Pipeline ending in " if prefix else "") + name
-
-
-def unseen_labels(n_candidates: int) -> str:
-    """What every statement from a holdout assumes, and no code can check."""
     return (
-        "no earlier step (preprocessing, feature selection, an outer search, the fit) saw these "
-        "rows' labels or was chosen by them"
-    ) + (", beyond the counted candidates" if n_candidates > 1 else "")
+        f"Assumes {drawn} whose labels no {'other' if is_chosen else 'earlier'} step used: {steps}."
+    )
 
 
-def choice_among(n_candidates: int) -> list[str]:
-    """The clause about tuning, if there was any."""
-    return [f"corrected for choosing among {n_candidates:,} candidates"] * (n_candidates > 1)
+def corrections(n_candidates: int, n_metrics: int = 1, n_subgroups: int = 1) -> list[str]:
+    """The clause on what shares delta, if anything does."""
+    counts = {
+        "choosing among {:,} candidates": n_candidates,
+        "{:,} metrics": n_metrics,
+        "{:,} subgroups": n_subgroups,
+    }
+    shared = " and ".join(words.format(n) for words, n in counts.items() if n > 1)
+    return [f"corrected for {shared}"] * bool(shared)
 
 
 def percent_up(rate: float) -> str:
@@ -60,14 +122,15 @@ def percent_exact(share: float) -> str:
 
 
 def percent_confidence(delta: float) -> str:
-    """`1 - delta`, which never reads 100%, even where the difference rounds to 1."""
-    return percent_exact(min(1 - delta, _ALMOST_ALL))
+    """`1 - delta`, rounded down to three digits of `delta`, so that it never reads 100%."""
+    three_digits = Context(prec=3, rounding=ROUND_CEILING).create_decimal(f"{delta:.12g}")
+    return percent_exact(min(float(1 - three_digits), _ALMOST_ALL))
 
 
 def rounded(value: float, side: int = 0, *, percent: bool = False) -> str:
     """About four digits: rounded up if `side` is 1 and down if -1, so that a claim stays true."""
-    if math.isinf(value):
-        return "infinity" if value > 0 else "minus infinity"
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "infinity" if value > 0 else "minus infinity"
     exact = Decimal(repr(float(value))).scaleb(2 if percent else 0)
     decimals = max(2, -exact.adjusted()) if percent else max(0, 3 - exact.adjusted())
     rounding = (ROUND_HALF_EVEN, ROUND_CEILING, ROUND_FLOOR)[side]
@@ -82,3 +145,22 @@ def as_html(sentence: str, values: Iterable[Sequence[str]]) -> str:
 
 def one_line(value: Any) -> str:
     return " ".join(str(value).split())
+
+
+def _changed_settings(estimator: Estimator, prefix: str) -> dict[str, Any]:
+    """The first few parameters that are short, shape the model, and differ from their defaults."""
+    if not hasattr(estimator, "get_params") or isinstance(estimator, type):
+        return {}
+    defaults = {  # XGBoost's are those of its base classes
+        name: parameter.default
+        for kind in reversed(type(estimator).__mro__[:-1])
+        for name, parameter in signature(kind.__init__).parameters.items()
+    }
+    changed = [
+        (prefix + name, value)
+        for name, value in estimator.get_params(deep=False).items()
+        if not (_NOT_ABOUT_THE_MODEL.fullmatch(name) or isinstance(value, np.ndarray))
+        and value_text(defaults.get(name)) != value_text(value)
+        and len(value_text(value)) <= _LONGEST_SETTING
+    ]
+    return dict(changed[:_MOST_SETTINGS])

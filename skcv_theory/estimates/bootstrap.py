@@ -48,7 +48,7 @@ def bootstrap_estimate(
         return np.concatenate([first(w) - sum(other(w) for other in rival) for w in batches])
 
     values = defined(values_on(resampler.draws(n_resamples, rng)), metric.name)
-    if question.evidence.n_candidates == 1 and reaches(level, values):
+    if question.n_candidates == 1 and reaches(level, values):
         left_out = values_on(resampler.jackknife(rng))
         method = "BCa bootstrap"
         limit_at = _bca_limits(observed, values, left_out, _quantile(level, n_units))

@@ -1,19 +1,37 @@
-"""Approximate intervals for any metric, from an estimator or from its predictions."""
+"""Approximate intervals for any metric, from predictions. An estimator only supplies those."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, overload
 
 from skcv_theory._typing import Column, Estimator, Seed, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.seeds import generator
-from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.certificates.request import IntervalRequest, collect_both
+from skcv_theory.certificates.certification import OneMetric, SeveralMetrics
+from skcv_theory.certificates.logged import from_columns
+from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators
+from skcv_theory.certificates.request import IntervalRequest
+from skcv_theory.certificates.subgroups import Partition, answer
 from skcv_theory.estimates.bootstrap import bootstrap_estimate
-from skcv_theory.estimates.estimate import Estimates
+from skcv_theory.estimates.estimate import Estimate, EstimateResult, Estimates
 from skcv_theory.estimates.resampling import Resampler
-from skcv_theory.metrics.names import is_several
+from skcv_theory.metrics.base import Metric, UndefinedMetric
 
 
+@overload
 def estimate_interval(
+    estimator: Estimator, X: Table, y: Column, metric: OneMetric = ..., *, by: None = ..., **_: Any
+) -> Estimate: ...
+@overload
+def estimate_interval(
+    estimator: Estimator, X: Table, y: Column, metric: SeveralMetrics, *, by: None = ..., **_: Any
+) -> Estimates: ...
+@overload
+def estimate_interval(
+    estimator: Estimator, X: Table, y: Column, metric: Any = ..., **_: Any
+) -> EstimateResult: ...
+def estimate_interval(  # type: ignore[misc]  # the overloads leave the other keywords to this one
     estimator: Estimator,
     X: Table,
     y: Column,
@@ -27,22 +45,27 @@ def estimate_interval(
     pos_label: Any = None,
     n_resamples: int = 2000,
     random_state: Seed = 0,
-) -> Any:
+    sample_weight: Column | None = None,
+    class_mix: Any = None,
+    by: Any = None,
+) -> EstimateResult:
     """An approximate interval for any metric of a fitted model, by the bootstrap.
 
-    It can miss more often than `delta`, above all on few rows or heavy tails. Prefer `certify`
-    where that has an answer.
+    It can miss more often than `delta`, above all on few rows. Prefer `certify` where that has an
+    answer.
 
     Parameters
     ----------
     estimator : fitted classifier or regressor
-        Neither it nor its preprocessing may have been fitted on these rows.
+        Neither it nor its preprocessing may have been fitted on these rows. If it is one of our
+        searches and made its choice on them, the interval allows for that.
     X, y : array-like
         The holdout.
     metric : str, metric object, scorer, or a list of them, optional
-        Anything that `certify` takes, any scorer name of scikit-learn, or a `make_scorer` object.
+        Anything that `certify` takes, any scorer name of scikit-learn, "calibration_slope", or a
+        `make_scorer` object.
     delta : float, default=0.05
-        How often the interval, or any of a list, is meant to miss.
+        How often the interval, or any of a table, is meant to miss.
     side : {"both", "worst"}, default="both"
         "worst" gives a lower limit on a score, and an upper limit on a loss.
     groups : array-like, optional
@@ -58,14 +81,33 @@ def estimate_interval(
         How many resamples to draw.
     random_state : int, RandomState or None, default=0
         Seeds the resamples.
+    sample_weight : array-like, optional
+        Each row's weight in the metric. It travels with its row, and is not a count of rows.
+    class_mix : "observed" or dict, optional
+        For rows that were drawn class by class: each class's share among the rows to come. Rows
+        are then resampled within their classes.
+    by : column, table, list or dict of columns, or names of columns of X, optional
+        Makes an estimate for each subgroup, as in `certify`.
 
     Returns
     -------
-    Estimate, or for a list a mapping from name to Estimate
+    Estimate, Estimates or Subgroups
+        A list of metrics gives a mapping from each name to its estimate, and `by` a mapping from
+        each subgroup to its estimate or estimates.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = LinearRegression().fit(X[:250], y[:250])
+    >>> found = estimate_interval(model, X[250:], y[250:], "mean_absolute_error")
+    >>> round(found.observed), found.lower < found.observed < found.upper
+    (44, True)
     """
-    evidence, rival = collect_both(estimator, versus, X, y, metric, groups=groups)
-    return estimate_evidence(
-        evidence,
+    predictions, rival = from_estimators(estimator, versus, X, y, metric, groups)
+    return estimate_holdout(
+        predictions,
         metric,
         delta=delta,
         side=side,
@@ -74,11 +116,95 @@ def estimate_interval(
         n_resamples=n_resamples,
         random_state=random_state,
         versus=rival,
+        sample_weight=sample_weight,
+        class_mix=class_mix,
+        by=None if by is None else Partition.of(by, len(predictions.y), X),
     )
 
 
-def estimate_evidence(
-    evidence: HoldoutPredictions,
+@overload
+def estimate_predictions(
+    y_true: Column, predictions: Table, metric: OneMetric, *, by: None = ..., **_: Any
+) -> Estimate: ...
+@overload
+def estimate_predictions(
+    y_true: Column, predictions: Table, metric: SeveralMetrics, *, by: None = ..., **_: Any
+) -> Estimates: ...
+@overload
+def estimate_predictions(
+    y_true: Column, predictions: Table, metric: Any, **_: Any
+) -> EstimateResult: ...
+def estimate_predictions(  # type: ignore[misc]
+    y_true: Column,
+    predictions: Table,
+    metric: Any,
+    *,
+    threshold: float | Sequence[float | None] | None = None,
+    labels: Column | None = None,
+    versus: Table | None = None,
+    name: str | Sequence[str] | None = None,
+    delta: float = 0.05,
+    side: str = "both",
+    groups: Column | None = None,
+    block_length: int | None = None,
+    pos_label: Any = None,
+    n_resamples: int = 2000,
+    random_state: Seed = 0,
+    sample_weight: Column | None = None,
+    class_mix: Any = None,
+    by: Any = None,
+) -> EstimateResult:
+    """An approximate interval for any metric, from predictions alone.
+
+    Parameters
+    ----------
+    y_true, predictions, threshold, labels, versus, name, pos_label
+        As in `certify_predictions`.
+    metric, delta, side, groups, block_length, n_resamples, random_state
+        As in `estimate_interval`.
+    sample_weight, class_mix, by
+        As in `estimate_interval`.
+
+    Returns
+    -------
+    Estimate, Estimates or Subgroups
+        As from `estimate_interval`.
+
+    Examples
+    --------
+    >>> prices, guesses = [100, 150, 200, 250] * 25, [110, 130, 230, 250] * 25
+    >>> estimate_predictions(prices, guesses, "mean_absolute_error").observed
+    15.0
+    """
+    first, rival = from_columns(
+        y_true,
+        predictions,
+        versus,
+        metric,
+        threshold=threshold,
+        labels=labels,
+        name=name,
+        pos_label=pos_label,
+        groups=groups,
+    )
+    return estimate_holdout(
+        first,
+        metric,
+        delta=delta,
+        side=side,
+        block_length=block_length,
+        pos_label=pos_label,
+        n_resamples=n_resamples,
+        random_state=random_state,
+        versus=rival,
+        sample_weight=sample_weight,
+        class_mix=class_mix,
+        by=by,
+    )
+
+
+def estimate_holdout(
+    predictions: HoldoutPredictions,
     metric: Any = None,
     *,
     delta: float = 0.05,
@@ -88,16 +214,38 @@ def estimate_evidence(
     n_resamples: int = 2000,
     random_state: Seed = 0,
     versus: HoldoutPredictions | None = None,
-) -> Any:
-    """`estimate_interval`, for responses that are already known."""
-    n_resamples = check_count("n_resamples", n_resamples, 2)
-    question = IntervalRequest.of(evidence, versus, metric, pos_label, delta, side)
-    resampler, rng = (
-        Resampler(len(evidence.y), evidence.groups, block_length),
-        generator(random_state),
+    sample_weight: Column | None = None,
+    class_mix: Any = None,
+    by: Any = None,
+) -> EstimateResult:
+    """`estimate_interval`, for predictions that have been collected."""
+    n_resamples, rng = check_count("n_resamples", n_resamples, 2), generator(random_state)
+    whole = IntervalRequest.of(
+        predictions, versus, metric, pos_label, delta, side, class_mix, sample_weight
     )
-    found = {
-        name: bootstrap_estimate(question, each, resampler, n_resamples, rng)
-        for name, each in question.metrics.items()
-    }
-    return Estimates(found) if is_several(metric) else next(iter(found.values()))
+    units = _resampler(whole, block_length).units  # which checks the arguments on all the rows
+
+    def one(request: IntervalRequest, metric: Metric) -> Estimate:
+        weights = request.sample_weight
+        try:
+            if request.lacks_a_class(metric) or (weights is not None and not weights.any()):
+                raise UndefinedMetric(f"{metric.name} needs a row of each class in class_mix.")
+            resampler = _resampler(request, block_length)
+            found = bootstrap_estimate(request, metric, resampler, n_resamples, rng)
+        except UndefinedMetric:
+            if request.rows is None:
+                raise
+            found = Estimate(
+                **request.undefined(metric, units=units, estimate=math.nan), n_resamples=0
+            )
+        return replace(found, weighted=weights is not None)
+
+    return answer(whole, by, one, Estimates)
+
+
+def _resampler(request: IntervalRequest, block_length: int | None) -> Resampler:
+    return Resampler(len(request.targets), request.groups, block_length)
+
+
+def estimate_evidence(*arguments: Any, **options: Any) -> Any:
+    return estimate_holdout(*arguments, **options)

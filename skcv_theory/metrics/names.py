@@ -148,7 +148,7 @@ def resolve(metric: Any, outcomes: Outcomes, pos_label: Any = None) -> Metric:
     targets = outcomes.targets
     if metric is None:
         metric = "median_absolute_error" if targets.classes is None else "accuracy"
-    found = _for_several_outputs(metric) if targets.y.ndim > 1 else _as_given(metric)
+    found = _for_several_outputs(metric) if targets.y.ndim > 1 else as_given(metric)
     if isinstance(found, Replayed) and found.given_name is None and targets.y.ndim == 1:
         found = metric_of_scorer(found.scorer, targets.classes) or found
     found.check_task(targets)
@@ -188,10 +188,10 @@ def methods_needed(metric: Any) -> set[str]:
     if is_several(metric):
         entries = metric.values() if isinstance(metric, Mapping) else metric
         return set().union(*map(methods_needed, entries))
-    return {"predict"} if metric is None else set(_as_given(metric).methods)
+    return {"predict"} if metric is None else set(as_given(metric).methods)
 
 
-def _as_given(metric: Any) -> Metric:
+def as_given(metric: Any) -> Metric:
     if isinstance(metric, Metric):
         return metric
     if isinstance(metric, MADE_SCORER):
@@ -220,7 +220,7 @@ def _scorer_named(name: str) -> Replayed:
 
 
 def _for_several_outputs(metric: Any) -> Replayed:
-    found = _scorer_named(metric) if isinstance(metric, str) else _as_given(metric)
+    found = _scorer_named(metric) if isinstance(metric, str) else as_given(metric)
     if not isinstance(found, Replayed):
         raise ValueError(f"{found.name} needs y to have one output.")
     return found

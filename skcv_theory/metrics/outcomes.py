@@ -61,6 +61,13 @@ class Targets:
             raise ValueError(f"{name}={label!r} is not one of the labels {listed(self.labels)}.")
         return self.labels.index(label)
 
+    def take(self, rows: Ints) -> "Targets":
+        """Some of the rows, which keep the labels of all."""
+        part = Targets(self.y[rows], self.classes)
+        if self.classes is not None and self.y.ndim == 1:
+            vars(part)["_encoded"] = self.labels, self.codes[rows]
+        return part
+
     def shares(self, weights: Floats | None) -> Floats:
         totals = np.bincount(self.codes, weights, minlength=len(self.labels))
         return totals / totals.sum()
@@ -84,6 +91,14 @@ class Outcomes:
     targets: Targets
     responses: Mapping[str, Array]
     failures: Mapping[str, str] = field(default_factory=dict)  # why a method gave no response
+
+    def take(self, rows: Ints, targets: Targets) -> "Outcomes":
+        """The responses on some of the rows, whose `targets` these are."""
+        responses = {method: values[rows] for method, values in self.responses.items()}
+        part = Outcomes(targets, responses, self.failures)
+        if "predicted" in vars(self):
+            vars(part)["predicted"] = self.predicted[rows]
+        return part
 
     def method_among(self, methods: Sequence[str]) -> str:
         """The first of `methods` that the model offers."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.certification import certify
-from skcv_theory.certificates.reports import MetricReport
+from skcv_theory.certificates.statement import Statement
 from skcv_theory.certificates.wording import percent_confidence
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display
@@ -75,8 +75,8 @@ class CertificateDisplay(Display):
         _display.legend_below(ax)
 
 
-def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, MetricReport]]:
-    if isinstance(given, MetricReport):
+def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, Statement]]:
+    if isinstance(given, Statement):
         yield name, given
     elif isinstance(given, Mapping):
         for key, entry in given.items():
@@ -89,16 +89,16 @@ def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, Me
         raise ValueError(f"CertificateDisplay draws certificates and estimates; got {given!r}.")
 
 
-def _label(report: MetricReport, with_model: bool) -> str:
+def _label(report: Statement, with_model: bool) -> str:
     return f"{report.model}: {report.quantity}" if with_model else report.quantity
 
 
-def _claimed(report: MetricReport) -> list[float]:
+def _claimed(report: Statement) -> list[float]:
     limits = [report.lower, report.upper] if report.side == "both" else [report.limit]
     return [limit for limit in limits if math.isfinite(limit)]
 
 
-def _view(reports: list[MetricReport]) -> tuple[float, float]:
+def _view(reports: list[Statement]) -> tuple[float, float]:
     values = [
         value
         for report in reports
@@ -109,7 +109,7 @@ def _view(reports: list[MetricReport]) -> tuple[float, float]:
     return min(values) - margin, max(values) + margin
 
 
-def _draw_interval(ax: Any, row: int, report: MetricReport, left: float, right: float) -> None:
+def _draw_interval(ax: Any, row: int, report: Statement, left: float, right: float) -> None:
     is_certain, level = isinstance(report, Certificate), percent_confidence(report.delta)
     label = f"Certified at {level}" if is_certain else f"Approximate {level} interval"
     color, claimed, inset = BOUND if is_certain else HELD_OUT, _claimed(report), (right - left) / 50

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcv_theory import certify, holdout_bound, theory
-from skcv_theory.certificates.certification import certify_evidence
+from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics import (
     BoundedLoss,
@@ -282,14 +282,14 @@ def test_evidence_keeps_a_failure_until_it_matters():
     X, y = TABLE[0], TABLE[1].copy()
     evidence = HoldoutPredictions.collect(Broken(), X, y, n_candidates=3)
     y[:] = 0
-    assert certify_evidence(evidence) == certify(Broken(), *TABLE, n_candidates=3)
+    assert certify_holdout(evidence) == certify(Broken(), *TABLE, n_candidates=3)
     assert evidence.confusion()[1].tolist() == [[135, 15], [5, 45]]
-    assert certify_evidence(evidence, "f1").metric == "f1"
+    assert certify_holdout(evidence, "f1").metric == "f1"
     for metric, reason in [("neg_log_loss", "No bound exists"), ("r2", "needs a regressor")]:
         with pytest.raises(ValueError, match=reason):
-            certify_evidence(evidence, metric)
+            certify_holdout(evidence, metric)
     with pytest.raises(ValueError, match="predict_proba failed: RuntimeError: no memory"):
-        certify_evidence(evidence, "roc_auc")
+        certify_holdout(evidence, "roc_auc")
 
 
 NUMBERS = columns([1, 2, 3, 4]), np.zeros(4)
@@ -310,7 +310,7 @@ NOT_A_NUMBER = columns([0.1, np.nan, 0.3, 0.4]), [0, 1, 0, 1]
         (
             Scores(),
             TABLE,
-            {"metric": "roc_auc", "groups": np.arange(200)},
+            {"metric": "roc_auc", "groups": np.arange(200) // 2},
             "groups; estimate_interval",
         ),
         (Guesses(), NUMBERS, {"metric": BoundedLoss(np.subtract, -3, 0)}, "row 3 is -4.0, outside"),
@@ -339,7 +339,7 @@ NOT_A_NUMBER = columns([0.1, np.nan, 0.3, 0.4]), [0, 1, 0, 1]
         (
             Says(),
             TABLE,
-            {"class_mix": "observed", "groups": np.arange(200)},
+            {"class_mix": "observed", "groups": np.arange(200) // 2},
             "groups and class_mix",
         ),
         (Guesses(), NUMBERS, {"groups": [1, 2]}, "groups has shape"),

@@ -57,10 +57,10 @@ def test_every_form_keeps_the_report(name):
 def test_the_sentence_names_all_that_it_rests_on():
     found = certify(Says(), X, Y, "recall")
     assert str(found) == (
-        "With 95% confidence, the true recall for class 1 of Says is at least 80.11% (one-sided; "
-        "observed 90.00% on 200 rows; Clopper-Pearson), assuming that these rows and new ones are "
-        "i.i.d., and that no earlier step (preprocessing, feature selection, an outer search, the "
-        "fit) saw these rows' labels or was chosen by them. A constant model has 0%."
+        "With 95% confidence, the true recall for class 1 of Says is at least 80.11% (observed "
+        "90.00%: 45 of 50 positives in 200 rows; one-sided, Clopper-Pearson). A constant model has "
+        "0%.\nAssumes i.i.d. rows (not stratified, or else pass class_mix) whose labels no earlier "
+        "step used: fitting, feature selection, an outer search."
     )
     assert "choosing among 3 candidates" in str(certify(Says(), X, Y, n_candidates=3))
     assert "mix of 75% of class '<b>', 25% of class '<i>'" in str(REPORTS["mix"]())
@@ -109,20 +109,16 @@ def test_a_missing_field_is_named(name):
         ("training", "model_class", None),
         ("training", "model_class", {}),
         ("training", "n_features", None),
-        ("training", "method", "holdout"),
+        ("training", "method", "other"),
         ("holdout", "log_share", 1.0),
-        ("holdout", "log_share", 0.0),
         ("holdout", "delta", 7),
         ("holdout", "class_counts", []),
-        ("holdout", "n_errors", 3),
         ("mix", "delta", "0.05"),
         ("mix", "upper", 0.1),
-        ("mix", "limit", 0.9),
         ("mix", "lower", float("nan")),
-        ("mix", "n_units", 201),
-        ("mix", "class_mix", [{"label": 0, "share": 0.5}]),
-        ("infinite", "better", True),
-        ("estimate", "estimate", 5),
+        ("mix", "n_units", 0),
+        ("mix", "class_mix", [{"label": 0}]),
+        ("estimate", "estimate", "5"),
         ("list", "reports", {}),
     ],
 )
@@ -139,10 +135,10 @@ def test_estimators_as_values_are_named_on_one_line():
     )
     assert model_name(pipeline, {"model": forest, "model__max_features": 1}) == (
         "a Pipeline ending in RandomForestClassifier(max_depth=2, min_samples_leaf=9, "
-        "min_samples_split=20, n_estimators=7, n_jobs=1) with max_features=1"
+        "min_samples_split=20, n_estimators=7, max_features=1)"
     )
     assert model_name(pipeline, {"scale": StandardScaler()}) == (
-        "a Pipeline ending in LogisticRegression with scale=StandardScaler()"
+        "a Pipeline ending in LogisticRegression with scale=StandardScaler"
     )
     assert (
         model_name(pipeline, {"model__tol": 2}) == "a Pipeline ending in LogisticRegression(tol=2)"

@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score, get_scorer, get_scorer_names, mak
 from skcv_theory import estimate_interval
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates.after_search import estimate_after_search
-from skcv_theory.estimates.estimation import estimate_evidence
+from skcv_theory.estimates.estimation import estimate_holdout
 from tests.given import Guesses, Says, Scores, columns
 
 MAE = "neg_mean_absolute_error"
@@ -85,7 +85,7 @@ def test_a_difference_is_paired():
 def test_a_choice_is_corrected_by_the_standard_error():
     errors = np.random.default_rng(0).uniform(size=2000)
     evidence = HoldoutPredictions.collect(Guesses(), columns(errors), 0 * errors, n_candidates=5000)
-    found = estimate_evidence(evidence, MAE, side="worst")
+    found = estimate_holdout(evidence, MAE, side="worst")
     assert found.upper - found.observed == pytest.approx(
         stats.norm.isf(1e-5) * stats.sem(errors), rel=0.05
     )

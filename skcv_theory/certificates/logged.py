@@ -1,0 +1,220 @@
+"""Predictions from a log or a file, in the form in which an estimator would have given them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skcv_theory._typing import Array, Column, Table
+from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory.certificates.columns import as_column, repeated_groups
+from skcv_theory.certificates.multiplicity import equal_share
+from skcv_theory.certificates.predictions import HoldoutPredictions
+from skcv_theory.metrics.base import Metric
+from skcv_theory.metrics.losses import Cost
+from skcv_theory.metrics.names import as_given, is_several
+from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers, listed
+
+
+def from_columns(
+    y_true: Column,
+    predictions: Table,
+    versus: Table | None,
+    metric: Any,
+    *,
+    threshold: Any,
+    labels: Column | None,
+    name: Any,
+    pos_label: Any,
+    groups: Column | None,
+    n_candidates: int = 1,
+) -> tuple[HoldoutPredictions, HoldoutPredictions | None]:
+    """The arguments of `certify_predictions` as one model's predictions, and its rival's."""
+    y, n_candidates = as_column(y_true, "y_true"), check_count("n_candidates", n_candidates)
+    given = {"predictions": predictions} | ({} if versus is None else {"versus": versus})
+    arrays = [_checked(table, argument, y) for argument, table in given.items()]
+    cuts = [_checked_threshold(each) for each in _for_each("threshold", threshold, len(given))]
+    names = _names(name, len(given))
+    entries = metric.values() if isinstance(metric, Mapping) else metric
+    metrics = [as_given(m) for m in (entries if is_several(metric) else [metric]) if m is not None]
+
+    is_about_classes = any(each is not None for each in (labels, pos_label, *cuts))
+    if _is_regression(y, arrays[0], metrics, is_about_classes):
+        classes, responses = None, [{"predict": array} for array in arrays]
+    elif y.ndim > 1:
+        classes, responses = np.arange(y.shape[1]), [{"predict": array} for array in arrays]
+    else:
+        needs_labels = not metrics or any(each.methods == ("predict",) for each in metrics)
+        are_labels = [
+            needs_labels and array.ndim == 1 and cut is None
+            for array, cut in zip(arrays, cuts, strict=True)
+        ]
+        predicted = [array for array, flag in zip(arrays, are_labels, strict=True) if flag]
+        order = _labels(y, labels, predicted, pos_label, metrics)
+        classes = np.array(sorted(order))
+        responses = [
+            {"predict": array} if flag else _of_scores(table, array, order, pos_label, cut)
+            for table, array, cut, flag in zip(
+                given.values(), arrays, cuts, are_labels, strict=True
+            )
+        ]
+        for each in responses:
+            _check_enough(each, metrics)
+    first, *rival = (
+        HoldoutPredictions(model=model, y=y, classes=classes, responses=said, threshold=cut)
+        for model, said, cut in zip(names, responses, cuts, strict=True)
+    )
+    codes, log_share = repeated_groups(groups, len(y)), equal_share(n_candidates)
+    first = replace(first, groups=codes, n_candidates=n_candidates, log_share=log_share)
+    return first, next(iter(rival), None)
+
+
+def _checked(table: Table, argument: str, y: Array) -> Array:
+    array = as_column(table, argument)
+    if len(array) != len(y):
+        raise ValueError(
+            f"The lengths are inconsistent: y_true has {len(y):,} rows, but {argument} has "
+            f"{len(array):,}."
+        )
+    if array.ndim > 2:
+        raise ValueError(f"{argument} must be a column or a table; got shape {array.shape}.")
+    return array
+
+
+def _checked_threshold(threshold: Any) -> float | None:
+    if threshold is None:
+        return None
+    return check_between("threshold", threshold, -math.inf, math.inf, closed="[]")
+
+
+def _for_each(argument: str, value: Any, n_models: int) -> list[Any]:
+    if np.ndim(value) == 0:
+        return [value] * n_models
+    if n_models != 2 or len(value) != 2:
+        raise ValueError(f"{argument} must be one value, or with versus a pair; got {value!r}.")
+    return list(value)
+
+
+def _names(name: Any, n_models: int) -> list[str]:
+    if np.ndim(name) > 0:
+        return list(map(str, _for_each("name", name, n_models)))
+    return [str(name or "the model"), "the other model"][:n_models]
+
+
+def _is_regression(y: Array, first: Array, metrics: list[Metric], is_about_classes: bool) -> bool:
+    tasks = {metric.task for metric in metrics} - {None}
+    if tasks == {"regressor"} and is_about_classes:
+        raise ValueError(
+            f"{metrics[0].name} is a metric of numbers, so it takes no threshold, labels or "
+            "pos_label."
+        )
+    if tasks or is_about_classes or y.dtype.kind not in "iuf" or first.ndim > y.ndim:
+        return tasks == {"regressor"}
+    return _has_fractions(y) or (_has_fractions(first) and len(np.unique(y)) > 2)
+
+
+def _labels(
+    y: Array, labels: Column | None, predicted: list[Array], pos_label: Any, metrics: list[Metric]
+) -> list[Any]:
+    """The classes in the order of the columns: those that were given, or else those that occur."""
+    if any(map(_has_fractions, predicted)):
+        raise ValueError(
+            "The predictions are scores, and the metric needs labels. Pass threshold=, the score "
+            "at or above which a row is positive."
+        )
+    if _has_fractions(y):
+        raise ValueError("y_true is continuous, and the metric needs classes.")
+    if labels is not None:
+        order = as_column(labels, "labels").tolist()
+        if np.ndim(order) != 1 or len(set(order)) < max(len(order), 2):
+            raise ValueError(f"labels must list two or more classes, each once; got {labels!r}.")
+        if not set(order) >= (true := set(_distinct(y))):
+            raise ValueError(f"y_true has {listed(sorted(true))}, but labels is {listed(order)}.")
+        if order != sorted(order) and any(isinstance(metric, Cost) for metric in metrics):
+            raise ValueError("A cost matrix goes by the sorted classes, so labels must be sorted.")
+        return order
+    true = found = set(_distinct(y))
+    for said in (set(_distinct(array)) for array in predicted):
+        # A stray value beside two classes is far more often a score or a slip than a third class.
+        if not (said <= true or (true < said and (len(true) > 2 or len(said) == 2))):
+            raise ValueError(
+                f"y_true has the labels {listed(sorted(true))}, but the predictions have "
+                f"{listed(sorted(said))}. Spell them alike; or, if they are scores, pass "
+                "threshold=; or, if all are classes, list them as labels=."
+            )
+        found = found | (said - found)
+    if len(found) == 1 and pos_label is not None and pos_label not in found:
+        check_same_kind(np.array([pos_label]), y[:1])
+        found = found | {pos_label}
+    if len(found) == 1:
+        raise ValueError(f"y_true has only one class, {found.pop()!r}. Name them all with labels=.")
+    return sorted(found)
+
+
+def _of_scores(
+    table: Table, array: Array, order: list[Any], pos_label: Any, threshold: float | None
+) -> dict[str, Array]:
+    """The responses that one column of scores, or a column of probabilities a class, stands for."""
+    name, classes = "the predictions, as scores,", np.array(sorted(order))
+    scores = finite_numbers(array, name, np.float32 if array.dtype == np.float32 else float)
+    if len(classes) > 2 and (scores.ndim == 1 or threshold is not None):
+        raise ValueError(
+            f"A threshold, or one column of scores, needs two classes, and there are "
+            f"{len(classes):,}: {listed(order)}. Give labels, or probabilities for each class."
+        )
+    if scores.ndim == 2:
+        scores = scores[:, _column_order(table, scores, order)]
+        if threshold is None:
+            return {"predict_proba": scores, "predict": classes[scores.argmax(axis=1)]}
+    code = Targets(classes, classes).code_of(pos_label)
+    if scores.ndim == 2:
+        responses, scores = {"predict_proba": scores}, scores[:, code]
+    else:
+        responses = {"decision_function": scores if code == 1 else -scores}
+        if 0 <= scores.min() <= scores.max() <= 1:
+            responses["predict_proba"] = np.column_stack([1 - scores, scores][:: 2 * code - 1])
+    if threshold is not None:
+        is_positive = scores.astype(np.float64) >= threshold
+        responses["predict"] = classes[np.where(is_positive, code, 1 - code)]
+    return responses
+
+
+def _column_order(table: Table, probabilities: Array, order: list[Any]) -> list[int]:
+    """The column of each sorted class. Columns that bear the classes' names go by those."""
+    if probabilities.shape[1] != len(order):
+        raise ValueError(
+            f"There are {probabilities.shape[1]:,} columns of probabilities for the "
+            f"{len(order):,} classes {listed(order)}. Name each column's class with labels=."
+        )
+    if probabilities.min() < 0 or probabilities.max() > 1:
+        raise ValueError("The predictions' columns must be probabilities, with values in [0, 1].")
+    names = list(map(str, order))
+    if nw.dependencies.is_into_dataframe(table) and isinstance(order[0], str):
+        header = list(map(str, nw.from_native(table).columns))
+        names = header if set(header) == set(names) else names
+    return [names.index(str(label)) for label in sorted(order)]
+
+
+def _check_enough(responses: dict[str, Array], metrics: list[Metric]) -> None:
+    for metric in metrics:
+        if responses.keys() & set(metric.methods):
+            continue
+        if "decision_function" in responses:
+            raise ValueError(
+                f"{metric.name} needs probabilities, and some predictions lie outside [0, 1]."
+            )
+        raise ValueError(
+            f"{metric.name} needs scores or probabilities. To have it beside a metric of labels, "
+            "pass the scores and threshold=."
+        )
+
+
+def _distinct(values: Array) -> list[Any]:
+    return list(set(values.tolist())) if values.dtype.kind in "OUS" else np.unique(values).tolist()
+
+
+def _has_fractions(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())

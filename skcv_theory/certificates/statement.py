@@ -1,0 +1,275 @@
+"""The fields and the forms that a certificate and an estimate have in common."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from dataclasses import MISSING, dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+from skcv_theory._utils.stored import Stored
+from skcv_theory.certificates import wording
+from skcv_theory.certificates.records import Record, to_frame, to_record
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+SIDES = ("worst", "both")
+_RATES = {"accuracy", "error", "balanced_accuracy", "specificity", "npv"}
+_RATES |= {"recall", "sensitivity", "precision", "ppv", "f1_micro"}
+_FIRST_COLUMNS = ("metric", "observed", "lower", "upper", "numerator", "denominator", "n_rows")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Statement(Stored, ABC):
+    """Limits on one metric of one model. `Certificate` describes the fields."""
+
+    model: str
+    metric: str
+    quantity: str
+    greater_is_better: bool | None
+    observed: float
+    lower: float
+    upper: float
+    baseline: float | None
+    delta: float
+    side: str
+    n_rows: int
+    n_units: int
+    units: str
+    method: str
+    pos_label: Any = None
+    versus: str | None = None
+    n_candidates: int = 1
+    n_metrics: int = 1
+    class_mix: tuple[tuple[Any, float], ...] | None = None
+    numerator: int | None = None
+    denominator: float | None = None
+    counts: str | None = None
+    n_classes: int = 0
+    threshold: float | None = None
+    chose_threshold: bool = False
+    subgroup: str | None = None
+    n_subgroups: int = 1
+
+    @property
+    def limit(self) -> float:
+        """The worst side: `lower` for a score, `upper` for a loss, or else the farther from 1."""
+        if self.greater_is_better is None:
+            return max(self.lower, self.upper, key=lambda end: abs(end - 1))
+        return self.lower if self.greater_is_better else self.upper
+
+    @property
+    def better(self) -> bool | None:
+        """Whether `limit` puts the model ahead of `versus`. None without `versus`."""
+        return None if self.versus is None else self._beats(0.0)
+
+    def claim(self) -> str:
+        """The limits in words.
+
+        Returns
+        -------
+        str
+            Such as "at least 80.11%". The numbers are rounded outwards.
+        """
+        lower, upper = self.shown(self.lower, -1), self.shown(self.upper, 1)
+        if self.side == "both":
+            return f"between {lower} and {upper}"
+        return f"at least {lower}" if self.greater_is_better else f"at most {upper}"
+
+    def sentence(self) -> str:
+        """The claim with its confidence and what it rests on.
+
+        Returns
+        -------
+        str
+            One sentence, without the assumptions.
+        """
+        where = "" if self.subgroup is None else f" where {self.subgroup}"
+        claim = f"the true {self.quantity} of {self._subject()}{where} is {self.claim()}"
+        sample = self._sample(self.n_rows, self.n_units)
+        sample = f" on {sample}" if self.counts is None else f": {self.counts} in {sample}"
+        details = [
+            f"observed {self.shown(self.observed)}{sample}",
+            f"{self._sidedness()}, {self.method}",
+            *wording.corrections(self.n_candidates, self.n_metrics, self.n_subgroups),
+        ]
+        return f"{self._opening()} {claim}{self._population()} ({'; '.join(details)})."
+
+    @abstractmethod
+    def comparison(self) -> str:
+        """How the model stands against `versus`, or else against a constant model.
+
+        Returns
+        -------
+        str
+            One sentence, or nothing if there is no baseline.
+        """
+
+    def assumptions(self) -> str:
+        """What the statement takes for granted.
+
+        Returns
+        -------
+        str
+            One line.
+        """
+        return wording.assumptions(
+            self.units,
+            has_classes=self.n_classes > 0,
+            by_class=self.class_mix is not None,
+            is_chosen=self.n_candidates > 1 or self.chose_threshold,
+            has_threshold=self.threshold is not None and not self.chose_threshold,
+        )
+
+    def shown(self, value: float | None, side: int = 0) -> str:
+        """A value of this metric as text.
+
+        Parameters
+        ----------
+        value : float or None
+            The value.
+        side : {0, 1, -1}, default=0
+            Whether to round it to the nearest, up, or down.
+
+        Returns
+        -------
+        str
+            About four digits, as a percentage for a rate.
+        """
+        is_rate = bool({self.metric, re.sub("_(macro|micro|weighted)$", "", self.metric)} & _RATES)
+        return "none" if value is None else wording.rounded(value, side, percent=is_rate)
+
+    def to_frame(self) -> "DataFrame":
+        """The statement as a table. It needs pandas.
+
+        Returns
+        -------
+        DataFrame
+            One row, with a column for each attribute.
+        """
+        return to_frame([self._row()])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The statement as JSON.
+
+        Returns
+        -------
+        dict
+            What `from_dict` reads back. Infinity is the text "inf", and an undefined value null.
+        """
+        mix = self.class_mix and [{"label": label, "share": w} for label, w in self.class_mix]
+        return to_record(self, class_mix=mix, limit=self.limit, better=self.better)
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        """Rebuild a statement.
+
+        Parameters
+        ----------
+        record : dict
+            A result of `to_dict`. A field that is missing or out of range is a `ValueError`.
+
+        Returns
+        -------
+        Certificate or Estimate
+        """
+        defaults = {each.name: each.default for each in fields(cls) if each.default is not MISSING}
+        read = Record.of(record, cls.__name__, defaults)
+        return cls(**{each.name: _read_field(read, each.name) for each in fields(cls)})
+
+    def __eq__(self, other: object) -> bool:
+        # Through JSON, so that two undefined values are equal.
+        return type(other) is type(self) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.model, self.metric, self.lower, self.upper))
+
+    def __str__(self) -> str:
+        return f"{self.sentence()} {self.comparison()}".rstrip() + f"\n{self.assumptions()}"
+
+    def __repr__(self) -> str:
+        names = ("metric", "observed", "lower", "upper", "delta", "n_rows")
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
+
+    def _repr_html_(self) -> str:
+        return wording.as_html(str(self), (cell for cell in self._cells().items() if cell[1]))
+
+    @abstractmethod
+    def _opening(self) -> str:
+        """The words before a claim, which say how sure it is."""
+
+    def _row(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        first = {name: values[name] for name in _FIRST_COLUMNS}
+        return first | {"limit": self.limit} | values | {"better": self.better}
+
+    def _cells(self) -> dict[str, str]:
+        """The statement as a line of a table."""
+        of_rows = "" if self.numerator is None else f"{self.numerator:,} of {self.n_rows:,}"
+        cells = {
+            "metric": self.quantity,
+            "observed": self.shown(self.observed),
+            "counts": self.counts or of_rows,
+            "true value" if self.versus is None else "true difference": self.claim(),
+        }
+        if self.versus is not None:
+            return cells | {"better": "yes" if self.better else "not shown"}
+        return cells | {
+            "constant model": "" if self.baseline is None else self.shown(self.baseline)
+        }
+
+    def _subject(self) -> str:
+        model = self.model + wording.at_threshold(self.threshold)
+        if self.versus is None:
+            return model
+        other = "the other " if self.versus == model else ""
+        return f"{model} minus that of {other}{self.versus.removeprefix('a ' * bool(other))}"
+
+    def _population(self) -> str:
+        """Which new rows are meant, unless they are drawn just like those at hand."""
+        if self.class_mix is None:
+            return ""
+        shares = (f"{100 * share:.4g}% of class {label!r}" for label, share in self.class_mix)
+        return f", at a class mix of {', '.join(shares)}"
+
+    def _sample(self, n_rows: int, n_units: int) -> str:
+        return f"{n_rows:,} rows" + f" in {n_units:,} {self.units}" * (self.units != "rows")
+
+    def _sidedness(self) -> str:
+        return "two-sided" if self.side == "both" else "one-sided"
+
+    def _beats(self, value: float) -> bool:
+        return bool(self.limit > value if self.greater_is_better else self.limit < value)
+
+
+def _read_field(read: Record, name: str) -> Any:
+    match name:
+        case "model" | "metric" | "quantity" | "method":
+            return read.text(name)
+        case "observed" | "estimate":
+            return read.value(name)
+        case "lower":
+            return read.number(name, closed="[]")
+        case "upper":
+            return read.number(name, read.value("lower"), math.inf, closed="[]")
+        case "delta":
+            return read.number(name, 0, 1)
+        case "side":
+            return read.option(name, SIDES)
+        case "units":
+            return read.option(name, ("rows", "groups", "blocks"))
+        case "n_rows" | "n_units" | "n_candidates" | "n_metrics" | "n_subgroups":
+            return read.count(name)
+        case "n_classes" | "n_resamples":
+            return read.count(name, 0)
+        case _ if read[name] is None or name == "pos_label":
+            return read[name]
+        case "greater_is_better" | "chose_threshold" | "weighted":
+            return read.flag(name)
+        case "versus" | "counts" | "subgroup":
+            return read.text(name)
+        case "class_mix":
+            mix = [Record(entry, name) for entry in read.entries(name)]
+            return tuple((each["label"], each.number("share", 0, 1, closed="[]")) for each in mix)
+    number = read.value(name)
+    return read[name] if isinstance(read[name], int) else number

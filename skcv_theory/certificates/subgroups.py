@@ -1,0 +1,127 @@
+"""Dividing the rows by `by=`, and making a statement for each subgroup and each metric."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skcv_theory._typing import Array, Ints, Table
+from skcv_theory.certificates.columns import as_array, distinct_values
+from skcv_theory.certificates.request import IntervalRequest
+from skcv_theory.certificates.statement import Statement
+from skcv_theory.certificates.tables import MetricTable, Subgroups
+from skcv_theory.certificates.wording import key_text
+from skcv_theory.metrics.base import Metric
+
+MOST_SUBGROUPS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """The columns whose combinations are the subgroups."""
+
+    columns: list[Array]
+    names: tuple[str, ...] = ()  # one for each column, or none
+
+    @classmethod
+    def of(cls, by: Any, n_rows: int, X: Table = None) -> Self:
+        """Read a column, a table, a list or a dict of columns, or the names of columns of `X`."""
+        if isinstance(by, cls):
+            return by
+        names, given = _named_columns(by, n_rows, X)
+        columns = [as_array(column) for column in given]
+        if not columns or any(column.shape != (n_rows,) for column in columns):
+            shapes = ", ".join(str(column.shape) for column in columns) or "no column"
+            raise ValueError(
+                f"by must be a column, or several, with one entry for each of the {n_rows:,} "
+                f"rows; got {shapes}."
+            )
+        return cls(
+            columns, tuple(map(str, names)) if all(n not in (None, "") for n in names) else ()
+        )
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, columns=[column[rows] for column in self.columns])
+
+    @cached_property
+    def subgroups(self) -> dict[Any, Ints]:
+        """The rows of each subgroup that occurs, in their order."""
+        keys: list[tuple[Any, ...]] = [()]
+        codes: Any = 0
+        for column in self.columns:
+            values, own = distinct_values(column)
+            pairs, codes = distinct_values(codes * len(values) + own)
+            if len(pairs) > MOST_SUBGROUPS:
+                raise ValueError(
+                    f"by makes {len(pairs):,} subgroups or more, and the limit is "
+                    f"{MOST_SUBGROUPS:,}. Put its values into bands, or pool the rare ones."
+                )
+            keys = [(*keys[pair // len(values)], values[pair % len(values)]) for pair in pairs]
+        order = np.argsort(codes.astype(np.int16), kind="stable")  # a radix sort
+        rows = np.split(order, np.bincount(codes).cumsum()[:-1])
+        return {key if len(key) > 1 else key[0]: own for key, own in zip(keys, rows, strict=True)}
+
+    def condition(self, key: Any) -> str:
+        """A subgroup in words, to follow "where"."""
+        if not self.names:
+            return f"the subgroup is {key_text(key)}"
+        parts = zip(self.names, key if len(self.names) > 1 else [key], strict=True)
+        return " and ".join(f"{name} is {key_text(value)}" for name, value in parts)
+
+
+def answer(
+    request: IntervalRequest,
+    by: Any,
+    one: Callable[[IntervalRequest, Metric], Statement],
+    table: type[MetricTable[Any]],
+) -> Any:
+    """`one` statement, or a `table` of them for a list of metrics; with `by`, for each subgroup."""
+
+    def of_rows(part: IntervalRequest) -> Any:
+        found = {name: one(part.for_metric(each), each) for name, each in part.metrics.items()}
+        return table(found) if part.is_list else next(iter(found.values()))
+
+    if by is None:
+        return of_rows(request)
+    partition = Partition.of(by, len(request.targets))
+    found = {key: of_rows(part) for key, part in _parts(request, partition)}
+    return Subgroups(found, partition.names)
+
+
+def _parts(request: IntervalRequest, partition: Partition) -> Iterator[tuple[Any, IntervalRequest]]:
+    subgroups = partition.subgroups
+    for metric in request.metrics.values():
+        if request.is_mix_given and metric.depends_on_mix(request.targets):
+            raise ValueError(
+                f"{metric.name} depends on the class mix, and each subgroup has a mix of its own, "
+                "so by cannot go with a given class_mix. Use class_mix='observed', or make one "
+                "call for each subgroup with its own mix, and divide delta among the calls."
+            )
+        request.observed(metric)  # bad input is an error; only a subgroup may lack a value
+    for key, rows in subgroups.items():
+        yield key, request.for_subgroup(rows, partition.condition(key), len(subgroups))
+
+
+def _named_columns(by: Any, n_rows: int, X: Table) -> tuple[list[Any], list[Any]]:
+    entries = list(by) if isinstance(by, list | tuple) else [by]
+    if len(entries) != n_rows or isinstance(by, str):
+        if entries and all(isinstance(entry, str) for entry in entries):
+            known = nw.from_native(X).columns if nw.dependencies.is_into_dataframe(X) else []
+            if set(entries) <= set(known):
+                return entries, [nw.from_native(X)[name].to_native() for name in entries]
+        if isinstance(by, str):
+            raise ValueError(f"by={by!r} is no column of a data frame X. Pass the column itself.")
+    if isinstance(by, Mapping):
+        return list(by), list(by.values())
+    if nw.dependencies.is_into_dataframe(by):
+        frame = nw.from_native(by)
+        return frame.columns, [column.to_native() for column in frame.iter_columns()]
+    if isinstance(by, list | tuple) and by and np.ndim(by[0]) > 0:
+        are_rows = len(by) == n_rows and isinstance(by[0], list | tuple)
+        columns = list(zip(*by, strict=True)) if are_rows else entries
+    else:
+        columns = list(np.asarray(by).T) if len(getattr(by, "shape", ())) == 2 else [by]
+    return [getattr(column, "name", None) for column in columns], columns

@@ -1,0 +1,194 @@
+"""Statements that hold together: one for each metric of a list, for each subgroup, or both."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+from skcv_theory._utils.pages import Page, TextTable, page_html, page_text
+from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.stored import Stored
+from skcv_theory.certificates import wording
+from skcv_theory.certificates.records import Record, as_json, to_frame
+from skcv_theory.certificates.statement import Statement
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Entry = TypeVar("Entry")
+
+
+class StatementTable(Stored, Mapping[Any, Entry]):
+    """A read-only mapping whose statements share one `delta`."""
+
+    def __init__(self, reports: Mapping[Any, Entry]) -> None:
+        self._reports = dict(reports)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._reports)
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def to_frame(self) -> "DataFrame":
+        """The statements as a table. It needs pandas.
+
+        Returns
+        -------
+        DataFrame
+            A row for each statement, and a column for each attribute.
+        """
+        return to_frame([keys | each._row() | keys for keys, each in self._statements()])
+
+    def __str__(self) -> str:
+        return page_text(self._page())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return page_html(self._page())
+
+    def _statements(self) -> list[tuple[dict[str, Any], Statement]]:
+        """Each statement, with the columns that tell it from the others."""
+        raise NotImplementedError
+
+    def _page(self) -> Page:
+        keyed = self._statements()
+        lines = [self._line(keys, each) for keys, each in keyed]
+        header = [name for name in lines[0] if any(line[name] for line in lines)]
+        rows = [[line[name] for name in header] for line in lines]
+
+        first, statements = keyed[0][1], [each for _, each in keyed]
+        parts = {keys.get("subgroup"): each for keys, each in keyed}.values()
+        sample = first._sample(sum(s.n_rows for s in parts), sum(s.n_units for s in parts))
+        sides = " or ".join(sorted({each._sidedness() for each in statements}))
+        details = "; ".join([sides, sample, *wording.corrections(first.n_candidates)])
+        population = first._population()
+        if len({each.class_mix for each in statements}) > 1:
+            population = ", at each subgroup's observed class mix"
+        claim = f"all these hold together for {first._subject()}{population}"
+        sentence = f"{first._opening()} {claim} ({details})."
+        return [TextTable(header, rows, "<" * len(header)), sentence, first.assumptions()]
+
+    def _line(self, keys: dict[str, Any], statement: Statement) -> dict[str, str]:
+        cells, name = statement._cells(), str(keys.get("metric", statement.metric))
+        if name.removeprefix("neg_") != statement.metric:
+            cells["metric"] = f"{name}: {statement.quantity}"
+        return cells
+
+
+class MetricTable(StatementTable[Entry]):
+    """Statements by the name of their metric, which works with or without `neg_`."""
+
+    _entry: ClassVar[type[Statement]]
+
+    def __getitem__(self, name: str) -> Entry:
+        plain = str(name).removeprefix("neg_")
+        spellings = (each for each in (name, plain, f"neg_{plain}") if each in self._reports)
+        return self._reports[next(spellings, name)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The statements as JSON.
+
+        Returns
+        -------
+        dict
+            What `from_dict` reads back.
+        """
+        reports = {keys["metric"]: each.to_dict() for keys, each in self._statements()}
+        return {"kind": type(self).__name__, "format": wording.FORMAT, "reports": reports}
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the table.
+
+        Parameters
+        ----------
+        record : dict
+            A result of `to_dict`.
+
+        Returns
+        -------
+        Certificates or Estimates
+        """
+        read = Record.of(record, cls.__name__)
+        found = read["reports"]
+        read.require("reports", isinstance(found, dict) and bool(found), "a dict of statements")
+        reports: dict[str, Any] = {name: cls._entry.from_dict(each) for name, each in found.items()}
+        return cls(reports)
+
+    def _statements(self) -> list[tuple[dict[str, Any], Any]]:
+        return [({"metric": name}, each) for name, each in self.items()]
+
+
+class Subgroups(StatementTable[Entry]):
+    """The result of `by=`: a mapping from each subgroup to its statement, or its table of them.
+
+    All hold together. A key is a column's value, or a tuple for several columns, and None stands
+    for a missing value.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The names of the columns in `by`, or nothing if they had none.
+    """
+
+    def __init__(self, reports: Mapping[Any, Entry], names: tuple[str, ...] = ()) -> None:
+        super().__init__(reports)
+        self.names = names
+
+    def __getitem__(self, key: Any) -> Entry:
+        if isinstance(key, tuple):
+            return self._reports[tuple(None if is_missing(part) else part for part in key)]
+        return self._reports[None if is_missing(key) else key]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The statements as JSON.
+
+        Returns
+        -------
+        dict
+            What `from_dict` reads back. A key that JSON has no type for, such as a date, is text.
+        """
+        entries: Mapping[Any, Any] = self
+        reports = [{"key": as_json(key), "report": each.to_dict()} for key, each in entries.items()]
+        kind = {"kind": "Subgroups", "format": wording.FORMAT}
+        return kind | {"names": list(self.names), "reports": reports}
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the mapping.
+
+        Parameters
+        ----------
+        record : dict
+            A result of `to_dict`.
+
+        Returns
+        -------
+        Subgroups
+        """
+        read, reports = Record.of(record, "Subgroups"), {}
+        read.require("reports", bool(read.entries("reports")), "a list of statements")
+        known: list[Any] = [*Statement.__subclasses__(), *MetricTable.__subclasses__()]
+        kinds = {kind.__name__: kind for kind in known}
+        for entry in (Record(each, "Subgroups") for each in read.entries("reports")):
+            key, kind = entry["key"], Record(entry["report"], "a statement").option("kind", kinds)
+            reports[tuple(key) if isinstance(key, list) else key] = kinds[kind].from_dict(
+                entry["report"]
+            )
+        return cls(reports, tuple(read.entries("names")))
+
+    def _statements(self) -> list[tuple[dict[str, Any], Any]]:
+        found = []
+        for key, entry in self.items():
+            inner = entry._statements() if isinstance(entry, MetricTable) else [({}, entry)]
+            taken = {"subgroup", *inner[0][1]._row()}
+            names = [f"by_{name}" if name in taken else name for name in self.names]
+            own = dict(zip(names, key if len(names) > 1 else [key], strict=False))
+            found += [({"subgroup": key} | own | keys, each) for keys, each in inner]
+        return found
+
+    def _line(self, keys: dict[str, Any], statement: Statement) -> dict[str, str]:
+        label = wording.key_text(keys["subgroup"])
+        title, cells = ", ".join(self.names) or "subgroup", super()._line(keys, statement)
+        title = f"by {title}" if title in {*cells, "rows"} else title
+        return {title: label, "rows": f"{statement.n_rows:,}"} | cells
