@@ -1,111 +1,208 @@
-"""Noticing rows that were copied before the split, as by oversampling.
+"""Noticing rows that were copied before the split, as by oversampling or a join.
 
-Rows of a few categories repeat by chance, which is harmless. So a repeat counts only where the
-table shows one of three signs that independent draws hardly ever leave.
+Rows of a few categories repeat by chance, which is harmless. Copies differ from such twins: they
+repeat more often than the columns' values explain, and they agree on the target where rows that
+are merely similar do not.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy import sparse
+from scipy.stats import rankdata
 
-from skcv_theory._typing import Array, Column, Ints, Table
+from skcv_theory._typing import Array, Column, Floats, Ints, Table
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.fingerprints import as_cells, fingerprints
-from skcv_theory._utils.rows import Rows, single_output, take_rows
+from skcv_theory._utils.rows import Rows
 
-_FEWEST_REPEATED = 10  # distinct rows
-_ROWS_SCREENED = 30  # times the root of the rows: if a tenth has a copy, about 45 pairs show
-_LEAST_SHARE = 0.15  # of the holdout, where fine values are the only sign
-_MOST_CELLS = 10**7
+_FEWEST_REPEATED = 20  # distinct rows; fewer pass for categories
+_FEWEST_OVERSAMPLED = 5  # distinct rows of one class
+_FEWEST_FINE_VALUES = 50
+_MOST_IDENTIFIERS = 5  # columns of row numbers or time stamps, in which copies may differ
+_LEAST_GAIN = 0.02  # in accuracy, from looking up a twin in place of the nearest other row
+_SUSPICIOUS, _IMPLAUSIBLE = 5, 1000  # times as many equal pairs as independent columns give
+_MOST_ROWS, _MOST_QUERIES, _MOST_COLUMNS = 5000, 500, 256  # in the search for near rows
 
 
-def warn_of_copies(train: Rows, holdout: Rows, is_classification: bool) -> None:
-    if not _has_repeats(train, holdout):
+def why_not_independent(X: Table, y: Column, is_classification: bool) -> str | None:
+    """A reason, with the way out, if some rows of the table are copies of others."""
+    sample = as_cells(X, sampled=True)
+    for ignored, n_repeats in _suspect_columns(sample):
+        # A large table of few distinct rows shows nothing that its sample does not.
+        is_saturated = n_repeats > 0.9 * sample.shape[0] > _MOST_ROWS
+        if is_saturated and not _count_copies(sample, ignored, y, is_classification, sampled=True):
+            continue
+        cells = as_cells(X)
+        if n_copies := _count_copies(cells, ignored, y, is_classification):
+            apart = " (apart from columns such as row numbers or time stamps)" * bool(ignored)
+            return (
+                f"{n_copies:,} of the {cells.shape[0]:,} rows are copies of other rows{apart}, "
+                "more than chance explains, so scores on held-out rows are too optimistic. Drop "
+                "the copies, oversample inside a Pipeline, or pass groups= with one group for a "
+                "row and its copies. If the rows are independent, say so with groups that are all "
+                "distinct, such as groups=range(len(X))."
+            )
+    return None
+
+
+def _suspect_columns(sample: Table) -> Iterator[tuple[list[int], int]]:
+    """Sets of columns without which rows repeat, and how many do. Most tables have none."""
+    identifiers = _identifiers(sample)
+    if _n_repeats(sample, identifiers) < _FEWEST_OVERSAMPLED:
         return
-    trained, held = _prints(train), _prints(holdout)
-    n_copies = int(np.isin(held, trained).sum())
-    prints = np.concatenate([trained, held])
-    _, firsts, repeats = np.unique(prints, return_index=True, return_counts=True)
-    if n_copies < _FEWEST_REPEATED / 2 or np.count_nonzero(repeats > 1) < _FEWEST_REPEATED:
-        return
-    classes = np.zeros(len(repeats), dtype=np.int64)
-    if is_classification:
-        labels = fingerprints(np.concatenate([np.ravel(train.y), np.ravel(holdout.y)])[firsts])
-        classes = np.unique(labels, return_inverse=True)[1]
-    if (
-        _repeat_alike(repeats)
-        or _repeat_by_class(repeats, classes)
-        or (n_copies >= _LEAST_SHARE * len(held) and _is_too_fine_to_repeat(train))
-    ):
-        warn(
-            f"{n_copies:,} of the {len(held):,} holdout rows are copies of training rows, more "
-            "than chance explains. If rows were oversampled or repeated, the scores are optimistic "
-            "and any bound is false. Put the sampler in a Pipeline inside the selector, drop the "
-            "copies, or pass groups= so that copies stay on one side."
-        )
+    fewest = _FEWEST_OVERSAMPLED
+    for n_ignored in range(len(identifiers) + 1):
+        if (n_repeats := _n_repeats(sample, identifiers[:n_ignored])) >= fewest:
+            fewest = 2 * n_repeats
+            yield identifiers[:n_ignored], n_repeats
 
 
-def _is_too_fine_to_repeat(rows: Rows) -> bool:
-    """Whether independent columns with these values would almost never give two equal rows."""
-    firsts = np.unique(fingerprints(rows.X), return_index=True)[1]
-    X = take_rows(rows.X, firsts[: max(_MOST_CELLS // _width(rows), 2)])
-    log_chance = math.log(len(rows))
-    for column in (X.toarray() if issparse(X) else as_cells(X)).T:
-        counts = np.unique(column, return_counts=True)[1]
-        if len(counts) > 2:  # the dummy columns of a category are far from independent
-            log_chance += math.log(((counts / len(column)) ** 2).sum())
-    return log_chance < math.log(1e-3)
+def _identifiers(sample: Table) -> list[int]:
+    """The columns with the most distinct values, if most of their values are distinct."""
+    n_rows, n_columns = sample.shape
+    columns = np.arange(n_columns)
+    if sparse.issparse(sample):
+        columns, n_filled = np.unique(sample.indices, return_counts=True)
+        columns = columns[n_filled > n_rows / 2]
+        sample = sample[:, columns].toarray()
+    ordered = np.sort(sample, axis=0)
+    n_distinct = 1 + np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
+    finest = np.argsort(-n_distinct, kind="stable")[: min(_MOST_IDENTIFIERS, n_columns - 1)]
+    return columns[finest[n_distinct[finest] > n_rows / 2]].tolist()
 
 
-def _width(rows: Rows) -> int:
-    return max(math.prod(getattr(rows.X, "shape", (1,))[1:]), 1)
+def _n_repeats(sample: Table, ignored: list[int]) -> int:
+    prints = np.sort(fingerprints(_without(sample, ignored)))
+    return int(np.count_nonzero(prints[1:] == prints[:-1]))
 
 
-def _has_repeats(train: Rows, holdout: Rows) -> bool:
-    """A quick look at a sample, which spares most tables a pass over all their rows."""
-    size, rng = int(_ROWS_SCREENED * math.sqrt(len(train))), np.random.default_rng(0)
-    samples = []
-    for rows in (train, holdout):
-        drawn = np.sort(rng.integers(len(rows), size=size))
-        distinct = drawn[np.diff(drawn, prepend=-1) > 0]
-        samples.append(rows.X if len(rows) <= size else take_rows(rows.X, distinct))
-    prints = np.sort(np.concatenate([fingerprints(sample) for sample in samples]))
-    return int(np.count_nonzero(prints[1:] == prints[:-1])) >= _FEWEST_REPEATED
+def _without(cells: Table, columns: list[int]) -> Table:
+    return cells[:, np.delete(np.arange(cells.shape[1]), columns)] if columns else cells
 
 
-def _prints(rows: Rows) -> Array:
-    y = single_output(rows.y)
-    return fingerprints(rows.X) * np.uint64(3) + fingerprints(rows.y if y is None else y)
+def _count_copies(
+    cells: Table, ignored: list[int], y: Column, is_classification: bool, sampled: bool = False
+) -> int:
+    """How many rows repeat an earlier one with its target, or 0 if chance explains them."""
+    cells = _without(cells, ignored)
+    y = np.zeros((cells.shape[0], 1)) if y is None else as_cells(y, sampled=sampled)
+    inputs, labels = fingerprints(cells), fingerprints(y)
+    rows = inputs * np.uint64(3) + labels
+    repeats = np.unique(rows, return_counts=True)[1]
+    n_copies, n_repeated = len(rows) - len(repeats), np.count_nonzero(repeats > 1)
+    repeat_alike = _repeat_alike(repeats)
+    if repeat_alike and not ignored:
+        return n_copies
+    if n_repeated < _FEWEST_OVERSAMPLED or n_copies < _LEAST_GAIN / 2 * len(rows):
+        return 0
+
+    # From here on, one random row stands for each of a sample of the distinct inputs.
+    rng = np.random.default_rng(0)
+    order = np.argsort(inputs)
+    starts = np.flatnonzero(np.append(True, np.diff(inputs[order]) > 0))
+    sizes = np.diff(starts, append=len(rows))
+    drawn = rng.permutation(len(starts))[:_MOST_ROWS]
+    chosen = order[starts[drawn] + rng.integers(sizes[drawn])]
+    sample, weights = cells[chosen], sizes[drawn]
+    table = _narrow(sample)
+
+    log_excess = _log_excess_of_pairs(table, weights, sizes)
+    is_unexplained = n_repeated >= _FEWEST_REPEATED and (
+        repeat_alike or log_excess > math.log(_SUSPICIOUS) or _has_fine_column(sample, table)
+    )
+    is_oversampled = is_classification and _repeat_by_class(rows, labels)
+    queries = np.flatnonzero(weights > 1)[:_MOST_QUERIES]
+    if not (is_unexplained or is_oversampled) or len(queries) == 0 or len(table) < 2:
+        return 0
+
+    weights, own, near = weights[queries], chosen[queries], chosen[_nearest(table, queries)]
+    n_alike = repeats[np.searchsorted(np.unique(rows), rows[own])]
+    twins_differ = np.average((weights - n_alike) / (weights - 1), weights=weights)
+    gaps = (labels[own] != labels[near]).astype(np.float64)
+    twins_agree = twins_differ <= np.average(gaps, weights=weights) / 4
+    if not is_classification and y.shape[1] == 1 and not sparse.issparse(y):
+        ranks = np.searchsorted(np.sort(y[:, 0]), y[[own, near], 0]) / len(rows)
+        gaps = 1.5 * np.abs(ranks[0] - ranks[1])  # a half between random rows, as for coin flips
+    share = sizes[sizes > 1].sum() / len(rows)
+    gain = share * (np.average(gaps, weights=weights) - twins_differ)
+    does_harm = gain >= _LEAST_GAIN and gaps.sum() >= _FEWEST_OVERSAMPLED
+    is_blatant = repeat_alike or (log_excess > math.log(_IMPLAUSIBLE) and share > 1 / 4)
+    are_copies = (is_unexplained and twins_agree and (does_harm or is_blatant)) or (
+        is_oversampled and does_harm
+    )
+    return n_copies if are_copies else 0
 
 
 def _repeat_alike(repeats: Ints) -> bool:
     """Whether many rows occur exactly k times, and hardly any k - 1 or k + 1 times."""
     frequencies = np.append(np.bincount(repeats), 0)
     neighbours = frequencies[1:-2] + frequencies[3:]
-    return bool((frequencies[2:-1] >= 2 * _FEWEST_REPEATED + 4 * neighbours).any())
+    return bool((frequencies[2:-1] >= _FEWEST_REPEATED + 4 * neighbours).any())
 
 
-def _repeat_by_class(repeats: Ints, classes: Ints) -> bool:
-    """Whether one class's rows repeat ten times as often as those of the largest class."""
+def _repeat_by_class(rows: Array, labels: Array) -> bool:
+    """Whether a row of one class has ten times the odds of repeating as one of the largest."""
+    _, firsts, repeats = np.unique(rows, return_index=True, return_counts=True)
+    classes = np.unique(labels[firsts], return_inverse=True)[1]
     n_distinct, n_repeated = np.bincount(classes), np.bincount(classes, repeats > 1)
-    usual = ((n_repeated + 1) / n_distinct)[n_distinct.argmax()]
+    odds = (n_repeated + 1) / (n_distinct - n_repeated + 1)
     return bool(
-        ((n_repeated >= _FEWEST_REPEATED / 2) & (n_repeated > 10 * usual * n_distinct)).any()
+        ((n_repeated >= _FEWEST_OVERSAMPLED) & (odds > 10 * odds[n_distinct.argmax()])).any()
     )
 
 
-def why_not_independent(X: Table, y: Column, is_classification: bool) -> str | None:
-    """A reason, with the way out, if rows repeat more often than independent rows would."""
-    rows = Rows(X, y)
-    prints = fingerprints(X) if y is None else _prints(rows)
-    repeats = np.unique(prints, return_counts=True)[1]
-    if np.count_nonzero(repeats > 1) < _FEWEST_REPEATED:
-        return None
-    if not (_repeat_alike(repeats) or _is_too_fine_to_repeat(rows)):
-        return None
-    return (
-        f"{len(prints) - len(repeats):,} of the {len(prints):,} rows are copies of other rows, "
-        "more than chance explains. Pass groups= with one group for a row and its copies. "
-        "Groups that are all distinct declare that the rows are independent."
-    )
+def _narrow(cells: Table) -> Floats:
+    """A dense table of limited width, with missing values as the highest."""
+    if sparse.issparse(cells):  # columns are summed, since any few would be nearly empty
+        used, columns = np.unique(cells.indices, return_inverse=True)
+        entries = (cells.data.astype(np.float64), columns % _MOST_COLUMNS, cells.indptr)
+        cells = sparse.csr_array(entries, (cells.shape[0], min(len(used), _MOST_COLUMNS))).toarray()
+    return np.fmin(cells[:, :: math.ceil(cells.shape[1] / _MOST_COLUMNS) or 1], 1e300, dtype=float)
+
+
+def _log_excess_of_pairs(table: Floats, weights: Ints, sizes: Ints) -> float:
+    """How many times as often two rows are equal as they would be with independent columns.
+
+    The distinct rows occur `sizes` times. Those of `table` are a sample, with sizes `weights`.
+    """
+    variables: list[Array] = []
+    are_dummies = False
+    for column in table.T:
+        values, codes = np.unique(column, return_inverse=True)
+        if len(values) == 2 and are_dummies and not variables[-1][codes == 1].any():
+            variables[-1] += codes * (variables[-1].max() + 1)  # another dummy of one category
+        elif len(values) > 1:
+            variables.append(codes)
+            are_dummies = len(values) == 2
+    own, in_sample = (float(((each / each.sum()) ** 2).sum()) for each in (sizes, weights))
+    agreeing = np.array([(np.bincount(x, weights / weights.sum()) ** 2).sum() for x in variables])
+    # A row agrees with its own twins, which weigh more in the sample than in the whole table.
+    chances = own + (1 - own) * (agreeing - in_sample) / (1 - in_sample)
+    return math.log(own - 1 / sizes.sum()) - float(np.log(chances).sum())
+
+
+def _has_fine_column(sample: Table, table: Floats) -> bool:
+    """Whether a column tells most distinct rows apart, with values that lie on no grid."""
+    many = max(len(table) / 2, _FEWEST_FINE_VALUES)
+    if sparse.issparse(sample) and len(np.unique(sample.indices)) >= max(many, _MOST_COLUMNS):
+        return True  # the words of a text, or the dummies of such a column
+    steps = np.diff(np.sort(table, axis=0), axis=0)
+    for column in steps.T[np.count_nonzero(steps, axis=0) >= many]:
+        if np.median(column[column > 0]) > 10 * column[column > 0].min():
+            return True
+    return False
+
+
+def _nearest(table: Floats, queries: Ints) -> Ints:
+    """For each of some rows, the other row that is nearest in the ranks of its values."""
+    ranks = (rankdata(table, axis=0) / len(table)).astype(np.float32)
+    distances = (ranks**2).sum(axis=1) / 2 - ranks[queries] @ ranks.T
+    distances[np.arange(len(queries)), queries] = np.inf
+    return distances.argmin(axis=1)
+
+
+def warn_of_copies(train: Rows, holdout: Rows, is_classification: bool) -> None:
+    if reason := why_not_independent(train.X, train.y, is_classification):
+        warn(reason)

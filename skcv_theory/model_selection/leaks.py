@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
+import narwhals as nw
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.fingerprints import comparable_fingerprints, fingerprints
+from skcv_theory._utils.fingerprints import as_frame, cells_by_name, column_names, fingerprints
 from skcv_theory._utils.pipelines import innermost, loaded_classes
-from skcv_theory._utils.rows import Rows, take_rows
+from skcv_theory._utils.rows import Rows
+from skcv_theory.certificates.seen_rows import overlap_beyond_chance
 from skcv_theory.theory._series import log_hypergeometric_cdf
 
 _COLUMNS_COMPARED = 20
 _FEWEST_ROWS_COMPARED = 20
-_LOG_RARE = math.log(1e-5)
 _LOG_IMPLAUSIBLE = math.log(1e-9)
 
 
@@ -65,17 +65,32 @@ def why_not_exchangeable(train: Rows, holdout: Rows) -> str | None:
 
 
 def _is_copied_from(holdout: Rows, train: Rows) -> bool:
-    """Whether the holdout is a slice of X, or has twins there far more often than X's own rows."""
-    held, trained = comparable_fingerprints(holdout.X, train.X)
-    distinct, counts = np.unique(trained, return_counts=True)
-    is_shared = np.isin(np.unique(held), distinct)
-    n_held, n_new = len(is_shared), int(np.count_nonzero(~is_shared))
-    n_single = int(np.count_nonzero(counts == 1))
-    if log_hypergeometric_cdf(n_new, len(trained) + n_held, n_single + n_new, n_held) < _LOG_RARE:
+    """Whether the holdout is a slice of X, or has more rows in common with it than by chance."""
+    if (both := _comparable(holdout.X, train.X)) is None:
+        return False
+    held, trained = both
+    if overlap_beyond_chance(held, trained):
         return True
     starts = np.flatnonzero(trained == held[0])[:_FEWEST_ROWS_COMPARED]
     is_slice = any(np.array_equal(trained[start : start + len(held)], held) for start in starts)
-    return is_slice and len(held) >= _FEWEST_ROWS_COMPARED and n_held > 1
+    return is_slice and np.count_nonzero(np.diff(held)) >= _FEWEST_ROWS_COMPARED
+
+
+def _comparable(first: Table, second: Table) -> tuple[Array, Array] | None:
+    """Fingerprints of the columns that both tables have, at the precision of the coarser."""
+    theirs = set(column_names(second))
+    names = [name for name in column_names(first) if name in theirs]
+    cells = [cells_by_name(table, names) for table in (first, second)]
+    if cells[0].shape[1] != cells[1].shape[1]:
+        return None
+    precision = np.float32 if _has_float32(first) or _has_float32(second) else np.float64
+    return fingerprints(cells[0], precision), fingerprints(cells[1], precision)
+
+
+def _has_float32(table: Table) -> bool:
+    if (frame := as_frame(table)) is not None:
+        return nw.Float32 in frame.schema.dtypes()
+    return str(getattr(table, "dtype", "")).lower() == "float32"
 
 
 def _holds_rows_of(part: Any, holdout: Rows, is_for_validation: bool) -> bool:
@@ -85,10 +100,8 @@ def _holds_rows_of(part: Any, holdout: Rows, is_for_validation: bool) -> bool:
     if len(shape) == 1:
         is_comparable = is_for_validation and shape[0] == len(holdout) >= _FEWEST_ROWS_COMPARED
         return is_comparable and np.array_equal(fingerprints(part), fingerprints(holdout.y))
-    if shape[1:] != np.shape(take_rows(holdout.X, np.arange(1)))[1:]:
-        return False
-    held, passed = comparable_fingerprints(holdout.X, part)
-    return bool(np.isin(held, passed).any())
+    both = _comparable(holdout.X, part)
+    return both is not None and bool(np.isin(*both).any())
 
 
 def _parts(value: Any) -> Iterator[Any]:
@@ -116,7 +129,7 @@ def _shares_memory(X: Table, X_val: Table) -> bool:
 
 def _buffers(table: Table) -> list[Array]:
     """An array, or a frame's first few columns, without copying where the library allows."""
-    if hasattr(table, "columns"):
-        columns = range(min(table.shape[1], _COLUMNS_COMPARED))
-        return [np.asarray(_safe_indexing(table, index, axis=1)) for index in columns]
+    if (frame := as_frame(table)) is not None:
+        columns = islice(frame.iter_columns(), _COLUMNS_COMPARED)
+        return [column.to_numpy() for column in columns if column.dtype.is_numeric()]
     return [table] if isinstance(table, np.ndarray) else []

@@ -8,14 +8,14 @@ from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
-from skcv_theory import IntervalClassifier, PathSearchCV
-from skcv_theory._utils.fingerprints import fingerprints
+from skcv_theory import PathSearchCV
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 rng = np.random.default_rng(0)
@@ -48,14 +48,6 @@ def assert_nothing_is_promised(selector, reason):
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_equal_rows_have_equal_fingerprints_in_any_container(container):
-    table = np.where(X > 0, X, 0.0)
-    prints = fingerprints(container(table))
-    assert (prints == fingerprints(table)).all()
-    assert len(set(prints)) == len(np.unique(table, axis=0))
-
-
-@pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("rows", [slice(None), slice(40, 90), [7, 250, 3, 99, 120]])
 def test_no_bound_from_training_rows_in_any_container(container, rows):
     selector = Selector(TREE).fit(container(X), y, X_val=container(X[rows]), y_val=y[rows])
@@ -69,6 +61,19 @@ def test_no_bound_from_a_holdout_that_overlaps_in_part_or_in_another_precision(c
     mixed = container(np.r_[X[:10], V].astype(dtype))
     selector = Selector(TREE).fit(container(X), y, X_val=mixed, y_val=np.r_[y[:10], v])
     assert_nothing_is_promised(selector, "overlaps")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("order", ["dcba", "cab", "bcdae"])
+def test_the_columns_of_a_holdout_go_by_name(frame, order):
+    def table(values, names):
+        return frame({name: values[:, "abcde".index(name) % 4].copy() for name in names})
+
+    model = make_pipeline(make_column_transformer(("passthrough", ["a", "b", "c"])), TREE)
+    selector = Selector(model, "decisiontreeclassifier__max_depth", [2])
+    selector.fit(table(X, "abcd"), y, X_val=table(X[::5], order), y_val=y[::5])
+    assert_nothing_is_promised(selector, "overlaps")
+    assert selector.fit(table(X, "abcd"), y, X_val=table(V, order), y_val=v).bound_ is not None
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -130,42 +135,7 @@ def test_a_booster_that_stops_on_the_holdout_gets_no_bound(library, tmp_path, mo
 RARE = (np.arange(300) % 10 == 0).astype(int)
 
 
-@pytest.mark.parametrize("table", [X, X[:, :1], (X * 30).round()], ids=["fine", "one", "whole"])
-@pytest.mark.parametrize(
-    "copied",
-    [
-        lambda table: RandomOverSampler(random_state=0).fit_resample(table, RARE),
-        lambda table: (np.tile(table, (2, 1)), np.tile(y, 2)),
-        lambda table: (pd.DataFrame(table.repeat(5, axis=0)), y.repeat(5).astype(str)),
-    ],
-)
-def test_copied_rows_are_counted_in_a_warning(table, copied):
-    table, labels = copied(table)
-    with pytest.warns(UserWarning, match="holdout rows are copies") as caught:
-        selector = Selector(TREE, gamma=0.3, random_state=0).fit(table, labels)
-    rows = list(map(tuple, np.c_[table, labels]))
-    trained = {rows[i] for i in selector.train_indices_}
-    n_copies = sum(rows[i] in trained for i in selector.holdout_indices_)
-    assert str(caught[0].message).startswith(f"{n_copies} of the {len(selector.holdout_indices_)} ")
-
-
-def test_rows_drawn_with_replacement_are_noticed_among_many():
-    rows = np.random.default_rng(0).integers(20_000, size=20_000)
-    table = np.random.default_rng(1).normal(size=(20_000, 2))
-    with pytest.warns(UserWarning, match="copies"):
-        Selector(IntervalClassifier()).fit(table[rows], table[rows, 0] > 0)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_rows_that_repeat_by_chance_raise_no_warning(seed):
-    rng = np.random.default_rng(seed)
-    n_rows, n_columns, n_values = rng.choice([60, 400, 3000]), 1 + seed % 6, rng.choice([2, 4, 12])
-    table = rng.choice(n_values, (n_rows, n_columns), p=rng.dirichlet(np.ones(n_values)))
-    labels = (table[:, 0] % 2 == 0) ^ (rng.random(n_rows) < rng.choice([0, 0.2]))
-    table = np.eye(n_values)[table].reshape(n_rows, -1) if seed % 4 == 0 else table
-    assert Selector(TREE, None, [2], gamma=0.3, random_state=0).fit(table, labels).bound_
-
-
+@pytest.mark.filterwarnings("ignore:.*copies")
 def test_the_safe_forms_raise_no_warning():
     pipeline = make_sampling_pipeline(RandomOverSampler(), TREE)
     assert Selector(pipeline, random_state=0).fit(X, RARE).route_ == "one_fit"

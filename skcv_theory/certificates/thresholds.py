@@ -1,0 +1,148 @@
+"""The threshold that gives away least while a rate stays at its target on new rows.
+
+A score at or above a threshold is positive. Specificity and NPV are the recall and the precision
+of the negative class, so they are found on the negated scores.
+"""
+
+import math
+
+import numpy as np
+from scipy.stats import binom, nbinom
+
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory.theory._series import cautious, first_true, log_binomial_cdf
+from skcv_theory.theory.means import mean_is_below, share_bound, tally
+
+# What each rate is traded against as the threshold moves.
+OTHER_RATE = {
+    "recall": "specificity",
+    "specificity": "recall",
+    "precision": "recall",
+    "npv": "specificity",
+}
+OF_ONE_CLASS = ("recall", "specificity")
+_ROUNDING_STEPS = 16
+
+
+def certified_threshold(
+    scores: Array,
+    is_positive: Array,
+    rate: str,
+    target: float,
+    delta: float,
+    *,
+    groups: Ints | None = None,
+    unit: float = 0.0,
+) -> float:
+    """A threshold at which `rate` is at least `target`, except with probability `delta`.
+
+    The scores must come from a model that has not seen these rows. `unit` is the size of the terms
+    that a score was summed from, if that can be far more than the score itself. A `ValueError`
+    says what could have been certified, if the target cannot.
+    """
+    if not np.isfinite(scores).all():
+        raise ValueError(
+            f"{np.count_nonzero(~np.isfinite(scores)):,} of the {len(scores):,} scores are NaN or "
+            "infinite, so no threshold can be set on them."
+        )
+    sign = 1.0 if rate in ("recall", "precision") else -1.0
+    signed, is_counted = sign * scores.astype(np.float64), is_positive == (sign > 0)
+    kind = np.finfo(scores.dtype if scores.dtype.kind == "f" else np.float64)
+
+    def margin(score: Floats | float) -> Floats:
+        """More than a score can move when its row is scored in another batch."""
+        size = np.maximum(np.abs(score), unit)
+        return np.maximum(_ROUNDING_STEPS * float(kind.eps) * size, float(kind.tiny))
+
+    if rate in OF_ONE_CLASS:
+        lowest = _lowest_score_to_keep(signed, is_counted, groups, rate, target, delta)
+        return float(sign * (lowest - margin(lowest)))
+
+    ordered, of_errors = np.sort(signed), np.sort(signed[~is_counted])
+
+    def passing(target: float) -> Floats:
+        sizes = ladder(len(ordered), target, delta)
+        below = ordered[-1 - sizes]
+        thresholds = below + margin(below)
+        # A score that equals the threshold is positive, whichever class is counted.
+        side = "left" if sign > 0 else "right"
+        n_rows, n_errors = (
+            (len(each) - each.searchsorted(thresholds, side)).tolist()  # type: ignore[call-overload]
+            for each in (ordered, of_errors)
+        )
+        level = math.log(delta / max(len(sizes), 1))
+        passes = [_passes(k, n, target, level) for k, n in zip(n_errors, n_rows, strict=True)]
+        return thresholds[passes]
+
+    if len(found := passing(target)):
+        return float(sign * found.min())
+    lower_targets = (percent / 100 for percent in range(math.ceil(100 * target) - 1, 0, -1))
+    best = next((each for each in lower_targets if len(passing(each))), None)
+    could = "no target of 0.01 or more" if best is None else f"a target of {best:g}"
+    raise ValueError(
+        f"No threshold certifies {rate} of at least {target:g} on these {len(scores):,} rows; "
+        f"{could} could have been certified. It takes a better model or more rows: at least "
+        f"{_fewest_rows(target, delta / max(len(ladder(len(scores), target, delta)), 1)):,} must "
+        f"be called {'positive' if sign > 0 else 'negative'}, even if none of them is wrong."
+    )
+
+
+def ladder(n_rows: int, target: float, delta: float) -> Ints:
+    """The numbers of highest scores that are tried for a precision. No score has a say in them."""
+    fewest = _fewest_rows(target, delta)
+    if n_rows <= fewest:
+        return np.array([], dtype=np.int64)
+    # Each rung costs a part of delta, which matters less with more rows.
+    step = min(2 / n_rows ** (1 / 3), 0.3)
+    n_rungs = math.ceil(math.log(n_rows / fewest) / math.log1p(step))
+    level = math.exp(cautious(math.log(delta / n_rungs), n_rows))
+    sizes = np.geomspace(n_rows - 1, fewest, n_rungs, endpoint=False).astype(np.int64)
+    # More rows only help once they allow one more error, so a rung steps down to where they do.
+    n_errors = np.unique(binom.ppf(level, sizes, 1 - target)) - 1
+    n_errors = n_errors[n_errors >= 0]
+    if len(n_errors) == 0:  # with this few rows, a single rung is all that can pass
+        return np.array([fewest])
+    sizes = nbinom.isf(level, n_errors + 1, 1 - target) + n_errors + 1
+    return np.minimum(sizes, n_rows - 1).astype(np.int64)
+
+
+def _lowest_score_to_keep(
+    scores: Floats, is_counted: Array, groups: Ints | None, rate: str, target: float, delta: float
+) -> float:
+    """The highest of a class's scores such that a share `target` of the class is at or above it."""
+    own, level = scores[is_counted], math.log(delta)
+    ordered, kind = np.sort(own), "positive" if rate == "recall" else "negative"
+    if groups is None:
+        n_passing = first_true(lambda k: not _passes(k, len(own), target, level), 0, len(own))
+    else:
+        weights, codes = 1 / np.bincount(groups)[groups[is_counted]], groups[is_counted]
+
+        def fails(index: int) -> bool:
+            excess = np.bincount(codes, weights * ((own < ordered[index]) - (1 - target)))
+            return not mean_is_below(tally(excess + (1 - target)), 1 - target, level)
+
+        n_passing = first_true(fails, 0, len(own))
+    if n_passing:
+        return float(ordered[n_passing - 1])
+
+    if groups is None:
+        shares, needed = np.ones(len(own)), f"{_fewest_rows(target, delta):,} {kind} rows"
+    else:
+        shares = np.bincount(codes, weights)
+        needed = f"more than the {np.count_nonzero(shares):,} groups that have a {kind} row"
+    best = 1 - share_bound(np.zeros(len(shares)), shares, np.ones(len(shares)), 1, level)
+    could = f"A target of {math.floor(1000 * best) / 1000:g}" if best >= 0.001 else "No target"
+    raise ValueError(
+        f"No threshold certifies {rate} of at least {target:g}: that takes {needed}, and the "
+        f"{len(scores):,} rows that set the threshold have {len(own):,} {kind} rows. {could} could "
+        "have been certified. Hold out more rows, or lower the target."
+    )
+
+
+def _passes(n_errors: int, n_rows: int, target: float, level: float) -> bool:
+    """Whether Clopper-Pearson's lower limit reaches the target."""
+    return log_binomial_cdf(n_errors, n_rows, 1 - target) <= cautious(level, n_rows)
+
+
+def _fewest_rows(target: float, delta: float) -> int:
+    return math.ceil(cautious(math.log(delta), 0) / math.log(target))
