@@ -17,7 +17,6 @@ from skcv_theory.paths.boosters.rounds import (
     MOST_LEAF_INDICES,
     RawScores,
     RoundsPath,
-    aliases_in,
     check_no_other_alias,
     check_not_continued,
     exp,
@@ -73,7 +72,8 @@ class CatBoostPath(RoundsPath):
 
     @classmethod
     def param_names(cls, estimator: Estimator) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*aliases_in(estimator, _ALIASES), *_ALIASES]))
+        params = estimator.get_params()
+        return tuple(sorted(_ALIASES, key=lambda alias: alias not in params))
 
     @classmethod
     def own_rounds(cls, estimator: Estimator) -> int:
@@ -81,7 +81,7 @@ class CatBoostPath(RoundsPath):
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
-        check_no_other_alias(estimator, _ALIASES, param)
+        check_no_other_alias(estimator.get_params(), _ALIASES, param)
         _check_nested(estimator, rows)
 
     def fit_largest(

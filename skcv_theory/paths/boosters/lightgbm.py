@@ -19,7 +19,6 @@ from skcv_theory.paths.boosters.rounds import (
     MOST_LEAF_INDICES,
     RawScores,
     RoundsPath,
-    aliases_in,
     check_no_other_alias,
     check_not_continued,
     exp,
@@ -59,20 +58,19 @@ class LightGBMPath(RoundsPath):
 
     @classmethod
     def param_names(cls, estimator: Estimator) -> tuple[str, ...]:
-        return tuple(
-            dict.fromkeys([*aliases_in(estimator, _ROUND_ALIASES), "n_estimators", *_ROUND_ALIASES])
-        )
+        given = [alias for alias in _ROUND_ALIASES if hasattr(estimator, alias)]
+        return tuple(dict.fromkeys([*given, "n_estimators", *_ROUND_ALIASES]))
 
     @classmethod
     def own_rounds(cls, estimator: Estimator) -> int:
-        return estimator.get_params()[cls.param_names(estimator)[0]]
+        return getattr(estimator, cls.param_names(estimator)[0])
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
         from lightgbm import log_evaluation
 
         params = estimator.get_params()
-        check_no_other_alias(estimator, _ROUND_ALIASES, param)
+        check_no_other_alias(params, _ROUND_ALIASES, param)
         for name in ("boosting_type", "boosting", "boost"):
             if (fault := _NOT_ADDED_UP.get(str(params.get(name)).lower())) is not None:
                 raise NotNested(
@@ -125,7 +123,7 @@ class LightGBMPath(RoundsPath):
         return _RoundResponses(self, X)
 
     def model(self, index: int) -> Estimator:
-        if self.values[index] == self.largest.get_params()[self.param]:
+        if self.values[index] == getattr(self.largest, self.param):
             return self.largest
         return self.checked(self._cut, index)
 
@@ -267,13 +265,16 @@ class _RoundResponses(Responses):
 
 def _as_numbers(frame: Table, categories: list[list[Any]] | None) -> Table:
     """Encode a pandas frame once, where LightGBM would at each prediction. It refuses the rest."""
-    columns = [column for _, column in frame.items()]
-    places = [place for place, column in enumerate(columns) if column.dtype == "category"]
-    if categories is None or len(places) != len(categories):
+    columns = [column.array for _, column in frame.items()]
+    others = [column for column in columns if column.dtype.name != "category"]
+    is_numeric = all(column.dtype.kind in "biuf" for column in others)
+    if categories is None or len(columns) - len(others) != len(categories) or not is_numeric:
         return frame
-    for place, known in zip(places, categories, strict=True):
-        codes = columns[place].cat.set_categories(known).cat.codes
-        columns[place] = codes.where(codes >= 0)
-    if not columns or any(column.dtype.kind not in "biuf" for column in columns):
-        return frame
-    return np.column_stack([column.to_numpy(np.float64, na_value=np.nan) for column in columns])
+    numbers, known = np.empty(frame.shape), iter(categories)
+    for place, column in enumerate(columns):
+        if column.dtype.name == "category":
+            codes = column.set_categories(next(known)).codes
+            numbers[:, place] = np.where(codes < 0, np.nan, codes)
+        else:
+            numbers[:, place] = column.to_numpy(np.float64, na_value=np.nan)
+    return numbers

@@ -1,6 +1,6 @@
 """What all boosters share: early stopping, adding up trees, and checking a cut model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -160,14 +160,9 @@ def _up_to(cap: int, param: str) -> range:
     return range(1, check_count(param, cap, 1, LARGEST_SIZE) + 1)
 
 
-def aliases_in(estimator: Estimator, aliases: Sequence[str]) -> list[str]:
-    params = estimator.get_params()
-    return [alias for alias in aliases if alias in params]
-
-
-def check_no_other_alias(estimator: Estimator, aliases: Sequence[str], param: str) -> None:
-    for alias in aliases_in(estimator, aliases):
-        if alias != param:
+def check_no_other_alias(settings: Container[str], aliases: Sequence[str], param: str) -> None:
+    for alias in aliases:
+        if alias in settings and alias != param:
             raise NotNested(f"{alias} also sets the number of rounds; leave it out, or tune it")
 
 
