@@ -1,23 +1,25 @@
-"""Boosters from shared fits, beside one fit, their own early stopping, GridSearchCV and Optuna."""
+"""Boosters from shared fits, beside one fit, their own early stopping and GridSearchCV."""
 
-import time
 import warnings
 from functools import partial
+from typing import Any
 
 import lightgbm
 import numpy as np
+import pandas as pd
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
-from scipy.stats import beta
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.utils import resample
 from xgboost import XGBClassifier
 
 from skcv_theory import HoldoutComplexitySelector, PathSearchCV
 
-from common import best_times, data_sets, header, options, row
+from common import best_times, data_sets, header, options, real_table, row
 
 
 def libraries(rounds: int) -> dict[str, BaseEstimator]:
@@ -30,9 +32,9 @@ def libraries(rounds: int) -> dict[str, BaseEstimator]:
     }
 
 
-def holdout_of(selector: HoldoutComplexitySelector, X: np.ndarray, y: np.ndarray) -> tuple:
+def holdout_of(selector: HoldoutComplexitySelector, X: Any, y: np.ndarray) -> tuple:
     train, held = selector.train_indices_, selector.holdout_indices_
-    return X[train], y[train], X[held], y[held]
+    return X.take(train, axis=0), y[train], X.take(held, axis=0), y[held]
 
 
 def fit_and_score(model: BaseEstimator, *data: np.ndarray) -> float:
@@ -64,24 +66,53 @@ def own_early_stopping(booster: BaseEstimator, patience: int, *data: np.ndarray)
     return log_loss(data[3], model.fit(*data[:2], **params).predict_proba(data[2]))
 
 
-def early_stopping(X: np.ndarray, y: np.ndarray, patience: int, cap: int, repeats: int) -> None:
+def other_tables() -> dict[str, tuple]:
+    X, y = resample(*real_table("diamonds"), replace=False, n_samples=19_000, random_state=0)
+    return {
+        "19,000 diamonds": (X.select_dtypes("number").to_numpy(), y),
+        "loans, with categories": real_table("credit_data"),
+    }
+
+
+def with_categories(booster: BaseEstimator, X: Any) -> tuple[BaseEstimator, Any]:
+    """The booster and the table, set up as its library needs for categorical columns."""
+    names = tuple(X.select_dtypes("category")) if isinstance(X, pd.DataFrame) else ()
+    if names and isinstance(booster, XGBClassifier):
+        booster.set_params(enable_categorical=True)
+    if names and isinstance(booster, CatBoostClassifier):
+        booster.set_params(cat_features=names)
+        X = X.assign(**{name: X[name].cat.add_categories("none").fillna("none") for name in names})
+    return booster, X
+
+
+def early_stopping(tables: dict[str, tuple], patience: int, cap: int, repeats: int) -> None:
     header(
-        f"`patience={patience}`, up to {cap:,} rounds",
+        *(f"`patience={patience}`, up to {cap:,} rounds", "library"),
         *("own stopping, s", "selector, s", "ratio", "own log loss", "selector's"),
     )
-    for name, booster in libraries(cap).items():
-        selector = HoldoutComplexitySelector(
-            booster, scoring="neg_log_loss", patience=patience, random_state=0
-        ).fit(X, y)
-        own = partial(own_early_stopping, booster, patience, *holdout_of(selector, X, y))
-        theirs, ours = best_times(own, partial(selector.fit, X, y), repeats=repeats)
-        row(name, theirs, ours, ours / theirs, f"{own():.4f}", f"{-selector.best_score_:.4f}")
+    for name, (table, y) in tables.items():
+        boosters = libraries(cap)
+        if table.shape[1] < 20:
+            # Otherwise a model of under 200 rounds has other defaults than one stopped there.
+            fixed = {"leaf_estimation_iterations": 10, "max_ctr_complexity": 4}
+            boosters["CatBoost, defaults fixed"] = clone(boosters["CatBoost"]).set_params(**fixed)
+        for library, booster in boosters.items():
+            booster, X = with_categories(booster, table)
+            selector = HoldoutComplexitySelector(
+                booster, gamma=0.1, scoring="neg_log_loss", patience=patience, random_state=0
+            ).fit(X, y)
+            own = partial(own_early_stopping, booster, patience, *holdout_of(selector, X, y))
+            theirs, ours = best_times(own, partial(selector.fit, X, y), repeats=repeats)
+            losses = f"{own():.4f}", f"{-selector.best_score_:.4f}"
+            row(name, library, theirs, ours, ours / theirs, *losses)
 
 
-def grids(X: np.ndarray, y: np.ndarray, depths: list[int], sizes: range, folds: int) -> None:
+def grids(
+    X: np.ndarray, y: np.ndarray, depths: list[int], sizes: range, folds: int, repeats: int
+) -> None:
     header(
         f"{len(depths)} depths x {len(sizes)} sizes up to {sizes[-1]}",
-        *("`GridSearchCV`, s", "`PathSearchCV`, s", "times faster", "largest gap in AUC"),
+        *("`GridSearchCV`, s", "`PathSearchCV`, s", "times faster", "largest difference in AUC"),
     )
     for name, booster in libraries(1).items():
         grid = {"max_depth": depths, "n_estimators": sizes}
@@ -89,82 +120,53 @@ def grids(X: np.ndarray, y: np.ndarray, depths: list[int], sizes: range, folds: 
             kind(booster, grid, scoring="roc_auc", cv=folds, refit=False)
             for kind in (GridSearchCV, PathSearchCV)
         )
-        slow, fast = best_times(partial(theirs.fit, X, y), partial(ours.fit, X, y), repeats=3)
-        gaps = theirs.cv_results_["mean_test_score"] - ours.cv_results_["mean_test_score"]
-        row(name, slow, fast, slow / fast, f"{abs(gaps).max():.1g}")
+        slow, fast = best_times(partial(theirs.fit, X, y), partial(ours.fit, X, y), repeats=repeats)
+        differences = theirs.cv_results_["mean_test_score"] - ours.cv_results_["mean_test_score"]
+        row(name, slow, fast, slow / fast, f"{abs(differences).max():.1g}")
 
 
-def beside_optuna(X: np.ndarray, y: np.ndarray, n_trials: int) -> None:
-    """Both tune LightGBM over the same ranges by 3-fold AUC, and refit the winner."""
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    booster, folds = libraries(1)["LightGBM"], {"scoring": "roc_auc", "cv": 3}
-
-    def by_grid() -> tuple[BaseEstimator, int]:
-        grid = {"num_leaves": [8, 20, 48], "learning_rate": [0.03, 0.1]}
-        search = PathSearchCV(booster, grid | {"n_estimators": range(10, 301, 10)}, **folds)
-        return search.fit(X, y), len(search.cv_results_["params"])
-
-    def objective(trial: optuna.Trial) -> float:
-        trial.suggest_int("num_leaves", 8, 48, log=True)
-        trial.suggest_float("learning_rate", 0.03, 0.1, log=True)
-        trial.suggest_int("n_estimators", 10, 300)
-        return cross_val_score(clone(booster).set_params(**trial.params), X, y, **folds).mean()
-
-    def by_optuna() -> tuple[BaseEstimator, int]:
-        sampler = optuna.samplers.TPESampler(seed=0)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.optimize(objective, n_trials=n_trials)
-        return clone(booster).set_params(**study.best_params).fit(X, y), n_trials
-
-    header("tuning LightGBM", "candidates", "seconds", "test AUC")
-    for name, tune in {"`PathSearchCV`": by_grid, "Optuna (TPE)": by_optuna}.items():
-        start = time.perf_counter()
-        model, n_candidates = tune()
-        seconds = time.perf_counter() - start
-        auc = roc_auc_score(y_test, model.predict_proba(X_test)[:, 1])
-        row(name, n_candidates, seconds, f"{auc:.4f}")
-
-
-def coin_flips(n_runs: int) -> None:
-    """Every model's true error is a half, so a limit below that is a miss."""
-    booster = libraries(60)["LightGBM"].set_params(
-        num_leaves=4, learning_rate=1, min_child_samples=3
-    )
-    rng, limits = np.random.default_rng(0), []
-    for seed in range(n_runs):
-        X, y = rng.normal(size=(200, 8)), rng.integers(2, size=200)
-        selector = HoldoutComplexitySelector(booster, gamma=0.5, patience=20, random_state=seed)
-        bound = selector.fit(X, y).bound_
-        limits.append([bound.upper, beta.isf(0.05, bound.n_errors + 1, 100 - bound.n_errors)])
-    header(f"coin-flip labels, `patience=20`, {n_runs} runs", "misses at 95%")
-    names = "`bound_`", "the same limit with no correction for the choice"
-    for name, rate in zip(names, (np.array(limits) < 0.5).mean(axis=0), strict=True):
-        row(name, f"{rate:.1%}")
+def few_large_sizes(n_rows: int, sizes: list[int], repeats: int) -> None:
+    """A grid in which nearly every round is paid for, and nearly none is asked for."""
+    X, y = make_friedman1(n_rows, n_features=20, random_state=0)
+    learners = {
+        "AdaBoostRegressor": (ensemble.AdaBoostRegressor(random_state=0), X, y),
+        "the same on nullable columns": (
+            ensemble.AdaBoostRegressor(random_state=0),
+            pd.DataFrame(X).astype("Float64"),
+            y,
+        ),
+        "AdaBoostClassifier": (ensemble.AdaBoostClassifier(random_state=0), X, y > 14),
+        "LightGBM": (libraries(1)["LightGBM"].set_params(num_leaves=4), X, y > 14),
+    }
+    split = ShuffleSplit(1, test_size=0.5, random_state=0)
+    header(f"`n_estimators={sizes}`", "`GridSearchCV`, s", "`PathSearchCV`, s", "times faster")
+    for name, (learner, *data) in learners.items():
+        searches = (
+            kind(learner, {"n_estimators": sizes}, cv=split, refit=False)
+            for kind in (GridSearchCV, PathSearchCV)
+        )
+        theirs, ours = best_times(*(partial(s.fit, *data) for s in searches), repeats=repeats)
+        row(name, theirs, ours, theirs / ours)
 
 
 if __name__ == "__main__":
     # LightGBM 4.6 lacks the successor of `eval_set`, and names the columns of an array.
     warnings.filterwarnings("ignore", "The argument 'eval_set'|X does not have valid feature names")
-    warnings.filterwarnings("ignore", "The winner")  # none can beat the majority on coin flips
-    given = options(__doc__, "family", "patience", "grids", "optuna", "coins")
+    given = options(__doc__, "family", "patience", "grids", "few")
     name, (X, y) = max(data_sets(given.data).items(), key=lambda item: len(item[1][1]))
-    order = np.random.default_rng(0).permutation(len(y))[: 200 if given.quick else None]
-    X, y = X[order], y[order] % 2
+    X, y = resample(X, y % 2, replace=False, n_samples=200 if given.quick else None, random_state=0)
     print(f"{name}: {X.shape[0]:,} rows, {X.shape[1]} columns")
-    parts = {
-        "family": partial(one_family, X, y, *((3, 1) if given.quick else (100, 5))),
-        "patience": partial(early_stopping, X, y, *((1, 4, 1) if given.quick else (20, 2000, 5))),
-        "grids": partial(
-            grids,
-            X,
-            y,
-            *(([2], range(1, 3), 2) if given.quick else ([3, 5], range(10, 201, 10), 3)),
-        ),
-        "optuna": (lambda: None) if given.quick else partial(beside_optuna, X, y, 20),
-        "coins": partial(coin_flips, 2 if given.quick else 300),
-    }
-    for part in given.parts:
-        parts[part]()
+    if given.quick:
+        one_family(X, y, rounds=3, repeats=1)
+        early_stopping({name: (X, y)}, patience=1, cap=4, repeats=1)
+        grids(X, y, depths=[2], sizes=range(1, 3), folds=2, repeats=1)
+        few_large_sizes(100, sizes=[2, 4], repeats=1)
+    else:
+        if "family" in given.parts:
+            one_family(X, y, rounds=100, repeats=3)
+        if "patience" in given.parts:
+            early_stopping({name: (X, y)} | other_tables(), patience=20, cap=2000, repeats=3)
+        if "grids" in given.parts:
+            grids(X, y, depths=[3, 5], sizes=range(10, 201, 10), folds=3, repeats=1)
+        if "few" in given.parts:
+            few_large_sizes(1000, sizes=[500, 1000], repeats=1)

@@ -3,13 +3,15 @@
 from functools import partial
 
 import numpy as np
+from sklearn.datasets import make_regression
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 
 from skcv_theory import PathSearchCV
 
@@ -67,10 +69,36 @@ def memory(X: np.ndarray, y: np.ndarray, most: int) -> None:
     row("`PathSearchCV`", *(peak_bytes(partial(s.fit, X, y)) / 1e6 for s in searches))
 
 
+def pipeline_memory(n_rows: int) -> None:
+    """Each step's output is as large as the table, so a search must not hold them all."""
+    X, y = make_regression(n_rows, n_features=10, noise=1, random_state=0)
+    steps = SimpleImputer(), StandardScaler(), MinMaxScaler(), Normalizer(), Ridge()
+    alphas = {"ridge__alpha": [0.1, 1, 10]}
+    tuned = {
+        "the last step": alphas,
+        "the second and the last": alphas | {"standardscaler__with_mean": [True, False]},
+    }
+    header(
+        f"peak MB, five steps on {n_rows:,} rows; tuned",
+        "`GridSearchCV`",
+        "`PathSearchCV`",
+        "ratio",
+    )
+    for name, grid in tuned.items():
+        theirs, ours = (
+            peak_bytes(partial(kind(make_pipeline(*steps), grid, cv=3).fit, X, y)) / 1e6
+            for kind in (GridSearchCV, PathSearchCV)
+        )
+        row(name, theirs, ours, ours / theirs)
+
+
 if __name__ == "__main__":
-    given = options(__doc__)
+    given = options(__doc__, "speed", "memory")
     X, y = max(data_sets(given.data).values(), key=lambda data: len(data[1]))
     if given.quick:
         X, y = X[:150], y[:150]
-    speed(X, y % 2, size=2 if given.quick else 20, repeats=1 if given.quick else 5)
-    memory(X, y % 2, most=6 if given.quick else 50)
+    if "speed" in given.parts:
+        speed(X, y % 2, size=2 if given.quick else 20, repeats=1 if given.quick else 5)
+    if "memory" in given.parts:
+        memory(X, y % 2, most=6 if given.quick else 50)
+        pipeline_memory(200 if given.quick else 1_000_000)
