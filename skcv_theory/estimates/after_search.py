@@ -1,30 +1,32 @@
 """The winner's score after cross-validation, without the optimism of the choice.
 
 This is the bootstrap of Tsamardinos, Greasidou and Borboudakis (2018): choose on the rows that are
-drawn, and score that choice on the rest.
+drawn, and score that choice on the rest. As in a search, the mean over folds decides.
 """
 
+import math
 from collections.abc import Callable, Mapping
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.seeds import generator
-from skcv_theory.certificates.predictions import HoldoutPredictions, checked_targets, group_codes
+from skcv_theory.certificates.columns import checked_targets, group_codes
+from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.request import IntervalRequest
-from skcv_theory.estimates.bootstrap import checked_observed, normal_limits, reaches
-from skcv_theory.estimates.estimate import AFTER_SEARCH, Estimate, Estimates
-from skcv_theory.estimates.resampling import Resampler, defined
-from skcv_theory.metrics.base import Metric, Statistic
-from skcv_theory.metrics.names import is_several, metric_of_scoring, resolve
-from skcv_theory.metrics.outcomes import Outcomes
+from skcv_theory.certificates.subgroups import Partition, answer
+from skcv_theory.estimates import bootstrap
+from skcv_theory.estimates.estimate import AFTER_SEARCH, Estimate, EstimateResult, Estimates
+from skcv_theory.estimates.resampling import CELLS_AT_ONCE, Resampler
+from skcv_theory.metrics.base import Metric, Statistic, UndefinedMetric, ratio, row_weights
+from skcv_theory.metrics.names import metric_of_scoring, resolve
+from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.scorers import Replayed
 
-MOST_SCORER_CALLS = 200_000
+MOST_SCORER_CALLS = 1_000_000
 
 
 def estimate_after_search(
@@ -32,109 +34,179 @@ def estimate_after_search(
     responses: Mapping[str, Array],
     rows: Ints,
     *,
+    folds: Ints | None = None,
     classes: Array | None,
     winner: int,
     scoring: Any,
     name: str,
     metric: Any = None,
     groups: Column | None = None,
+    block_length: int | None = None,
+    by: Any = None,
+    choice_weights: Column | None = None,
     delta: float = 0.05,
     side: str = "both",
     pos_label: Any = None,
     n_resamples: int = 2000,
     random_state: Seed = 0,
-) -> Any:
+) -> EstimateResult:
     """An `Estimate` of `metric` for the model called `name`, which `scoring` chose.
 
-    `responses[method][candidate, i]` is an out-of-fold response for the row `rows[i]` of `y` and
-    `groups`. Folds are pooled. A candidate whose responses hold NaN never wins.
+    `responses[method][candidate, i]` is the response of split `folds[i]` for the row `rows[i]` of
+    `y`, `groups`, `by` and `choice_weights`, which weighed the scores that made the choice. A
+    candidate whose responses hold NaN never wins.
     """
     n_resamples = check_count("n_resamples", n_resamples, 2)
-    y, n_candidates = checked_targets(y), len(next(iter(responses.values())))
-    codes = group_codes(groups, len(y))
-    # A row that was tested several times is drawn as one.
-    units = np.unique(rows if codes is None else codes[rows], return_inverse=True)[1]
-    evidence = HoldoutPredictions(
-        model=name,
-        y=y[rows],
-        classes=None if classes is None else np.asarray(classes),
-        responses={method: values[winner] for method, values in responses.items()},
-        groups=None if codes is None else units,
-        n_candidates=n_candidates,
-    )
     own, chosen_label = metric_of_scoring(scoring, classes)
     if own is None:
         raise ValueError(
             "The choice can be repeated only for a scoring that is a name, an object of "
             f"skcv_theory.metrics or from make_scorer; got {scoring!r}."
         )
+    folds = np.zeros_like(rows) if folds is None else folds
+    y, weights = checked_targets(y), row_weights(choice_weights)
+    # A row that was tested several times is drawn as one.
+    tested, places = np.unique(rows, return_inverse=True)
+    codes = group_codes(groups, len(y))
+    codes = None if codes is None else _renumbered(codes[tested])
+    resampler = Resampler(len(tested), codes, block_length)
+    predictions = HoldoutPredictions(
+        model=name,
+        y=y[rows],
+        classes=None if classes is None else np.asarray(classes),
+        responses={method: values[winner] for method, values in responses.items()},
+        groups=None if codes is None else codes[places],
+        n_candidates=len(next(iter(responses.values()))),
+    )
     metric = own if metric is None else metric
     pos_label = chosen_label if pos_label is None else pos_label
-    question = IntervalRequest.of(evidence, None, metric, pos_label, delta, side)
-    observed = {key: checked_observed(question, each) for key, each in question.metrics.items()}
+    request = IntervalRequest.of(predictions, None, metric, pos_label, delta, side)
+    partition = None if by is None else Partition.of(by, len(y)).take(rows)
 
-    @cache
-    def statistic(of: Metric, candidate: int) -> Statistic:
-        own = {method: values[candidate] for method, values in responses.items()}
-        found = attempt(lambda: of.statistic(Outcomes(question.targets, own)), candidate == winner)
-        return (lambda w: np.full(len(w), np.nan)) if isinstance(found, Failure) else found
-
-    choosing = resolve(scoring, question.models[0], chosen_label)
-    if isinstance(choosing, Replayed) and n_candidates * n_resamples > MOST_SCORER_CALLS:
-        raise ValueError(
-            f"Choosing by {choosing.name} in {n_resamples:,} resamples of {n_candidates:,} "
-            f"candidates would call its scorer more than the limit of {MOST_SCORER_CALLS:,} times. "
-            f"Use n_resamples={max(MOST_SCORER_CALLS // n_candidates, 2)} or fewer."
-        )
-    resampler, scored = Resampler(len(units), units), []
-    for counts in resampler.draws(n_resamples, generator(random_state)):
-        scores = [choosing.sign * statistic(choosing, c)(counts) for c in range(n_candidates)]
-        scored.append(_out_of_bag(np.array(scores), counts, question, statistic))
-
-    n_rows = len(np.unique(rows))
-    found = {
-        key: _estimate(question, each, observed[key], values, resampler.n_units, n_rows)
-        for (key, each), values in zip(question.metrics.items(), np.hstack(scored), strict=True)
-    }
-    return Estimates(found) if is_several(metric) else next(iter(found.values()))
-
-
-def _out_of_bag(
-    scores: Floats, counts: Floats, question: IntervalRequest, statistic: Callable[..., Statistic]
-) -> Floats:
-    """[metric, resample]: the value of each resample's winner on the rows that were not drawn."""
-    left = (counts == 0).astype(float)
-    chosen = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
-    usable = left.any(axis=1) & np.isfinite(scores).any(axis=0)
-    values = np.full((len(question.metrics), len(counts)), np.nan)
-    for candidate in np.unique(chosen[usable]).tolist():
-        won = usable & (chosen == candidate)
-        for row, metric in zip(values, question.metrics.values(), strict=True):
-            row[won] = statistic(metric, candidate)(left[won])
-    return values
-
-
-def _estimate(
-    question: IntervalRequest,
-    metric: Metric,
-    observed: float,
-    values: Floats,
-    n_units: int,
-    n_rows: int,
-) -> Estimate:
-    values = defined(values, metric.name)
-    centre, tail = float(values.mean()), np.exp(question.level)
-
-    def percentile(side: int) -> float:
-        return float(np.quantile(values, 1 - tail if side > 0 else tail))
-
-    by_error = normal_limits(centre, values, question.level, n_units)
-    limit_at = percentile if reaches(question.level, values) else by_error
-    return Estimate(
-        **question.described(metric, n_units=n_units, n_rows=n_rows),
-        **question.interval(metric, centre, limit_at),
-        observed=observed,
-        estimate=centre,
-        method=AFTER_SEARCH,
-        n_resamples=len(values),
+    search = _Search(request.targets, responses, request.n_candidates, resampler, places)
+    choosing = resolve(scoring, request.models[0], chosen_label)
+    choose = search.chooser(
+        choosing, folds, None if weights is None else weights[rows], n_resamples
     )
+    chosen, left_out = [], []
+    for counts in resampler.draws(n_resamples, generator(random_state), 64 * CELLS_AT_ONCE):
+        chosen.append(choose(counts))
+        left_out.append(np.packbits(counts == 0, axis=1))
+    repeats = np.concatenate(chosen), np.vstack(left_out)
+
+    def one(request: IntervalRequest, metric: Metric) -> Estimate:
+        try:
+            return search.estimate(request, metric, *repeats)
+        except UndefinedMetric:
+            if request.rows is None:
+                raise
+            return Estimate(**request.undefined(metric, estimate=math.nan), n_resamples=0)
+
+    return answer(request, partition, one, Estimates)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """Every candidate's predictions. `places` gives each one's row among those that are drawn."""
+
+    targets: Targets
+    responses: Mapping[str, Array]
+    n_candidates: int
+    resampler: Resampler
+    places: Ints
+
+    def chooser(
+        self, metric: Metric, folds: Ints, weights: Floats | None, n_resamples: int
+    ) -> Callable[[Floats], Ints]:
+        """From counts [resample, row] to the candidate with the best mean over folds, or -1."""
+        order = np.argsort(folds, kind="stable")
+        parts = np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
+        _check_scorer_calls(metric, self.n_candidates, len(parts), n_resamples)
+        scorers: list[list[Statistic | None]] = []
+        has_failed = np.zeros(self.n_candidates, bool)
+        for part in parts:
+            targets = self.targets.take(part)
+            scorers.append([None] * self.n_candidates)
+            for candidate in range(self.n_candidates):
+                try:
+                    scorers[-1][candidate] = metric.scores(self._outcomes(candidate, part, targets))
+                except ValueError as error:  # a fold that lacks a class is no candidate's fault
+                    has_failed[candidate] |= not isinstance(error, UndefinedMetric)
+
+        def choose(counts: Floats) -> Ints:
+            totals, divisors = np.zeros((2, self.n_candidates, len(counts)))
+            for part, of_fold in zip(parts, scorers, strict=True):
+                drawn = counts[:, self.places[part]]
+                # A fold counts as often as its rows were drawn, which matters for leave-one-out.
+                times = drawn.mean(axis=1)
+                drawn = drawn if weights is None else drawn * weights[part]
+                used = np.flatnonzero(drawn.any(axis=1))
+                drawn, times = drawn[used], times[used]
+                for candidate, scorer in enumerate(of_fold):
+                    if scorer is not None and len(used):
+                        scores = scorer(drawn)
+                        totals[candidate, used] += times * np.nan_to_num(scores)
+                        divisors[candidate, used] += times * ~np.isnan(scores)
+            divisors[has_failed] = 0
+            means = ratio(totals, divisors, -math.inf)
+            # As in a search, the first of equal candidates wins, whatever the rounding.
+            is_best = np.isclose(means, means.max(axis=0), rtol=1e-13, atol=0)
+            return np.where(divisors.any(axis=0), is_best.argmax(axis=0), -1)
+
+        return choose
+
+    def estimate(
+        self, request: IntervalRequest, metric: Metric, chosen: Ints, left_out: Array
+    ) -> Estimate:
+        """From each resample's choice, and a bit for each row that it left out."""
+        observed, level = bootstrap.checked_observed(request, metric), request.level
+        part = np.arange(len(self.places)) if request.rows is None else request.rows
+        places, values = self.places[part], np.full(len(chosen), np.nan)
+        bytes_, bits = places // 8, (128 >> places % 8).astype(np.uint8)
+        for candidate in np.unique(chosen[chosen >= 0]).tolist():
+            statistic = metric.statistic(self._outcomes(candidate, part, request.targets))
+            won = np.flatnonzero(chosen == candidate)
+            for batch in np.array_split(won, 1 + len(won) * len(part) // CELLS_AT_ONCE):
+                is_left = left_out[batch].take(bytes_, axis=1) & bits > 0
+                if (used := is_left.any(axis=1)).any():
+                    values[batch[used]] = statistic(is_left[used].astype(float))
+
+        units = Resampler(len(part), _renumbered(self.resampler.unit_of_rows[places]))
+        n_defined = int(np.isfinite(values).sum())
+        centre = float(np.nanmean(values)) if n_defined else observed
+
+        def usual(kept: Floats) -> bootstrap.Interval:
+            if bootstrap.reaches(level, kept):
+                tails = {-1: math.exp(level), 1: 1 - math.exp(level)}
+                return bootstrap.Interval("", lambda side: float(np.quantile(kept, tails[side])))
+            error = bootstrap.standard_deviation(kept)
+            distance = bootstrap.student_quantile(level, units.n_units) * error
+            return bootstrap.Interval("", lambda side: centre + side * distance)
+
+        found = bootstrap.guarded(request, metric, units, centre, values, usual, keeps_usual=True)
+        n_rows, n_units = len(np.unique(places)), units.n_units
+        return Estimate(
+            **request.described(metric, units=self.resampler.units, n_rows=n_rows, n_units=n_units),
+            **request.interval(metric, centre, found.limit_at),
+            observed=observed,
+            estimate=centre,
+            method=AFTER_SEARCH,
+            n_resamples=n_defined,
+        )
+
+    def _outcomes(self, candidate: int, part: Ints, targets: Targets) -> Outcomes:
+        return Outcomes(targets, {name: r[candidate, part] for name, r in self.responses.items()})
+
+
+def _renumbered(codes: Ints) -> Ints:
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def _check_scorer_calls(metric: Metric, n_candidates: int, n_folds: int, n_resamples: int) -> None:
+    if isinstance(metric, Replayed) and n_candidates * n_folds * n_resamples > MOST_SCORER_CALLS:
+        raise ValueError(
+            f"Choosing by {metric.name} in {n_resamples:,} resamples of {n_candidates:,} "
+            f"candidates on {n_folds:,} folds would call its scorer more than the limit of "
+            f"{MOST_SCORER_CALLS:,} times. Use "
+            f"n_resamples={max(MOST_SCORER_CALLS // (n_candidates * n_folds), 2)} or fewer."
+        )

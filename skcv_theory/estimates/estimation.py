@@ -230,7 +230,7 @@ def estimate_holdout(
         try:
             if request.lacks_a_class(metric) or (weights is not None and not weights.any()):
                 raise UndefinedMetric(f"{metric.name} needs a row of each class in class_mix.")
-            resampler = _resampler(request, block_length)
+            resampler = _resampler(request, block_length, metric)
             found = bootstrap_estimate(request, metric, resampler, n_resamples, rng)
         except UndefinedMetric:
             if request.rows is None:
@@ -243,8 +243,14 @@ def estimate_holdout(
     return answer(whole, by, one, Estimates)
 
 
-def _resampler(request: IntervalRequest, block_length: int | None) -> Resampler:
-    return Resampler(len(request.targets), request.groups, block_length)
+def _resampler(
+    request: IntervalRequest, block_length: int | None, metric: Metric | None = None
+) -> Resampler:
+    targets = request.targets
+    strata = None if request.class_mix is None else targets.codes
+    is_mixed = metric is None or metric.depends_on_mix(targets)
+    weights = request.weights if is_mixed else request.sample_weight
+    return Resampler(len(targets), request.groups, block_length, strata, weights)
 
 
 def estimate_evidence(*arguments: Any, **options: Any) -> Any:

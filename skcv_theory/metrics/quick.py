@@ -108,6 +108,7 @@ class _SummedMistakes(_Summed):
 
     def __init__(self, metric: Metric, targets: Targets, weights: Floats | None) -> None:
         super().__init__(NAMED["accuracy"], targets, weights, targets.y)
+        self.is_text = isinstance(self.y[0], str)
         self.is_balanced = isinstance(metric, Averaged)
         self.adds_exactly = weights is None and not self.is_balanced
         if self.is_balanced:
@@ -119,7 +120,7 @@ class _SummedMistakes(_Summed):
     def __call__(self, response: Array, method: str) -> float:
         # Right rows are summed as scikit-learn sums them, so that a search breaks ties alike.
         predictions = np.asarray(response)
-        if predictions.size != len(self.y):
+        if predictions.size != len(self.y) or not self._are_labels(predictions):
             return np.nan
         right = predictions.ravel() == self.y
         if self.adds_exactly:
@@ -132,6 +133,17 @@ class _SummedMistakes(_Summed):
 
     def from_totals(self, totals: Floats) -> Floats:
         return (self.total_factor - np.maximum(totals, 0)) / self.total_factor
+
+    def _weighted_losses(self, predictions: Array, rows: Array | slice = slice(None)) -> Floats:
+        if not self._are_labels(np.asarray(predictions)):
+            return self.factors[rows] * np.nan
+        return super()._weighted_losses(predictions, rows)
+
+    def _are_labels(self, predictions: Array) -> bool:
+        """False for raw scores, and for numbers against text, which would all count as wrong."""
+        if predictions.dtype.kind == "f" and (predictions != predictions.round()).any():
+            return False
+        return predictions.size == 0 or isinstance(predictions.flat[0], str) == self.is_text
 
 
 class _SummedErrors(_Summed):

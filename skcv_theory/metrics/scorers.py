@@ -146,8 +146,8 @@ class Replayed(Metric):
         _, first, cells = np.unique(pairs, return_index=True, return_inverse=True)
         y, response = y[first], response[first]
         # Counts go in as sample_weight, unless the function is seen to treat the two differently.
-        trial = 1.0 + np.arange(len(first)) % 7
-        weighs = self.takes_weights and math.isclose(*each(partial(score, trial), [False, True]))
+        of_all = partial(score, np.bincount(cells))
+        weighs = self.takes_weights and math.isclose(*each(of_all, [False, True]))
         once = cache(lambda counts: score(np.frombuffer(counts), weighs))
         return OfCounts([cells], len(first), lambda counts: each(once, map(bytes, counts)))
 

@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 
 from skcv_theory._typing import Floats, Ints
 
+_MOST_DENSE_CELLS = 32
+
 
 @dataclass(frozen=True, eq=False)
 class OfSums:
@@ -35,7 +37,7 @@ class OfCounts:
 
     def __call__(self, weights: Floats) -> Floats:
         n = self.n_cells
-        if len(weights) > weights.shape[1] and n <= len(weights):  # a loop would take longer
+        if n <= min(len(weights), _MOST_DENSE_CELLS):  # one product then beats a loop
             return self.finish(weights @ sum(np.eye(n)[each] for each in self.cells))
         counts = [sum(np.bincount(each, row, n) for each in self.cells) for row in weights]
         return self.finish(np.array(counts))

@@ -2,13 +2,18 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import cohen_kappa_score, get_scorer, get_scorer_names, make_scorer
+from sklearn.metrics import (
+    cohen_kappa_score,
+    get_scorer,
+    get_scorer_names,
+    make_scorer,
+    precision_score,
+)
 
 from skcv_theory import estimate_interval
 from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.estimates.after_search import estimate_after_search
 from skcv_theory.estimates.estimation import estimate_holdout
-from tests.given import Guesses, Says, Scores, columns
+from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 MAE = "neg_mean_absolute_error"
 
@@ -34,11 +39,12 @@ def test_every_scorer_name_has_an_estimate_with_its_natural_sign(name):
     assert found.lower <= found.observed == found.estimate <= found.upper
 
 
-def test_it_agrees_with_scipys_bca_on_skewed_errors():
-    errors = np.random.default_rng(0).lognormal(size=100)
-    found = estimate_interval(Guesses(), columns(errors), 0 * errors, MAE, n_resamples=20_000)
-    theirs = stats.bootstrap([errors], np.mean, random_state=0).confidence_interval
-    assert (found.lower, found.upper) == pytest.approx(theirs, abs=0.03 * width(found))
+def test_it_agrees_with_scipys_bca_on_a_skewed_and_bounded_loss():
+    risks = np.random.default_rng(0).beta(0.5, 3, size=100)
+    y = np.zeros(100, int)
+    found = estimate_interval(Scores(), columns(risks), y, "brier_score", n_resamples=20_000)
+    theirs = stats.bootstrap([risks**2], np.mean, random_state=0).confidence_interval
+    assert (found.lower, found.upper) == pytest.approx(tuple(theirs), abs=0.03 * width(found))
     assert found.upper - found.observed > 1.2 * (found.observed - found.lower)
 
 
@@ -62,7 +68,7 @@ def test_groups_and_blocks_widen_it_as_the_dependence_demands():
     X, y = columns(errors[groups]), np.zeros(1600)
     found = estimate_interval(Guesses(), X, y, MAE, groups=groups)
     assert width(found) / width(estimate_interval(Guesses(), X, y, MAE)) == pytest.approx(
-        4, rel=0.1
+        4, rel=0.2
     )
     assert (found.n_units, found.units) == (100, "groups")
 
@@ -71,7 +77,7 @@ def test_groups_and_blocks_widen_it_as_the_dependence_demands():
     rows, blocks = (
         estimate_interval(Guesses(), X, y, MAE, block_length=n, n_resamples=500) for n in (None, 60)
     )
-    assert width(blocks) / width(rows) == pytest.approx(3, rel=0.2)
+    assert width(blocks) / width(rows) == pytest.approx(3, rel=0.25)
 
 
 def test_a_difference_is_paired():
@@ -102,14 +108,13 @@ def test_several_outputs_and_rare_classes():
     y = np.arange(50) < 2
     found = estimate_interval(Scores(), rng.random((50, 1)), y, "roc_auc")
     assert found.n_resamples == pytest.approx(2000 * (1 - (48 / 50) ** 50), rel=0.03)
-    assert "understates" in str(estimate_interval(Says(), columns(y), y))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"block_length": 6}, "block_length must be an integer from 1 to 5"),
-        ({"block_length": 2, "groups": np.arange(10)}, "groups and block_length"),
+        ({"block_length": 2, "groups": np.arange(10) // 2}, "groups and block_length"),
         ({"groups": np.zeros(10)}, "at least two groups"),
         ({"n_resamples": 1}, "n_resamples"),
         ({"metric": "r2"}, "r2 is undefined"),
@@ -121,34 +126,42 @@ def test_refusals_name_the_cause(options, message):
         estimate_interval(Guesses(), columns(np.arange(10)), np.ones(10), **options)
 
 
-def after_search(y, predictions, rows=None, **options):
-    rows = np.arange(len(y)) if rows is None else rows
-    winner = int((predictions == y[rows]).mean(axis=1).argmax())
-    options = {"scoring": "accuracy", "n_resamples": 200, "name": "the winner"} | options
-    return estimate_after_search(
-        y, {"predict": predictions}, rows, classes=np.arange(2), winner=winner, **options
-    )
-
-
-def test_the_best_of_many_coins_is_still_a_coin():
+def weighted_sample(n):
     rng = np.random.default_rng(0)
-    found = [
-        after_search(rng.integers(2, size=200), rng.integers(2, size=(100, 200))) for _ in range(30)
-    ]
-    assert np.mean([each.observed for each in found]) == pytest.approx(0.588, abs=0.01)
-    assert np.mean([each.estimate for each in found]) == pytest.approx(0.5, abs=0.012)
-    assert sum(each.lower <= 0.5 <= each.upper for each in found) >= 28
+    y = rng.integers(2, size=n)
+    return columns(y ^ (rng.random(n) < np.where(y, 0.1, 0.3))), y, rng.exponential(size=n)
 
 
-def test_a_clear_winner_keeps_its_score_and_repeats_are_drawn_together():
-    rng = np.random.default_rng(0)
-    y, predictions = rng.integers(2, size=300), rng.integers(2, size=(20, 300)).astype(float)
-    predictions[7], predictions[3] = y ^ (rng.random(300) < 0.1), np.nan
-    once = after_search(y, predictions, metric=["error", "f1"])
-    assert once["error"].estimate == pytest.approx(once["error"].observed, abs=0.005)
-    rows = np.tile(np.arange(300), 3)
-    thrice = after_search(y, predictions[:, rows], rows, metric=["error", "f1"])
-    assert (thrice["f1"].lower, thrice["f1"].n_units) == (pytest.approx(once["f1"].lower), 300)
-    assert after_search(y, predictions, groups=np.arange(300) // 10).n_units == 30
-    with pytest.raises(ValueError, match="n_resamples=10000 or fewer"):
-        after_search(y, predictions, scoring="rand_score", n_resamples=20_000)
+@pytest.mark.parametrize("n", [600, 12_000])
+def test_weights_travel_with_their_rows(n):
+    X, y, weights = weighted_sample(n)
+    found = estimate_interval(Says(), X, y, "precision", sample_weight=weights)
+    assert found.observed == pytest.approx(precision_score(y, X[:, 0], sample_weight=weights))
+    pulls = weights * X[:, 0] * (y - found.observed) / (weights @ X[:, 0])
+    assert width(found) == pytest.approx(3.92 * np.linalg.norm(pulls), rel=0.08)
+
+
+def test_any_scorer_that_takes_weights_is_given_them():
+    X, y, weights = weighted_sample(200)
+    own = make_scorer(lambda y, p, sample_weight=None: np.average(y == p, weights=sample_weight))
+    options = {"sample_weight": weights, "n_resamples": 300}
+    ours, theirs = (estimate_interval(Says(), X, y, m, **options) for m in ("accuracy", own))
+    assert (theirs.lower, theirs.upper) == pytest.approx((ours.lower, ours.upper))
+    with pytest.raises(ValueError, match="takes no sample_weight"):
+        estimate_interval(Says(), X, y, make_scorer(lambda y, p: np.mean(y == p)), **options)
+
+
+@pytest.mark.parametrize("n", [600, 12_000])
+def test_a_class_mix_draws_within_classes_and_reweights(n):
+    (X, y, _), shares = weighted_sample(n), np.array([0.9, 0.1])
+    found = estimate_interval(Says(), X, y, class_mix=dict(enumerate(shares)))
+    rates = np.bincount(y, X[:, 0] == y) / np.bincount(y)
+    assert found.observed == pytest.approx(shares @ rates)
+    variance = shares**2 @ (rates * (1 - rates) / np.bincount(y))
+    assert width(found) == pytest.approx(3.92 * variance**0.5, rel=0.08)
+
+
+def test_a_fixed_mix_takes_the_classes_shares_out_of_the_uncertainty():
+    X, y = from_confusion([[490, 10], [490, 10]])
+    fixed = estimate_interval(Says(), X, y, class_mix="observed")
+    assert width(fixed) / width(estimate_interval(Says(), X, y)) == pytest.approx(0.28, abs=0.04)

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import certify, metrics
-from skcv_theory.metrics.names import NAMED, _as_given, metric_of_scoring
+from skcv_theory.metrics.names import NAMED, as_given, metric_of_scoring
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.recorded import Recorded
@@ -95,6 +95,8 @@ def test_a_summed_score_is_the_scorers_own_and_follows_from_its_total(name):
         total = quick.row_loss(said[:9], slice(9)).sum() + quick.row_loss(said)[9:].sum()
         assert quick.from_totals(np.array([total])) == pytest.approx([expected])
         assert np.isnan(quick(said[1:], "predict"))
+    for no_labels in [said + 0.5, said.astype(str)] if classes is not None else []:
+        assert np.isnan([quick(no_labels, "predict"), quick.row_loss(no_labels).sum()]).all()
 
 
 @pytest.mark.parametrize(
@@ -229,7 +231,7 @@ def test_a_made_scorer_is_known_by_its_function_and_settings():
     assert metric_of_scoring(metrics.FBeta(2, pos_label="no")) == (metrics.FBeta(2), "no")
     assert metric_of_scoring("f1") == ("f1", 1)
     assert metric_of_scoring(lambda model, X, y: 0) == (None, None)
-    assert [_as_given(m).sign for m in ("r2", "neg_max_error", metrics.ErrorQuantile(0.9))] == [
+    assert [as_given(m).sign for m in ("r2", "neg_max_error", metrics.ErrorQuantile(0.9))] == [
         1,
         -1,
         -1,
