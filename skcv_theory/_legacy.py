@@ -3,10 +3,14 @@
 import sys
 from importlib import import_module
 from types import ModuleType
+from typing import Any
+
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.utils.multiclass import type_of_target
 
 # Both sides are below `skcv_theory`.
 _MOVED = {
-    "_core.seeds.ShuffledFolds": "_utils.seeds.ShuffledFolds",
+    "_core.seeds.ShuffledFolds": "_legacy.ShuffledFolds",
     "bounds.certificate.Certificate": "Certificate",
     "bounds.certificate.Certificates": "Certificates",
     "bounds.effective_dimension.EffectiveDimension": "EffectiveDimension",
@@ -27,6 +31,19 @@ _MOVED = {
     "selection.path_search.PathSearchCV": "PathSearchCV",
     "selection.penalized.PenalizedComplexitySelector": "PenalizedComplexitySelector",
 }
+
+
+class ShuffledFolds(KFold):
+    """The splitter through which 0.2.0 seeded a `TargetEncoder`."""
+
+    def __init__(self, n_splits: int, target_type: str, random_state: int) -> None:
+        super().__init__(n_splits, shuffle=True, random_state=random_state)
+        self.target_type = target_type
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+        has_classes = type_of_target(y) in ("binary", "multiclass")
+        kind = StratifiedKFold if has_classes and self.target_type != "continuous" else KFold
+        return kind(self.n_splits, shuffle=True, random_state=self.random_state).split(X, y)
 
 
 def register_old_names() -> None:

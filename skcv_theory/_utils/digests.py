@@ -22,7 +22,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals import dependencies
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array
@@ -121,12 +120,12 @@ def _table_parts(table: Any) -> Iterable[Any]:
     if issparse(table):
         rows = table.tocsr()
         return kind, rows.shape, rows.data, rows.indices, rows.indptr
-    if dependencies.is_pandas_dataframe(table):
+    if nw.dependencies.is_pandas_dataframe(table):
         columns = [_pandas_column(column) for _, column in table.items()]
         return kind, table.columns, table.index, columns
-    if dependencies.is_pandas_series(table):
+    if nw.dependencies.is_pandas_series(table):
         return kind, table.name, table.index, _pandas_column(table)
-    if dependencies.is_pandas_index(table):
+    if nw.dependencies.is_pandas_index(table):
         return kind, list(table.names), _pandas_column(table.to_series())
     wrapped = nw.from_native(table, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
@@ -148,7 +147,7 @@ def _pandas_column(column: Any) -> tuple[Any, ...]:
     return repr(dtype), column.isna().to_numpy(), values
 
 
-def _column(column: nw.Series) -> tuple[Any, ...]:
+def _column(column: Any) -> tuple[Any, ...]:
     native, dtype, present = column.to_native(), column.dtype, column.drop_nulls()
     is_plain = dtype.is_float() or dtype.is_integer() or dtype in (nw.Datetime, nw.Duration)
     values = present.to_numpy() if is_plain else present.to_list()
@@ -231,7 +230,8 @@ def _names_read_by(function: FunctionType) -> dict[str, Any]:
         return found | {"": origin}
     steps = list(_instructions(code))
     attributes = {step.argval for step in steps if step.opcode in dis.hasname}
-    appended_to, read = set(), set()
+    appended_to: set[str] = set()
+    read: set[str] = set()
     for place, (step, following) in enumerate(pairwise(steps)):
         name = step.argval
         if step.opname == "IMPORT_NAME":

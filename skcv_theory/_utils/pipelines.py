@@ -1,11 +1,24 @@
 """Looking inside Pipelines and other wrappers."""
 
 import sys
+from collections.abc import Callable
 
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from skcv_theory._typing import Estimator
+
+
+def is_plain_pipeline(estimator: Estimator) -> bool:
+    """Whether it is scikit-learn's Pipeline or imbalanced-learn's. A subclass may do anything."""
+    return type(estimator) in (Pipeline, *loaded_classes("imblearn.pipeline", "Pipeline"))
+
+
+def flat_steps(estimator: Estimator, enters: Callable[[Estimator], bool]) -> list[Estimator]:
+    """The steps that do something, in order, through the Pipelines for which `enters` holds."""
+    if not (isinstance(estimator, Pipeline) and enters(estimator)):
+        return [] if estimator is None or estimator == "passthrough" else [estimator]
+    return [inner for _, step in estimator.steps for inner in flat_steps(step, enters)]
 
 
 def final_step(estimator: Estimator) -> tuple[str, Estimator]:

@@ -1,16 +1,19 @@
 """A data set with its metadata, and subsets of its rows."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory._utils.pipelines import loaded_classes
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,11 @@ class Rows:
         pairwise = get_tags(estimator).input_tags.pairwise
         if pairwise and np.shape(X) != (n_rows_of(X),) * 2:
             raise ValueError(f"A precomputed kernel must be square; got shape {np.shape(X)}.")
-        fit_params, score_params = (*params, {}, {})[:2]
-        for name, value in (fit_params | score_params).items():
-            is_weight = name.rpartition("__")[2] == "sample_weight"
-            if is_weight and _is_sequence(value) and n_rows_of(value) != n_rows_of(X):
-                raise ValueError(
-                    f"{name} has {n_rows_of(value):,} entries, but X has {n_rows_of(X):,} rows."
-                )
-        return cls(X, y, fit_params, score_params, pairwise)
+        fit_params, score_params = (
+            {name: _as_metadata(name, value, n_rows_of(X)) for name, value in given.items()}
+            for given in (*params, {}, {})[:2]
+        )
+        return cls(X, unboxed(y), fit_params, score_params, pairwise)
 
     def __len__(self) -> int:
         return n_rows_of(self.X)
@@ -97,7 +97,7 @@ def configured(estimator: Estimator, params: dict[str, Any]) -> Estimator:
 def copy_of(table: Table) -> Table:
     if type(table) is np.ndarray:  # deepcopy would visit every entry of an object array
         return table.copy(order="K")
-    if type(table) in loaded_classes("pandas", "DataFrame") and _is_one_block(table):
+    if nw.dependencies.is_pandas_dataframe(table) and _is_one_block(table):
         # pandas 2 changes the order in memory as it copies, and with it the rounding of sums.
         values = table.to_numpy().copy(order="K")
         return type(table)(values, table.index, table.columns, copy=False)
@@ -144,6 +144,33 @@ def is_missing(value: Any) -> bool:
     """Whether a cell is None, NaN, NaT or pandas' NA, whose comparisons give NA."""
     unequal = value is None or value != value
     return bool(unequal) if isinstance(unequal, bool | np.bool_) else unequal is value
+
+
+def unboxed(column: Column) -> Column:
+    """The column with a type of NumPy's, if it holds booleans, numbers or decimals as objects."""
+    if column is None or issparse(column) or (array := np.asarray(column)).dtype != object:
+        return column
+    cells = array.ravel().tolist()
+    kinds = set(map(type, cells))
+    if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
+        return column
+    are_whole = all(issubclass(kind, Integral | np.bool_) for kind in kinds)
+    dtype = np.array(cells).dtype if are_whole else np.float64
+    return (column if hasattr(column, "astype") else array).astype(dtype)
+
+
+def _as_metadata(name: str, value: Any, n_rows: int) -> Any:
+    """A column that has no `shape`, such as a range or one of Arrow's, becomes an array."""
+    is_column = isinstance(value, Sequence) or (
+        hasattr(value, "__array__") and hasattr(value, "__len__")
+    )
+    if is_column and not (_is_sequence(value) or np.isscalar(value)):
+        value = np.asarray(value)
+    if name.rpartition("__")[2] != "sample_weight" or not _is_sequence(value):
+        return value
+    if n_rows_of(value) != n_rows:
+        raise ValueError(f"{name} has {n_rows_of(value):,} entries, but X has {n_rows:,} rows.")
+    return unboxed(value)
 
 
 def _is_sequence(value: Any) -> bool:

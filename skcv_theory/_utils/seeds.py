@@ -5,12 +5,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.preprocessing import TargetEncoder
-from sklearn.utils.multiclass import type_of_target
 
-from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._typing import Estimator
 
 SEED_LIMIT = 2**31 - 1
 
@@ -24,8 +23,11 @@ def generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-def seeded(estimator: Estimator, rng: np.random.Generator) -> Estimator:
-    """A clone in which each `random_state=None`, a splitter's too, is one integer."""
+def seeded(estimator: Estimator, rng: np.random.Generator, has_classes: bool = False) -> Estimator:
+    """A clone in which each `random_state=None`, a splitter's too, is one integer.
+
+    `has_classes` says that it is a part of a classifier.
+    """
     params, seeds = estimator.get_params(), {}
     for name, value in params.items():
         own_name = name.rpartition("__")[2]
@@ -39,32 +41,25 @@ def seeded(estimator: Estimator, rng: np.random.Generator) -> Estimator:
         if _is_unseeded_splitter(value):
             seeds[name] = _seeded_splitter(value, rng)
         elif own_name == "cv" and _shuffles_unseeded(params.get(owner, estimator)):
-            seeds[name] = ShuffledFolds(value, params[f"{name[:-2]}target_type"], _draw(rng))
+            # From scikit-learn 1.9, a TargetEncoder takes a seed only through its splitter.
+            target_type = params.get(owner, estimator).target_type
+            stratifies = target_type != "continuous"
+            if target_type == "auto":
+                stratifies = has_classes or is_classifier(estimator)
+            kind = StratifiedKFold if stratifies else KFold
+            seeds[name] = kind(value, shuffle=True, random_state=_draw(rng))
     return clone(estimator).set_params(**seeds)
 
 
-def seeded_value(value: Any, rng: np.random.Generator) -> Any:
+def seeded_value(value: Any, rng: np.random.Generator, has_classes: bool = False) -> Any:
     """A candidate's value for a parameter, seeded if it is an estimator or a splitter."""
     if _is_unseeded_splitter(value):
         return _seeded_splitter(value, rng)
     if hasattr(value, "get_params") and not isinstance(value, type):
-        return seeded(value, rng)
+        return seeded(value, rng, has_classes)
     if type(value) in (list, tuple):  # such as a Pipeline's steps
-        return type(value)(seeded_value(entry, rng) for entry in value)
+        return type(value)(seeded_value(entry, rng, has_classes) for entry in value)
     return value
-
-
-class ShuffledFolds(KFold):
-    """`TargetEncoder`'s own folds with a seed. From scikit-learn 1.9 it takes one only this way."""
-
-    def __init__(self, n_splits: int, target_type: str, random_state: int) -> None:
-        super().__init__(n_splits, shuffle=True, random_state=random_state)
-        self.target_type = target_type
-
-    def split(self, X: Table, y: Column = None, groups: Column = None) -> Any:
-        has_classes = type_of_target(y) in ("binary", "multiclass")
-        kind = StratifiedKFold if has_classes and self.target_type != "continuous" else KFold
-        return kind(self.n_splits, shuffle=True, random_state=self.random_state).split(X, y)
 
 
 def _shuffles_unseeded(estimator: Estimator) -> bool:

@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skcv_theory._typing import Estimator
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.pipelines import flat_steps
 from skcv_theory.protocols import offers
 from skcv_theory.theory.model_classes import (
     Halfspaces,
@@ -46,18 +47,11 @@ def model_class_of(
     """
     if vc_dimension is not None:
         return VCClass(check_count("vc_dimension", vc_dimension))
-    *steps, last = _flat_steps(estimator)
+    *steps, last = flat_steps(estimator, lambda pipeline: type(pipeline) is Pipeline)
     model_class = _class_of_classifier(last, n_leaves)
     for step in reversed(steps):
         model_class = _class_behind(step, model_class, last)
     return model_class
-
-
-def _flat_steps(estimator: Estimator) -> list[Estimator]:
-    if type(estimator) is not Pipeline:
-        return [estimator]
-    steps = [step for _, step in estimator.steps if step is not None and step != "passthrough"]
-    return [inner for step in steps for inner in _flat_steps(step)]
 
 
 def _class_of_classifier(estimator: Estimator, n_leaves: int | None) -> ModelClass:

@@ -158,7 +158,8 @@ def test_what_differs_has_another_digest_and_a_second_copy_has_the_same():
     found = list(map(digest, objects))
     for (one, first), (other, second) in combinations(zip(objects, found, strict=True), 2):
         assert first != second, (one, other)
-    assert list(map(digest, everything())) == found
+    for again, first in zip(everything(), found, strict=True):
+        assert digest(again) == first, again
     assert digest(1, 2) != digest((1, 2)) != digest(2, 1)
 
 
