@@ -136,7 +136,7 @@ def _in_utc(moment: datetime.date) -> np.datetime64:
 def _mixed(numbers: Array, precision: type = np.float64) -> Array:
     """Scrambled bits that are 0 for zero, so that sparse and dense tables agree."""
     with np.errstate(over="ignore"):
-        rounded = numbers.astype(precision, copy=False)
+        rounded: Array = numbers.astype(precision, copy=False)
     # The sum turns -0.0 into 0.0, and `fmin` gives every kind of NaN the same bits.
     wide: Floats = np.add(rounded, 0.0, dtype=np.float64)
     bits = np.fmin(wide, np.inf, out=wide).view(np.uint64)

@@ -93,7 +93,7 @@ def ladder(n_rows: int, target: float, delta: float) -> Ints:
     if n_rows <= fewest:
         return np.array([], dtype=np.int64)
     # Each rung costs a part of delta, which matters less with more rows.
-    step = min(2 / n_rows ** (1 / 3), 0.3)
+    step = min(max(5 / math.sqrt(n_rows), 0.03), 0.3)
     n_rungs = math.ceil(math.log(n_rows / fewest) / math.log1p(step))
     level = math.exp(cautious(math.log(delta / n_rungs), n_rows))
     sizes = np.geomspace(n_rows - 1, fewest, n_rungs, endpoint=False).astype(np.int64)
@@ -119,12 +119,14 @@ def _lowest_score_to_keep(
 
         def fails(index: int) -> bool:
             excess = np.bincount(codes, weights * ((own < ordered[index]) - (1 - target)))
-            return not mean_is_below(tally(excess + (1 - target)), 1 - target, level)
+            losses: Array = excess + (1 - target)
+            return not mean_is_below(tally(losses), 1 - target, level)
 
         n_passing = first_true(fails, 0, len(own))
     if n_passing:
         return float(ordered[n_passing - 1])
 
+    shares: Array
     if groups is None:
         shares, needed = np.ones(len(own)), f"{_fewest_rows(target, delta):,} {kind} rows"
     else:

@@ -136,7 +136,9 @@ def _count_copies(
 
 
 def _repeat_alike(repeats: Ints) -> bool:
-    """Whether many rows occur exactly k times, and hardly any k - 1 or k + 1 times."""
+    """Whether all counts are multiples of some k, or many are k and hardly any k - 1 or k + 1."""
+    if len(repeats) >= _FEWEST_REPEATED and np.gcd.reduce(repeats) > 1:
+        return True
     frequencies = np.append(np.bincount(repeats), 0)
     neighbours = frequencies[1:-2] + frequencies[3:]
     return bool((frequencies[2:-1] >= _FEWEST_REPEATED + 4 * neighbours).any())

@@ -73,7 +73,7 @@ def _is_copied_from(holdout: Rows, train: Rows) -> bool:
         return True
     starts = np.flatnonzero(trained == held[0])[:_FEWEST_ROWS_COMPARED]
     is_slice = any(np.array_equal(trained[start : start + len(held)], held) for start in starts)
-    return is_slice and np.count_nonzero(np.diff(held)) >= _FEWEST_ROWS_COMPARED
+    return is_slice and int(np.count_nonzero(np.diff(held))) >= _FEWEST_ROWS_COMPARED
 
 
 def _comparable(first: Table, second: Table) -> tuple[Array, Array] | None:
