@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
-HELPERS = {"common.py", "example_options.py", "searches.py"}
+HELPERS = {"common.py", "example_options.py", "populations.py", "searches.py"}
 SCRIPTS = sorted(path for path in (ROOT / "examples").rglob("*.py") if path.name not in HELPERS)
 PAGES = [
     page

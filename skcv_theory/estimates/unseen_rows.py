@@ -14,12 +14,13 @@ from skcv_theory.estimates.resampling import Resampler
 from skcv_theory.metrics.base import Metric, ratio
 from skcv_theory.metrics.losses import ErrorRate, LogLoss
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.regression import ErrorQuantile
+from skcv_theory.metrics.regression import R2, ErrorQuantile
 
 _N_TRIED = 5  # of the worst units by each ranking, and of the smallest classes
 # These were set by simulation, to cover heavy tails and cost normal errors about twice the width.
 _LOG_LOSS_HARM = 3.0
-_MOST_HEAVINESS = 3.0
+_MORE_FOR_R2 = 1.3
+_HEAVINESS_RANGE = (0.8, 3.0)
 _EACH_SIDE_OF_A_DIFFERENCE = 0.6
 
 
@@ -79,6 +80,7 @@ def _of_larger_errors(
         rankings = [(each**2).mean(axis=1) for each in errors]
         harm = max(_harm_of_doubling(metric, each, weights) for each in models)
         harm *= max(_heaviness(each[weights > 0]) for each in errors)
+        harm *= _MORE_FOR_R2 if isinstance(metric, R2) and not rival else 1
         sizes = np.abs(models[0].targets.numbers.reshape(errors[0].shape))
         rankings += [ratio(each, sizes, 0).mean(axis=1) for each in errors]  # for relative errors
     if rival:
@@ -119,7 +121,7 @@ def _heaviness(errors: Floats) -> float:
     """1 for normal errors, and more the more their mean square exceeds their squared mean."""
     mean = errors.mean()
     spread = np.mean((errors / mean) ** 2) / (math.pi / 2) if mean else 1.0
-    return float(np.clip(spread**3, 1, _MOST_HEAVINESS))
+    return float(np.clip(spread**3, *_HEAVINESS_RANGE))
 
 
 def _largest(values: Array) -> Ints:

@@ -104,6 +104,22 @@ class Metric(Stored, ABC):
     def __call__(
         self, estimator: Estimator, X: Table, y: Column, sample_weight: Column | None = None
     ) -> float:
+        """Score a fitted model, as any scorer of scikit-learn does.
+
+        Parameters
+        ----------
+        estimator : fitted classifier or regressor
+            The model to score.
+        X, y : array-like
+            The rows and their true targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight for each row.
+
+        Returns
+        -------
+        float
+            The metric's value, negated if it is a loss.
+        """
         check_consistent_length(X, y, sample_weight)
         check_no_missing_target(y)
         classes = np.asarray(estimator.classes_) if is_classifier(estimator) else None

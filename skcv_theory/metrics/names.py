@@ -21,6 +21,7 @@ from skcv_theory.metrics.regression import (
     R2,
     AbsoluteError,
     ErrorQuantile,
+    RelativeError,
     RootSquaredError,
     SquaredError,
 )
@@ -51,6 +52,7 @@ NAMED: dict[str, Metric] = {
         *(Averaged(rate, way) for way in ("macro", "weighted") for rate in _AVERAGED_RATES),
         ErrorQuantile(0.5),
         AbsoluteError(),
+        RelativeError(),
         SquaredError(),
         RootSquaredError(),
         R2(),
@@ -78,6 +80,7 @@ _FUNCTIONS = {
     theirs.log_loss: "log_loss",
     theirs.median_absolute_error: "median_absolute_error",
     theirs.mean_absolute_error: "mean_absolute_error",
+    theirs.mean_absolute_percentage_error: "mean_absolute_percentage_error",
     theirs.mean_squared_error: "mean_squared_error",
     theirs.root_mean_squared_error: "root_mean_squared_error",
     theirs.r2_score: "r2",

@@ -49,6 +49,15 @@ class AbsoluteError(MeanError):
 
 
 @dataclass(frozen=True)
+class RelativeError(MeanError):
+    name = "mean_absolute_percentage_error"
+
+    @staticmethod
+    def loss(predictions: Array, y: Array) -> Array:
+        return np.abs(predictions - y) / np.maximum(np.abs(y), np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
 class SquaredError(MeanError):
     name = "mean_squared_error"
 

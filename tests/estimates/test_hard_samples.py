@@ -58,7 +58,7 @@ def test_heavy_tails_are_covered_at_a_bounded_cost_in_width(metric, truth, optio
 def test_a_heavy_tail_widens_only_the_worst_side_of_any_scorer(monkeypatch):
     errors = np.random.default_rng(0).lognormal(size=60)
     X, y = columns(5 + errors, errors / (1 + errors.max())), np.full(60, 5.0)
-    cases = [(Guesses(), y, name) for name in (RMSE, "mean_absolute_percentage_error")]
+    cases = [(Guesses(), y, name) for name in (RMSE, "mean_squared_log_error")]
     cases.append((Scores(column=1), np.zeros(60, int), "log_loss"))
 
     def found():
