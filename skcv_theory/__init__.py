@@ -17,7 +17,7 @@ from skcv_theory.estimates.estimation import estimate_interval, estimate_predict
 from skcv_theory.estimates.gamma_curve import GammaCurve, gamma_curve
 from skcv_theory.estimates.learning_curve import LearningCurvePrediction, predict_learning_curve
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
-from skcv_theory.model_selection.path_search import PathSearchCV
+from skcv_theory.model_selection.path_search import PathSearchCV, RandomizedPathSearchCV
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "LearningCurvePrediction",
     "PathSearchCV",
     "PenalizedComplexitySelector",
+    "RandomizedPathSearchCV",
     "ScorecardClassifier",
     "SparsePerceptron",
     "Subgroups",

@@ -4,9 +4,12 @@ import sys
 from collections.abc import Callable
 
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 from skcv_theory._typing import Estimator
+
+_WRAPPERS = (TransformedTargetRegressor, "regressor"), (FixedThresholdClassifier, "estimator")
 
 
 def is_plain_pipeline(estimator: Estimator) -> bool:
@@ -31,11 +34,12 @@ def final_step(estimator: Estimator) -> tuple[str, Estimator]:
 
 
 def innermost(estimator: Estimator) -> tuple[str, Estimator]:
-    """As `final_step`, and into a `TransformedTargetRegressor` too."""
+    """As `final_step`, and into a target transform or a fixed threshold too."""
     prefix, last = final_step(estimator)
-    if isinstance(last, TransformedTargetRegressor) and last.regressor is not None:
-        inner_prefix, last = innermost(last.regressor)
-        prefix += f"regressor__{inner_prefix}"
+    for kind, name in _WRAPPERS:
+        if isinstance(last, kind) and getattr(last, name) is not None:
+            inner_prefix, last = innermost(getattr(last, name))
+            return f"{prefix}{name}__{inner_prefix}", last
     return prefix, last
 
 

@@ -1,132 +1,218 @@
-"""What both selectors share: the candidates to try, and acting as the chosen model."""
+"""What every search does: split, evaluate under a strategy, choose, refit and certify."""
 
-from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
-from typing import Any
+from time import time
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
+from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.pipelines import innermost
-from skcv_theory._utils.stored import Stored
+from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._utils.checks import (
+    check_between,
+    check_count,
+    check_error_score,
+    check_flag,
+    check_option,
+)
+from skcv_theory._utils.notebook import NotebookView
+from skcv_theory._utils.pages import Page, page_text
+from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.error_report import ErrorBound
-from skcv_theory.model_selection.axes import complexity_axis
+from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
+from skcv_theory.certificates.predictions import HoldoutPredictions
+from skcv_theory.certificates.seen_rows import remember_rows
+from skcv_theory.certificates.wording import model_name
+from skcv_theory.model_selection import summary
+from skcv_theory.model_selection.callbacks import Callbacks
+from skcv_theory.model_selection.candidates import SearchSpace
+from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.exporting import Exports
-from skcv_theory.model_selection.grid import Grid
-from skcv_theory.model_selection.results import Results
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.model_selection.fitting import Fitter
+from skcv_theory.model_selection.memory import ScoreMemory, folder_of, remembered_seed
+from skcv_theory.model_selection.plan import Plan, Refusals
+from skcv_theory.model_selection.progress import Bar, Progress
+from skcv_theory.model_selection.scoring import Scoring
+from skcv_theory.model_selection.splits import Split
+from skcv_theory.model_selection.statements import Basis, Statements
+from skcv_theory.model_selection.strategies import run_search
 from skcv_theory.model_selection.table import ScoreTable
-from skcv_theory.paths.routes import as_list, default_params
+from skcv_theory.model_selection.upgrades import upgraded
 
 
-def _delegated(name: str) -> Callable[..., Any]:
-    def model_has_it(self: "Selector") -> bool:
-        return hasattr(getattr(self, "best_estimator_", self.estimator), name)
+class Setup(NamedTuple):
+    """All that is settled before the first fit."""
 
-    def method(self: "Selector", X: Table) -> Any:
-        check_is_fitted(self, "best_estimator_")
-        return getattr(self.best_estimator_, name)(X)
-
-    method.__name__, method.__doc__ = name, f"Call `{name}` of `best_estimator_`."
-    return available_if(model_has_it)(method)
+    plan: Plan
+    space: SearchSpace
+    scoring: Scoring
+    splits: list[Split]  # the plan's, and any that serve only the choice
 
 
-class Selector(Stored, Exports, MetaEstimatorMixin, BaseEstimator):
-    """A meta-estimator that picks one candidate, and then acts as that model."""
+class Choice(NamedTuple):
+    """The winner's place in the table, and what its choice costs a statement on the holdout."""
+
+    table: ScoreTable
+    index: int | None  # None if there are several metrics, and none to choose by
+    n_candidates: int = 1
+    log_share: float = 0.0  # of delta
+
+
+class Winner(NamedTuple):
+    trained_on: Rows  # by `best_estimator_`
+    on_holdout: Predictor | None = None
+    remark: str = ""  # follows its name in a statement
+
+
+class BaseSearch(Statements, NotebookView, Exports):
+    """A search supplies `_set_up`, `_choose` and `_fit_winner`, and its `fit` calls `_search`."""
 
     estimator: Estimator
-    param_name: str | None
-    param_range: Iterable[Any] | None
-
-    best_estimator_: Estimator
+    delta: float
+    n_jobs: int | None
+    verbose: int
+    best_params_: dict[str, Any]
     bound_: ErrorBound | None
-    bound_note_: str | None
 
-    predict = _delegated("predict")
-    predict_proba = _delegated("predict_proba")
-    predict_log_proba = _delegated("predict_log_proba")
-    decision_function = _delegated("decision_function")
-    score_samples = _delegated("score_samples")
-    transform = _delegated("transform")
-    inverse_transform = _delegated("inverse_transform")
+    # For the searches that do not take these arguments.
+    scoring: Any = None
+    cv: Any = None
+    share = "exact"
+    race = False
+    patience: int | None = None
+    max_time: float | None = None
+    memory: Any = None
+    random_state: Any = 0
+    error_score: float | str = np.nan
+    pre_dispatch: int | str = "2*n_jobs"
 
-    @property
-    def cv_results_(self) -> dict[str, Any]:
-        """A column for each result and a row for each candidate, as in `GridSearchCV`."""
-        check_is_fitted(self, "best_estimator_")
-        return self._table.cv_results
+    def summary(self) -> str:
+        """Describe the winner, what can be said of it, and how it was found.
 
-    @property
-    def classes_(self) -> Array:
-        """The labels of `best_estimator_`."""
-        return self.best_estimator_.classes_
+        Returns
+        -------
+        str
+            A few sentences. A notebook shows the same.
+        """
+        check_is_fitted(self, "_basis")
+        return page_text(self._notebook_page())
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns seen in `fit`."""
-        return self.best_estimator_.n_features_in_
+    def _search(self, X: Table, y: Column, params: dict[str, Any]) -> None:
+        started = time()
+        self._check_params()
+        folder, seed = folder_of(self.memory), self.random_state
+        if folder is not None and seed is None:
+            seed = remembered_seed(folder)
+        plan, space, scoring, splits = self._set_up(X, y, params, seed)
 
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of the columns seen in `fit`."""
-        return self.best_estimator_.feature_names_in_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
-        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
-        tags.target_tags = inner.target_tags
-        tags.target_tags.required = True
-        return tags
-
-    def _grid(
-        self,
-        estimator: Estimator,
-        rng: np.random.Generator,
-        param_grid: Any = None,
-        simpler: str = "auto",
-    ) -> Grid:
-        """The candidates. `estimator` is a seeded clone."""
-        name: Any = self.param_name
-        if isinstance(name, Mapping | list):
-            raise ValueError(
-                "param_name is the name of one parameter. Pass a grid as param_grid={...} to "
-                f"HoldoutComplexitySelector, or use PathSearchCV(estimator, grid); got {name!r}."
-            )
-        if not (name is None or isinstance(name, str)):
-            raise ValueError(f"param_name must be a string or None; got {name!r}.")
-        values = self._checked_range()
-        if name is None and (param_grid is None or values) and not default_params(estimator):
-            raise ValueError(
-                f"{type(innermost(estimator)[1]).__name__} has no known complexity parameter. "
-                "Give param_name and param_range."
-            )
-        axis = complexity_axis(name, values)
-        return Grid.of(
-            estimator, {} if param_grid is None else param_grid, axis, rng.spawn(1)[0], simpler
+        callbacks = Callbacks(self)
+        fitter = Fitter(scoring, self.patience, callbacks)
+        share = "close" if self.race and self.share == "auto" else self.share
+        memory = None if folder is None else ScoreMemory(folder, space, fitter, share)
+        evaluation = Evaluation(
+            space, splits, fitter, share, self.n_jobs, self.pre_dispatch, memory
         )
+        with callbacks.fitting(plan.rows):
+            evaluation.progress = self._progress(space, len(splits)) if self.verbose else Progress()
+            with evaluation.progress, callbacks.searching(len(space.candidates), len(splits)):
+                run_search(evaluation, self.race, started + (self.max_time or np.inf))
+            choice = self._choose(evaluation, plan)
+            winner = self._fit_winner(evaluation, plan, choice)
+            self._record(evaluation, plan, choice)
+            self._certify(plan, choice, winner, any(s.takes for s in scoring.scorers.values()))
 
-    def _checked_range(self) -> list[Any] | None:
-        given: Any = self.param_range
-        if given is None:
-            return None
-        is_sequence = isinstance(given, Iterable) and not isinstance(given, str | dict)
-        if is_sequence and (values := as_list(given)):
-            return values
-        raise ValueError(f"param_range must be a non-empty sequence of values; got {given!r}.")
+    def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
+        raise NotImplementedError
 
-    def _record(self, table: ScoreTable, index: int, results: Results) -> None:
-        self._table = table
-        self.best_index_ = index
-        self.best_params_ = table.candidates.params(index)
-        self.best_score_ = float(table.means[index])
-        self.route_note_ = "; ".join(results.reasons_for_separate_fits) or None
-        self.route_ = "one_fit" if self.route_note_ is None else "separate_fits"
+    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+        """Set `best_params_` and its like."""
+        raise NotImplementedError
+
+    def _fit_winner(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> Winner:
+        """Set `best_estimator_`."""
+        raise NotImplementedError
+
+    def _on_the_choice(self) -> Page:
+        """Sentences on the winner: the first stands before its statement, and the rest after."""
+        raise NotImplementedError
+
+    def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
+        return Bar(n_splits)
+
+    def _check_params(self) -> None:
+        check_between("delta", self.delta, 0, 1)
+        check_option("share", self.share, ("auto", "exact", "close", "none"))
+        check_flag("race", self.race)
+        check_flag("keep_predictions", self.keep_predictions)
+        check_error_score(self.error_score)
+        if self.patience is not None:
+            check_count("patience", self.patience)
+        if self.max_time is not None:
+            check_between("max_time", self.max_time, 0, np.inf, closed="]")
+        if self.scoring is not None:
+            check_scoring(self.estimator, self.scoring)
+        scorers = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
+        refits = any(isinstance(scorer, ExchangeableBound) for scorer in scorers)
+        if refits and not isinstance(self.cv, WholeSample):
+            raise ValueError(
+                "ExchangeableBound makes its own splits, so here it would refit each candidate "
+                "inside the held-out rows alone. To choose by it, use PathSearchCV with "
+                "cv=WholeSample(). For a guarantee on new rows, use an ordinary scoring with "
+                "holdout=0.2."
+            )
+
+    def _record(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> None:
+        results = evaluation.results
+        reasons = list(dict.fromkeys(filter(None, (result.why_separate for result in results))))
+        self.route_ = "separate_fits" if reasons else "one_fit"
+        self.route_note_ = "; ".join(reasons) or None
+        self.n_fits_, self.n_splits_ = evaluation.n_fits, len(plan.splits)
+        self.holdout_indices_ = plan.holdout and plan.holdout.indices
+        self._notes = summary.on_the_work(self, evaluation, choice.table)
+
+    def _certify(self, plan: Plan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
+        holdout, predictor, refusals, predictions = (
+            plan.holdout,
+            winner.on_holdout,
+            plan.refusals,
+            None,
+        )
+        if holdout is not None and predictor is not None and hasattr(predictor.model, "predict"):
+            predictions = HoldoutPredictions.collect(
+                predictor.model,
+                holdout.rows.X,
+                holdout.rows.y,
+                groups=holdout.held_groups,
+                name=model_name(predictor.model, self.best_params_) + winner.remark,
+                n_candidates=choice.n_candidates,
+                log_share=choice.log_share,
+                respond=predictor.respond,
+            )
+            refusals = refusals.then(Refusals.of_all(predictions.refusal))
+        elif predictor is not None:
+            refusals = Refusals.of_all(
+                "Guarantees speak of predictions, and this model makes none."
+            )
+        n_rows = None
+        if holdout is not None and holdout.indices is not None:
+            n_rows = len(holdout.train) + len(holdout.rows) if holdout.gamma else len(plan.rows)
+        is_stratified = holdout is not None and holdout.is_stratified
+        self._basis = Basis(
+            refusals, float(self.delta), predictions, is_stratified, is_weighted, n_rows
+        )
+        self.bound_, self.bound_note_ = self._basis.error_bound()
+        # So that `skcv_theory.certify(search, X, y)` can tell which rows it is given.
+        chosen_on = holdout.rows.X if holdout and choice.n_candidates > 1 else None
+        self._seen_rows = remember_rows(winner.trained_on.X, chosen_on)
+        self._choice_share = (choice.n_candidates, choice.log_share)
+
+    def _notebook_page(self) -> Page:
+        if not hasattr(self, "_basis"):
+            return []
+        (winner, *details), findings = self._on_the_choice(), self._findings()
+        statements = summary.on_the_winner(findings["shown"] or self.bound_, self._basis, self)
+        return [winner, *statements, *details, *self._notes, *summary.confusion(findings)]
 
     def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
-        if "_candidates" in state:
-            state["_table"] = state.pop("_candidates")
-        return state
+        return upgraded(state)

@@ -1,75 +1,137 @@
-"""The candidates of a search, in series that each differ in one parameter."""
+"""What a search tries: series of settings, and the flat list of candidates that they make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import clone, is_classifier
 
-from skcv_theory._typing import Array, Ints
-from skcv_theory.model_selection.simplicity import Simplicity
+from skcv_theory._typing import Array, Estimator, Floats
+from skcv_theory._utils.rows import configured
+from skcv_theory._utils.seeds import SEED_LIMIT, seeded, seeded_value
+from skcv_theory.model_selection.simplicity import complexities
+from skcv_theory.paths.planning import is_number
+
+Settings = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Series:
-    """Candidates with the same `settings` and one of `values` for `param`.
+    """Models with the same `settings` and one of `values` for `param`, or with no `param` just one.
 
-    `values` is None until a fit has found the default range. It then stays an array, as a path can
-    have millions of entries. With no `param` the series is one candidate.
+    `values` is None until a fit has found the default range.
     """
 
-    settings: dict[str, Any]
+    settings: Settings
     param: str | None = None
     values: Sequence[Any] | Array | None = (None,)
-    simplicity: Simplicity = field(default_factory=Simplicity)
+    simpler: str = "first"  # which values are: "smaller", "larger" or "first"
     family: int = 0  # values can be compared only among the series of one family
     precedence: tuple[float, ...] = ()  # the complexities of the settings, which break ties
 
-    def params(self, offset: int) -> dict[str, Any]:
+    def __len__(self) -> int:
+        return 1 if self.values is None else len(self.values)
+
+    def params(self, offset: int) -> Settings:
         if self.param is None or self.values is None:
             return dict(self.settings)
-        value = self.values[offset]
-        is_array = isinstance(self.values, np.ndarray) and self.values.dtype != object
-        return self.settings | {self.param: value.item() if is_array else value}
+        return self.settings | {self.param: value_at(self.values, offset)}
+
+    def complexities(self) -> Floats:
+        if self.param is None or self.values is None:
+            return np.zeros(1)
+        return complexities(self.param, self.values, self.simpler)
+
+
+class Candidate(NamedTuple):
+    """One model to try, or with a `param` a whole range of them.
+
+    A range is never listed value by value, as a path can have millions. Its `values` are None
+    until a fit has found them.
+    """
+
+    number: int  # in the flat list
+    series: int
+    start: int  # in the series
+    settings: Settings
+    param: str | None = None
+    values: Sequence[Any] | Array | None = None
 
     @property
-    def known_values(self) -> Sequence[Any] | Array:
-        """`values`, or one blank where the fit that was to find them has failed."""
-        return (None,) if self.values is None else self.values
+    def lacks_range(self) -> bool:
+        return self.param is not None and self.values is None
 
 
 @dataclass(frozen=True)
-class CandidateList:
-    """The candidates of several series, numbered through."""
+class SearchSpace:
+    """An estimator and the series of its settings, with seeds for whatever the user left open."""
 
-    series: Sequence[Series]
+    given: Estimator
+    estimator: Estimator  # a clone, with its seeds
+    series: list[Series]
+    seeded_values: dict[int, Any]  # by the id of a setting's value: that value with its seeds
+    seed: int | None  # for what a value leaves unseeded, as a number of folds does
 
-    def __len__(self) -> int:
-        return int(self.starts[-1])
+    @classmethod
+    def of(
+        cls,
+        given: Estimator,
+        series: list[Series],
+        rngs: tuple[np.random.Generator, np.random.Generator] | None,
+    ) -> Self:
+        """`rngs` seed the estimator, and the estimators among the values."""
+        if not series:
+            raise ValueError("No fits were performed, as there are no candidates.")
+        if rngs is None:
+            return cls(given, clone(given), series, {}, None)
+        estimator, rng = seeded(given, rngs[0]), rngs[1]
+        seed, seeded_values = int(rng.integers(SEED_LIMIT)), {}
+        for one in series:
+            for value in (*one.settings.values(), *(one.values if _is_listed(one) else ())):  # type: ignore[misc]
+                if id(value) not in seeded_values and not is_number(value):
+                    seeded_values[id(value)] = seeded_value(value, rng, is_classifier(given))
+        return cls(given, estimator, series, seeded_values, seed)
 
     @cached_property
-    def starts(self) -> Ints:
-        return np.cumsum([0, *(len(series.known_values) for series in self.series)])
+    def candidates(self) -> list[Candidate]:
+        flat: list[Candidate] = []
+        for number, one in enumerate(self.series):
+            if _is_listed(one):
+                for offset in range(len(one)):
+                    flat.append(Candidate(len(flat), number, offset, one.params(offset)))
+            else:
+                flat.append(Candidate(len(flat), number, 0, one.settings, one.param, one.values))
+        return flat
 
-    def locate(self, index: int) -> tuple[int, int]:
-        """The number of a candidate's series, and its offset there."""
-        number = int(np.searchsorted(self.starts, index, side="right")) - 1
-        return number, int(index - self.starts[number])
+    def with_seeds(self, settings: Settings) -> Settings:
+        return {name: self.seeded_values.get(id(value), value) for name, value in settings.items()}
 
-    def params(self, index: int) -> dict[str, Any]:
-        number, offset = self.locate(index)
-        return self.series[number].params(offset)
+    def build(self, settings: Settings) -> Estimator:
+        """An unfitted model."""
+        model = configured(self.estimator, self.with_seeds(settings))
+        if self.seed is not None and any(name.rpartition("__")[2] == "cv" for name in settings):
+            return seeded(model, np.random.default_rng(self.seed))
+        return model
 
-    def all_params(self) -> list[dict[str, Any]]:
-        return [s.params(offset) for s in self.series for offset in range(len(s.known_values))]
 
-    def simplest_first(self) -> Ints:
-        """The candidates by family, then by the value on the path, then by the other settings."""
-        keys = [series.simplicity.complexities(series.known_values) for series in self.series]
-        if len(keys) == 1:
-            return np.argsort(keys[0], kind="stable")
-        by_settings = sorted(range(len(keys)), key=lambda number: self.series[number].precedence)
-        sizes, families = np.diff(self.starts), [series.family for series in self.series]
-        ties = np.repeat(np.argsort(by_settings), sizes)
-        return np.lexsort((ties, np.concatenate(keys), np.repeat(families, sizes)))
+def value_at(values: Sequence[Any] | Array, offset: int) -> Any:
+    """An entry, as one of Python's own numbers if it comes from an array of numbers."""
+    is_numeric = isinstance(values, np.ndarray) and values.dtype != object
+    return values[offset].item() if is_numeric else values[offset]
+
+
+def is_estimator(value: Any) -> bool:
+    if isinstance(value, list | tuple):  # such as a Pipeline's steps
+        return any(map(is_estimator, value))
+    return hasattr(value, "fit") and not isinstance(value, type)
+
+
+def token(value: Any) -> Any:
+    """A hashable stand-in that is equal only for values that are surely the same setting."""
+    return (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
+
+
+def _is_listed(series: Series) -> bool:
+    return isinstance(series.values, list | tuple)

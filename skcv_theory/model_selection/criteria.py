@@ -13,9 +13,10 @@ from skcv_theory._typing import Floats
 from skcv_theory._utils.rows import configured
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.certificates.multiplicity import equal_share, share_in_default_range
-from skcv_theory.model_selection.candidates import Series
-from skcv_theory.model_selection.fitted import FittedPath, Origin
-from skcv_theory.model_selection.scoring import Scores, Scoring
+from skcv_theory.model_selection.fitted import FittedPath, Predictor
+from skcv_theory.model_selection.results import FitResult
+from skcv_theory.model_selection.scoring import Scoring
+from skcv_theory.paths.planning import family_of
 from skcv_theory.paths.separate import SeparateFit
 from skcv_theory.theory.model_classes import ModelClass, RowShape, SizeFoundByFit, Steps
 from skcv_theory.theory.penalties import grm_criterion, mdl_criterion
@@ -29,22 +30,16 @@ class Penalty(Scoring):
     """Scores a candidate by minus its criterion, from its accuracy on the training rows."""
 
     criterion: str
-    series: Series
+    n_listed: int  # values, unless the range is a default one
     shape: RowShape  # of the training rows
     delta: float
 
-    def scores(self, fitted: FittedPath) -> Scores:
-        scores = super().scores(fitted)
-        accuracies = scores.column("test_score")
-        n_errors = np.rint((1 - accuracies) * self.shape.n_rows)
-        scores.columns["free_train_score"] = 1 - n_errors / self.shape.n_rows
-        scores.columns["test_score"] = -getattr(_Criteria(self, fitted, n_errors), self.criterion)()
-        return scores
-
-    def log_share(self, origin: Origin, offset: int) -> float:
-        if origin.default_range is None:
-            return equal_share(len(self.series.known_values))
-        return share_in_default_range(origin.delta_sharing, origin.default_range, offset)
+    def score(self, fitted: FittedPath, result: FitResult, has_test_scores: bool = False) -> None:
+        super().score(fitted, result)
+        n_errors = np.rint((1 - result.column("test_score")) * self.shape.n_rows)
+        criteria = _Criteria(self, fitted, n_errors, result.column("log_share"))
+        result.columns["free_train_score"] = 1 - n_errors / self.shape.n_rows
+        result.columns["test_score"] = -getattr(criteria, self.criterion)()
 
 
 @dataclass(frozen=True)
@@ -54,6 +49,7 @@ class _Criteria:
     penalty: Penalty
     fitted: FittedPath
     n_errors: Floats
+    log_shares: Floats  # of delta; `bound` fills in those that it uses
 
     def grm(self) -> Floats:
         shape = self.penalty.shape
@@ -77,19 +73,28 @@ class _Criteria:
 
     def bound(self) -> Floats:
         """The training bounds. On a long default path, those that cannot win may be NaN."""
-        penalty, origin, shape = self.penalty, self.fitted.origin, self.penalty.shape
+        penalty, fitted, shape = self.penalty, self.fitted, self.penalty.shape
+        # Values that get separate fits share delta as their family's path would.
+        family = family_of(fitted.group.estimator, fitted.group.range_param or "")
+        source = family if isinstance(fitted.path, SeparateFit) else fitted.path
+        sharing, values = getattr(source, "delta_sharing", "by_size"), fitted.default_range
         n_rows = (1 + GHOST_ROWS_PER_ROW) * shape.n_rows
         with_ghosts = RowShape(n_rows, n_rows, shape.n_features, shape.n_classes)
 
         @cache
         def bound(number: int, n_errors: float) -> float:
-            level = math.log(penalty.delta) + penalty.log_share(origin, origin.offsets[number])
+            self.log_shares[number] = (
+                equal_share(penalty.n_listed)
+                if values is None
+                else share_in_default_range(sharing, values, fitted.cells.offsets[number])
+            )
+            level = math.log(penalty.delta) + self.log_shares[number]
             log_growth = self._class(number).log_growth(with_ghosts)
             return training_risk_bound(
                 int(n_errors), shape.n_rows, log_delta=level, log_growth=log_growth
             )
 
-        grows_with_size = origin.default_range is not None and origin.delta_sharing == "by_size"
+        grows_with_size = values is not None and sharing == "by_size"
         if len(self.n_errors) > MOST_BOUNDS_LISTED and grows_with_size:
             return _where_lowest(bound, self.n_errors)
         return self._each(lambda number: bound(number, self.n_errors[number]))
@@ -102,14 +107,13 @@ class _Criteria:
         """The class of the fitted candidate, found without building it where that is possible."""
         fitted, entry = self.fitted, self.fitted.entries[number]
         if isinstance(fitted.path, SeparateFit):
-            return model_class_of(fitted.candidate(number).model)
-        unfitted = configured(
-            fitted.estimator, {str(fitted.origin.param): fitted.path.values[entry]}
-        )
+            return model_class_of(fitted.winner(number).model)
+        member, offset = fitted.cells.members[number], fitted.cells.offsets[number]
+        settings = fitted.group.settings_of(member, offset, fitted.default_range)
+        last_step = Predictor.of(configured(fitted.last_step, settings), fitted.split.train)
+        whole = last_step.inside(fitted.split, fitted.group.members[member]).model
         sizes = fitted.path.fitted_sizes
-        return model_class_of(
-            fitted.stage.around(unfitted), n_leaves=None if sizes is None else sizes[entry]
-        )
+        return model_class_of(whole, n_leaves=None if sizes is None else sizes[entry])
 
     def _core(self, number: int) -> ModelClass:
         model_class = self._class(number)

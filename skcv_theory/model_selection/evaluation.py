@@ -1,211 +1,188 @@
-"""Fit and score every candidate on every split, sharing the fits that can be shared."""
+"""The core of every search: fit and score candidates on splits, sharing what can be shared."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from time import perf_counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Estimator, Ints
-from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.rows import configured
-from skcv_theory.model_selection.contenders import Contenders, Keep
-from skcv_theory.model_selection.fitted import FittedPath, Origin
-from skcv_theory.model_selection.grid import Grid, Sweep
-from skcv_theory.model_selection.patience import Patience, StopAtOnce
-from skcv_theory.model_selection.plan import Split
-from skcv_theory.model_selection.results import Piece, Results
-from skcv_theory.model_selection.scoring import Scores, Scoring
-from skcv_theory.model_selection.stages import Stage, alike_outside, branches
+from skcv_theory._typing import Array
+from skcv_theory._utils.failures import Failures
+from skcv_theory._utils.rows import Rows
+from skcv_theory.model_selection.candidates import Candidate, SearchSpace, Series
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.model_selection.fitting import Fitter
+from skcv_theory.model_selection.groups import Group, find_fits, find_groups
+from skcv_theory.model_selection.memory import ScoreMemory
+from skcv_theory.model_selection.progress import Progress
+from skcv_theory.model_selection.results import ONLY_METRIC, FitResult, keep_the_leader
+from skcv_theory.model_selection.shared_steps import by_outer_layer
+from skcv_theory.model_selection.splits import Split
+from skcv_theory.model_selection.table import ScoreTable, tabulate
 from skcv_theory.model_selection.work_tree import run_tree
-from skcv_theory.paths.routes import Route, Router, as_list, family_of, thinned
-from skcv_theory.paths.separate import SeparateFit
-from skcv_theory.paths.wrappers import outer_layer
 
 
-class Observer:
-    """Follows an evaluation. This one does nothing."""
-
-    def task(
-        self, stage: Stage, origin: Origin, model: Estimator | None
-    ) -> AbstractContextManager[Any]:
-        """Surrounds the work on some candidates, in the worker. `model` is a separate fit's."""
-        return nullcontext()
-
-
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
-    """How to evaluate. The work is a tree: splits, then shared layers, then paths."""
+    """All that a search has fitted and scored so far. `evaluate` adds to it."""
 
-    scoring: Scoring
-    share: str = "exact"
-    patience: int | None = None
-    scores_training_rows: bool = False
-    observer: Observer = field(default_factory=Observer)
+    space: SearchSpace
+    splits: list[Split]
+    fitter: Fitter
+    share: str
     n_jobs: int | None = None
     pre_dispatch: int | str = "2*n_jobs"
-    only_finds_ranges: bool = False
+    memory: ScoreMemory | None = None
+    progress: Progress = field(default_factory=Progress)
+    results: list[FitResult] = field(default_factory=list)
+    n_refits: int = 0
+    n_recalled: int = 0  # scores that came from `memory`
+    _winners: dict[int, Predictor] = field(default_factory=dict)
 
-    def run(
-        self,
-        grid: Grid,
-        splits: Sequence[Split],
-        keep: Keep = "none",
-        progress: Callable[[Iterator[Piece]], Iterator[Piece]] = iter,
-    ) -> Results:
-        """The results by candidate, split and metric, with the models that it is to `keep`."""
-        sweeps = [replace(sweep, fit_params=splits[0].rows.fit_params) for sweep in grid.sweeps()]
-        if self.only_finds_ranges:
-            sweeps = [sweep for sweep in sweeps if sweep.param and sweep.values is None]
-        groups = self._groups(sweeps)
-        roots = [
-            partial(self._start, number, split, group)
-            for number, split in enumerate(splits)
-            for group in groups
-        ]
-        collect = Contenders(grid.candidates, keep)
-        pieces = collect(progress(run_tree(roots, collect, self.n_jobs, self.pre_dispatch)))
-        return Results.of(grid, pieces, len(splits), self.scoring.fill)
+    def evaluate(
+        self, candidates: Sequence[Candidate], splits: Sequence[Split], deadline: float = np.inf
+    ) -> None:
+        """Score each candidate on each split. No fit starts after the `deadline`."""
+        groups = self._groups(candidates)
+        # All splits must try the same default range. Only a booster's is the same on any rows.
+        waiting = [group for group in groups if group.lacks_range and not group.stops_early]
+        if waiting and len(splits) > 1:
+            first, *splits = splits
+            self._run(waiting if first.number is None else groups, [first], deadline)
+            groups = self._groups(self._with_ranges(candidates, waiting))
+        self._run(groups, [split for split in splits if split.number is not None], deadline)
 
-    def _groups(self, sweeps: list[Sweep]) -> list[list[Sweep]]:
-        return [[sweep] for sweep in sweeps] if self.share == "none" else alike_outside(sweeps)
+    def fits(self) -> list[list[Candidate]]:
+        """The candidates, by the fit that is expected to serve them."""
+        return find_fits(self.space.candidates, self.space, self.splits[0].rows, self.share)
 
-    def _start(self, number: int, split: Split, sweeps: list[Sweep]) -> Iterator[Any]:
-        train, test = split.take()
-        scored = {"test": test, "train": train} if self.scores_training_rows else {"test": test}
-        stage = Stage(number, train, scored, {side: rows.X for side, rows in scored.items()})
-        yield from self._descend(stage, [replace(s, fit_params=train.fit_params) for s in sweeps])
+    def table(self) -> ScoreTable:
+        """The results so far, by split and candidate."""
+        n_splits = sum(split.number is not None for split in self.splits)
+        return tabulate(self.space, self.results, n_splits, self.fitter.scoring)
 
-    def _descend(self, stage: Stage, sweeps: list[Sweep]) -> Iterator[Any]:
-        """Go on with sweeps that are alike in their outermost layer."""
-        first = sweeps[0]
-        if len(sweeps) > 1 or (first.param and outer_layer(first.estimator, first.fit_params)):
-            for reach, inner in branches(stage, sweeps, self.share):
-                yield partial(self._behind_layer, stage, reach, inner)
-            return
-        stage = replace(stage, train=replace(stage.train, fit_params=first.fit_params))
-        if first.param is None:
-            origin = Origin(first.series, first.offsets, why_separate=first.why_separate)
-            yield from self._separate_fit(stage, origin, first.estimator, {})
-        else:
-            yield from self._sweep(stage, first)
+    def winner(self, table: ScoreTable, index: int, split: Split) -> Predictor:
+        """One model as it was fitted on `split`, made again if it was let go."""
+        if index not in self._winners:
+            self._winners[index] = self._fitted(table, index, split)
+        return self._winners[index]
 
-    def _behind_layer(
-        self, before: Stage, reach: Callable[[], Stage], sweeps: list[Sweep]
-    ) -> Iterator[Any]:
-        stage = attempt(reach, self.scoring.raises)
-        if isinstance(stage, Failure):
-            yield from (self._failed(before, sweep, stage) for sweep in sweeps)
-        else:
-            yield from (partial(self._descend, stage, group) for group in self._groups(sweeps))
-
-    def _sweep(self, stage: Stage, sweep: Sweep) -> Iterator[Any]:
-        param = str(sweep.param)
-        patience = self._patience(stage, sweep)
-        routes = Router(sweep.estimator, param, stage.train, self.share, patience).routes(
-            sweep.values
+    def _fitted(self, table: ScoreTable, index: int, split: Split) -> Predictor:
+        series, offset = table.locate(index)
+        candidate = max(
+            (c for c in self.space.candidates if c.series == series and c.start <= offset),
+            key=lambda candidate: candidate.start,
         )
-        while True:
-            start = perf_counter()
-            route = attempt(partial(next, routes, None), self.scoring.raises)
-            if route is None:
-                return
-            if isinstance(route, Failure):  # only the search for a default range can fail
-                yield self._failed(stage, sweep, route)
-            elif route.path is not None:
-                yield self._shared_fit(stage, sweep, route, patience, perf_counter() - start)
-            else:
-                yield from self._separate_fits(stage, sweep, route, patience)
+        cell = candidate.number, offset - candidate.start
+        found = _find(self.results, *cell)
+        if (
+            found is None
+            and split.number is not None
+            and (group := self._inexact_group_of(candidate))
+        ):
+            # A separate fit would be another model than the one that was scored.
+            fitter = replace(self.fitter, keeps_models=True)
+            results = list(run_tree([partial(fitter.on_split, split, [group])], list, 1, 1))
+            found = _find(results, *cell)
+            self.n_refits += sum(result.fits_so_far for result in results)
+        if found is None:
+            train, test = split.take()
+            return Predictor.of(self.refit(table.params(index), train), test)
+        return found
 
-    def _patience(self, stage: Stage, sweep: Sweep) -> Patience | None:
-        if self.patience is None:
-            return None
-        family = family_of(sweep.estimator, str(sweep.param))
-        if family is None or not family.stops_early:
-            return None
-        if isinstance(stage.inputs["test"], Failure):  # every round fails, yet keeps its share
-            return None
-        kind = StopAtOnce if self.only_finds_ranges else Patience
-        return kind(self.patience, self.scoring, stage, sweep.estimator, sweep.values)
+    def refit(self, settings: dict[str, Any], rows: Rows) -> Any:
+        """One model, fitted anew."""
+        self.n_refits += 1
+        model = self.space.build(settings)
+        with self.fitter.callbacks.refitting(rows, model):
+            return rows.fit_in_place(model)
 
-    def _shared_fit(
-        self, stage: Stage, sweep: Sweep, route: Route, patience: Patience | None, seconds: float
-    ) -> Piece:
-        assert route.path is not None
-        origin, entries = _served(sweep, route)
-        fitted = FittedPath(route.path, entries, sweep.estimator, stage, origin)
-        if sweep.values is None and patience is None:
-            fitted = self._thinned(fitted)
-        with self.observer.task(stage, fitted.origin, None):
-            if self.only_finds_ranges:
-                scores = Scores(len(fitted))
-            elif patience is None:
-                scores = self.scoring.scores(fitted)
-            else:
-                scores = patience.scores(np.asarray(route.values)[entries])
-        is_cut_short = self.only_finds_ranges and patience is not None
-        return Piece.of(stage, fitted.origin, scores, seconds, None if is_cut_short else fitted)
+    @property
+    def n_fits(self) -> int:
+        return self.n_refits + sum(result.fits_so_far for result in self.results)
 
-    def _thinned(self, fitted: FittedPath) -> FittedPath:
-        longest = attempt(partial(self.scoring.longest_default_range, fitted))
-        if isinstance(longest, Failure) or longest >= len(fitted):
-            return fitted
-        entries = thinned(len(fitted), longest)
-        values = np.asarray(fitted.path.values)[entries]
-        origin = replace(fitted.origin, offsets=np.arange(len(entries)), default_range=values)
-        return replace(fitted, entries=entries, origin=origin)
+    def failures(self, kind: str) -> Failures:
+        """Those of every "fit" or every "score"."""
+        failures = Failures()
+        for result in self.results:
+            failures.extend(getattr(result, f"{kind}_failures"))
+        return failures
 
-    def _separate_fits(
-        self, stage: Stage, sweep: Sweep, route: Route, patience: Patience | None
-    ) -> Iterator[Any]:
-        origin, entries = _served(sweep, route)
-        if self.only_finds_ranges:
-            yield Piece.of(stage, origin, Scores(len(entries)), n_fits=0)
-            return
-        for number in np.argsort(entries, kind="stable").tolist():
-            alone = replace(origin, offsets=origin.offsets[number : number + 1])
-            size = route.values[entries[number]]
-            work = partial(self._separate_fit, stage, alone, sweep.estimator, {sweep.param: size})
-            if patience is None:
-                yield work
-            elif patience.has_stopped:
-                yield Piece.of(stage, alone, patience.scores([size]), n_fits=0)
-            else:
-                (piece,) = work()
-                patience.record(size, piece.scores)
-                yield piece
+    def _groups(self, candidates: Sequence[Candidate]) -> list[Group]:
+        rows = self.splits[0].rows
+        groups = find_groups(candidates, self.space, rows, self.share)
+        return [replace(group, fit_params=rows.fit_params) for group in groups]
 
-    def _separate_fit(
-        self, stage: Stage, origin: Origin, estimator: Estimator, params: dict[Any, Any]
-    ) -> Iterator[Piece]:
-        model, start = configured(estimator, params), perf_counter()
-        with self.observer.task(stage, origin, model):
-            outcome = attempt(partial(stage.train.fit_in_place, model), self.scoring.raises)
-            seconds = perf_counter() - start
-            if isinstance(outcome, Failure):
-                piece = Piece.failed(stage, origin, outcome, self.scoring.fill, seconds)
-            else:
-                fitted = FittedPath(SeparateFit(model), np.zeros(1, np.int64), model, stage, origin)
-                piece = Piece.of(stage, origin, self.scoring.scores(fitted), seconds, fitted)
-        yield piece
+    def _with_ranges(
+        self, candidates: Sequence[Candidate], waiting: list[Group]
+    ) -> list[Candidate]:
+        """The candidates with the ranges that were found. Those whose fit failed are left out."""
+        numbers = {member.candidate.number for group in waiting for member in group.members}
+        ranges: dict[int, Array] = {
+            number: np.asarray(result.default_range)
+            for result in self.results
+            if result.default_range is not None
+            for number in np.unique(result.numbers).tolist()
+        }
+        return [
+            candidate._replace(values=ranges[candidate.number])
+            if candidate.number in numbers
+            else candidate
+            for candidate in candidates
+            if candidate.number in ranges or candidate.number not in numbers
+        ]
 
-    def _failed(self, stage: Stage, sweep: Sweep, failure: Failure) -> Piece:
-        origin = Origin(sweep.series, sweep.offsets)
-        with self.observer.task(stage, origin, None):
-            return replace(Piece.failed(stage, origin, failure, self.scoring.fill), n_fits=0)
+    def _run(self, groups: list[Group], splits: Sequence[Split], deadline: float) -> None:
+        roots, recalled, branches = [], [], by_outer_layer(groups)
+        for split in splits:
+            if self.memory is not None:
+                found, missing = self.memory.recall(groups, split)
+                recalled, branches = recalled + found, by_outer_layer(missing)
+                self.n_recalled += sum(map(len, found)) if split.number is not None else 0
+            fitter = replace(self.fitter, keeps_models=split.may_give_winner, deadline=deadline)
+            roots += [partial(fitter.on_split, split, some) for some in branches]
+        # Only a selector keeps models, so only then do its series have to travel to the workers.
+        is_needed = any(split.may_give_winner for split in self.splits)
+        known = (self.space.series, self.space.candidates) if is_needed else ([], [])
+        collect = partial(keep_the_leader, partial(_standing, *known))
+        self.progress.expect(groups, len(splits))
+        fresh = self._kept(run_tree(roots, collect, self.n_jobs, self.pre_dispatch))
+        self.results = collect(chain(self.results, self.progress.follow(chain(recalled, fresh))))
+        # Workers finish in any order, and what is reported must not depend on it.
+        self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split is None or r.split))
+
+    def _kept(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
+        for result in results:
+            if self.memory is not None:
+                self.memory.keep(result)
+            yield result
+
+    def _inexact_group_of(self, candidate: Candidate) -> Group | None:
+        for group in self._groups(self.space.candidates):
+            if any(member.candidate.number == candidate.number for member in group.members):
+                return None if group.sharing.is_exact else group
+        return None
 
 
-def _served(sweep: Sweep, route: Route) -> tuple[Origin, Ints]:
-    """The candidates of a sweep that a route serves, and their places on the route."""
-    source = route.path or family_of(sweep.estimator, str(sweep.param))
-    sharing = getattr(source, "delta_sharing", "by_size")
-    origin = Origin(sweep.series, sweep.offsets, sweep.param, None, sharing, route.why_separate)
-    if sweep.values is None:
-        entries = np.arange(len(route.values))
-        return replace(origin, offsets=entries, default_range=np.asarray(route.values)), entries
-    places = {value: place for place, value in enumerate(as_list(route.values))}
-    entries = np.array([places.get(value, -1) for value in as_list(sweep.values)])
-    return replace(origin, offsets=sweep.offsets[entries >= 0]), entries[entries >= 0]
+def _find(results: list[FitResult], number: int, offset: int) -> Predictor | None:
+    for result in results:
+        if result.fitted is not None:
+            cells = np.flatnonzero((result.numbers == number) & (result.offsets == offset))
+            if len(cells):
+                return result.fitted.winner(int(cells[0]))
+    return None
+
+
+def _standing(series: list[Series], candidates: list[Candidate], result: FitResult) -> Any:
+    """A key that is least for the result with the simplest of the best models."""
+    losses = np.nan_to_num(-result.column(f"test_{ONLY_METRIC}"), nan=np.inf)
+    is_best, keys = losses == losses.min(), []
+    for number in np.unique(result.numbers[is_best]).tolist():
+        candidate = candidates[number]
+        one = series[candidate.series]
+        one = one if result.default_range is None else replace(one, values=result.default_range)
+        offsets = candidate.start + result.offsets[is_best & (result.numbers == number)]
+        keys.append((one.family, one.complexities()[offsets].min(), one.precedence, number))
+    return losses.min(), min(keys)

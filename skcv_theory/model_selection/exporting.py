@@ -17,12 +17,32 @@ class Exports:
 
     @available_if(_winner_exports)
     def to_text(self, feature_names: Any = None, **options: Any) -> str:
-        """The winner's rule in the raw table's terms. `options` are those of `export.to_text`."""
+        """The winner's rule in the raw table's terms.
+
+        Parameters
+        ----------
+        feature_names, **options
+            As in `skcv_theory.export.to_text`.
+
+        Returns
+        -------
+        str
+        """
         check_is_fitted(self, "best_estimator_")
         return export.to_text(self, feature_names=feature_names, **options)
 
     @available_if(_winner_exports)
-    def to_sql(self, feature_names: Any = None) -> str:
-        """The whole winner, preprocessing included, as one SQL expression."""
+    def to_sql(self, feature_names: Any = None, **options: Any) -> str:
+        """The whole winner, preprocessing included, as one SQL expression.
+
+        Parameters
+        ----------
+        feature_names, **options
+            As in `skcv_theory.export.to_sql`, such as `output` and `X`.
+
+        Returns
+        -------
+        str
+        """
         check_is_fitted(self, "best_estimator_")
-        return export.to_sql(self, feature_names=feature_names)
+        return export.to_sql(self, feature_names=feature_names, **options)

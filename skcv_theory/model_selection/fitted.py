@@ -1,43 +1,74 @@
-"""Fitted candidates: a path behind its layers, and one model of it."""
+"""Fitted candidates: a path behind its layers, and what one of its models predicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
 from skcv_theory._typing import Array, Estimator, Ints
 from skcv_theory._utils.rows import Rows, copy_of
-from skcv_theory.model_selection.stages import Stage
+from skcv_theory.model_selection.groups import Cells, Group, Member
+from skcv_theory.model_selection.shared_steps import TransformedSplit
+from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath, Responses
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Which candidates some results belong to, and how they came to be fitted."""
+class Predictor:
+    """A model's responses on some rows, and the model itself. Each is made once, if asked for."""
 
-    series: int
-    offsets: Ints
-    param: str | None = None  # as the estimator behind the layers calls it
-    default_range: Sequence[Any] | Array | None = None  # the whole series, if a fit has found it
-    delta_sharing: str = "by_size"
-    why_separate: str | None = None
+    def __init__(self, respond: Respond, build: Callable[[], Estimator]) -> None:
+        self._respond, self._build = respond, build
+        self.responses: dict[str, Array] = {}
 
-    @property
-    def is_shared(self) -> bool:
-        return self.param is not None and self.why_separate is None
+    @classmethod
+    def of(cls, model: Estimator, rows: Rows) -> Self:
+        return cls(lambda method: getattr(model, method)(rows.copy_of_X()), lambda: model)
+
+    def respond(self, method: str) -> Array:
+        if method not in self.responses:
+            self.responses[method] = self._respond(method)
+        return self.responses[method]
+
+    @cached_property
+    def model(self) -> Estimator:
+        return self._build()
+
+    def on_subset(self, rows: Ints) -> "Predictor":
+        return Predictor(lambda method: np.asarray(self.respond(method))[rows], lambda: self.model)
+
+    def inside(self, split: TransformedSplit, member: Member) -> "Predictor":
+        """The whole candidate, of which this is the last step."""
+        layers, respond = split.layers[::-1], self.respond
+        if member.threshold is not None:
+            layers = tuple(layer.at_threshold(member.threshold) for layer in layers)
+        for layer in layers if split.changes_responses else ():
+            respond = partial(layer.respond, respond)
+
+        def build() -> Estimator:
+            model = self.model
+            if member.spelling:
+                model = copy(model).set_params(**member.spelling)
+            for layer in layers:
+                model = layer.around(model)
+            return model
+
+        return Predictor(respond, build)
 
 
 @dataclass
 class FittedPath:
-    """Candidates from one fit. Number i is entry `entries[i]` of the path."""
+    """The models that one fit gives. Cell i of the group is entry `entries[i]` of the path."""
 
+    split: TransformedSplit
+    group: Group
+    cells: Cells
     path: ComplexityPath
     entries: Ints
-    estimator: Estimator  # behind the layers; fitted only if the path is a separate fit
-    stage: Stage
-    origin: Origin
+    last_step: Estimator  # fitted only if the path is a separate fit
+    default_range: Sequence[Any] | Array | None = None
     _responses: dict[str, Responses] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -48,54 +79,33 @@ class FittedPath:
 
     @property
     def like(self) -> Estimator:
-        return self.stage.answers_as(self.estimator)
+        return self.split.answers_as(self.last_step)
 
     def responses(self, side: str) -> Responses:
         if side not in self._responses:
-            self._responses[side] = self.path.on(copy_of(self.stage.input(side)))
+            self._responses[side] = self.path.on(copy_of(self.split.input(side)))
         return self._responses[side]
 
-    def in_rising_order(self) -> list[int]:
-        """The order in which a path answers in one pass."""
-        return np.argsort(self.entries, kind="stable").tolist()
+    def predictors(self, side: str) -> Iterator[tuple[int, Predictor]]:
+        """Each cell with its model, in the order in which a path answers in one pass."""
+        order, current = np.argsort(self.entries, kind="stable"), None
+        for cell, entry in zip(order.tolist(), self.entries[order].tolist(), strict=True):
+            if entry != current:
+                current, respond = entry, partial(self._respond, side, entry)
+                last_step = Predictor(respond, partial(self.path.model, entry))
+            yield cell, self._whole(last_step, cell)
 
-    def candidate(self, number: int, side: str = "test") -> "Candidate":
-        """One candidate, which answers from the path."""
-        entry = int(self.entries[number])
-        return Candidate(
-            lambda method: self.stage.restored(self.responses(side).get(entry, method)),
-            lambda: self.stage.around(self.path.model(entry)),
-        )
-
-    def winner(self, number: int) -> "Candidate":
-        """One candidate, whose answers are exactly those of the model that it returns."""
-        entry = int(self.entries[number])
+    def winner(self, cell: int) -> Predictor:
+        """One model, whose responses on the test rows are exactly its own."""
+        entry = int(self.entries[cell])
         model = self.path.model(entry)
-        return Candidate(
-            lambda name: self.stage.restored(self.responses("test").of_winner(entry, model, name)),
-            lambda: self.stage.around(model),
+        last_step = Predictor(
+            lambda method: self.responses("test").of_winner(entry, model, method), lambda: model
         )
+        return self._whole(last_step, cell)
 
+    def _respond(self, side: str, entry: int, method: str) -> Array:
+        return self.responses(side).get(entry, method)
 
-class Candidate:
-    """A model's responses on some rows, and the model itself. Each is made once, if asked for."""
-
-    def __init__(self, respond: Callable[[str], Array], build: Callable[[], Estimator]) -> None:
-        self._respond, self._build = respond, build
-        self._responses: dict[str, Array] = {}
-
-    @classmethod
-    def of(cls, model: Estimator, rows: Rows) -> "Candidate":
-        return cls(lambda method: getattr(model, method)(rows.copy_of_X()), lambda: model)
-
-    def respond(self, method: str) -> Array:
-        if method not in self._responses:
-            self._responses[method] = self._respond(method)
-        return self._responses[method]
-
-    @cached_property
-    def model(self) -> Estimator:
-        return self._build()
-
-    def on_subset(self, rows: Ints) -> "Candidate":
-        return Candidate(lambda method: np.asarray(self.respond(method))[rows], lambda: self.model)
+    def _whole(self, last_step: Predictor, cell: int) -> Predictor:
+        return last_step.inside(self.split, self.group.members[self.cells.members[cell]])

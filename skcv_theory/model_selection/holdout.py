@@ -1,45 +1,60 @@
 """Pick a model's complexity on a holdout, and certify its error."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupShuffleSplit
+from sklearn.model_selection import GroupShuffleSplit, ParameterGrid, ParameterSampler
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._typing import Column, Estimator, Seed, Table
-from skcv_theory._utils.checks import (
-    check_between,
-    check_count,
-    check_error_score,
-    check_flag,
-    check_option,
-)
-from skcv_theory._utils.failures import atomic
+from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
+from skcv_theory._utils.failures import Failure, atomic, attempt, warn
 from skcv_theory._utils.pages import Page
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows
-from skcv_theory._utils.seeds import generator, seeded, seeded_value
-from skcv_theory.certificates.predictions import group_codes
-from skcv_theory.model_selection import plan as planning
-from skcv_theory.model_selection import summary
-from skcv_theory.model_selection.base import Selector
-from skcv_theory.model_selection.certifying import Certifies, Grounds
-from skcv_theory.model_selection.fitted import Candidate
-from skcv_theory.model_selection.grid import representative
-from skcv_theory.model_selection.metadata import addressed, sort_metadata
-from skcv_theory.model_selection.plan import Plan, Refusals, Split
+from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded_value
+from skcv_theory.certificates.multiplicity import share_of_rank
+from skcv_theory.model_selection import advice, choice, summary
+from skcv_theory.model_selection.base import Choice, Setup, Winner
+from skcv_theory.model_selection.evaluation import Evaluation
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.model_selection.grids import representative
+from skcv_theory.model_selection.joining import joined
+from skcv_theory.model_selection.metadata import addressed, scorers_for, sort_metadata
+from skcv_theory.model_selection.plan import (
+    AFTER_REFIT,
+    UNDER_CV,
+    Holdout,
+    Plan,
+    Units,
+    drawn_holdout,
+    has_error_rate,
+    listed_holdout,
+    supplied_holdout,
+)
+from skcv_theory.model_selection.results import ONLY_METRIC
 from skcv_theory.model_selection.scorers import Scorer
-from skcv_theory.model_selection.splits import given_splits
-from skcv_theory.model_selection.tuning import Tuning
-from skcv_theory.paths.routes import SHARE_OPTIONS
+from skcv_theory.model_selection.scoring import Scoring
+from skcv_theory.model_selection.selector import Selector
+from skcv_theory.model_selection.splits import Split, given_splits, inner_splits, numbered
+from skcv_theory.model_selection.table import ScoreTable
+
+_VALIDATION = ("X_val", "y_val", "sample_weight_val")
+_UNWEIGHTED = "unweighted_accuracy"
+_NO_HOLDOUT = UNDER_CV._replace(
+    estimate="Several splits leave no holdout. PathSearchCV(keep_predictions=True) gives an "
+    "estimate after cross-validation."
+)
 
 
-class HoldoutComplexitySelector(Certifies, Selector):
+class HoldoutComplexitySelector(Selector):
     """Tune a model on a holdout, and certify the model that wins.
 
     Nested families are scored from one fit. Others get separate fits. Put a Pipeline inside the
@@ -54,10 +69,11 @@ class HoldoutComplexitySelector(Certifies, Selector):
         The parameter to tune. By default, the complexity parameter of a known family.
     param_range : sequence, optional
         Its values. By default, the family's whole path.
-    gamma : float, default=0.1
+    gamma : float or "auto", default="auto"
         The fraction of rows (or groups) held out, rounded up. Fix it before you look at any result.
+        "auto" holds out 500, but at least a tenth and at most three tenths.
     shuffle : bool, default=True
-        False holds out the last rows.
+        False is for rows in time order. It holds out the last ones, and gives no bound.
     cv : int, splitter or iterable, optional
         Splits to use in place of `gamma`. Several need `refit=True`. They give no bound.
     inner_cv : int, optional
@@ -89,10 +105,21 @@ class HoldoutComplexitySelector(Certifies, Selector):
         Other settings, as in `GridSearchCV`, each crossed with the complexity path. Values given
         here for the path's own parameter are its range.
     patience : int, optional
-        Stop a booster once `scoring` on the holdout has not improved for this many rounds.
-    share : {"exact", "close", "none"}, default="exact"
-        Share a fit where the scores equal those of separate fits; also where they differ by a
-        solver's tolerance or by ties; or never.
+        Stop a booster once `scoring` on the holdout has not improved for this many rounds. Every
+        round up to the largest that was given or drawn is then a candidate.
+    share : {"auto", "exact", "close", "none"}, default="auto"
+        Which fits to share, as in `PathSearchCV`.
+    n_iter : int, optional
+        Draw this many settings from `param_grid`, which may then hold distributions.
+    max_time : float, optional
+        Seconds, after which no new fit starts. One candidate is always completed, and a refit is
+        extra. Candidates that were not reached keep their shares of `delta`.
+    memory : str, path or joblib.Memory, optional
+        A folder that keeps finished scores, so that a run that was killed can resume. Adding
+        candidates after you have seen the holdout's scores voids the certificate.
+    keep_predictions : bool, default=False
+        Put the holdout's labels and predictions in a pickle, so that a loaded selector can make
+        any statement. Otherwise it gives only `bound_`, `summary()` and the default `certify()`.
 
     Attributes
     ----------
@@ -102,6 +129,8 @@ class HoldoutComplexitySelector(Certifies, Selector):
         The guarantee on the error rate of `best_estimator_`, corrected for the selection.
     bound_note_ : str or None
         Why there is no bound, and how to get one.
+    gamma_ : float or None
+        The fraction that was held out, unless `cv` or `X_val` gave the split.
     standard_error_ : float
         An estimate for the best score. NaN for a plain callable scorer under `rule="best"`.
     train_indices_, holdout_indices_ : ndarray or None
@@ -111,7 +140,18 @@ class HoldoutComplexitySelector(Certifies, Selector):
     route_note_ : str or None
         Why one fit did not serve.
     n_fits_ : int
-        How often the last step was fitted.
+        How often the last step was fitted in this run.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> selector = HoldoutComplexitySelector(KNeighborsClassifier(), random_state=0).fit(X, y)
+    >>> len(selector.cv_results_["params"]), selector.n_fits_
+    (50, 1)
+    >>> selector.certify().lower > 0.8
+    True
     """
 
     def __init__(
@@ -120,7 +160,7 @@ class HoldoutComplexitySelector(Certifies, Selector):
         param_name: str | None = None,
         param_range: Iterable[Any] | None = None,
         *,
-        gamma: float = 0.1,
+        gamma: float | str = "auto",
         shuffle: bool = True,
         cv: Any = None,
         inner_cv: int | None = None,
@@ -136,7 +176,11 @@ class HoldoutComplexitySelector(Certifies, Selector):
         stratify: bool = False,
         param_grid: Any = None,
         patience: int | None = None,
-        share: str = "exact",
+        share: str = "auto",
+        n_iter: int | None = None,
+        max_time: float | None = None,
+        memory: Any = None,
+        keep_predictions: bool = False,
     ) -> None:
         self.estimator = estimator
         self.param_name = param_name
@@ -158,6 +202,10 @@ class HoldoutComplexitySelector(Certifies, Selector):
         self.param_grid = param_grid
         self.patience = patience
         self.share = share
+        self.n_iter = n_iter
+        self.max_time = max_time
+        self.memory = memory
+        self.keep_predictions = keep_predictions
 
     @atomic
     def fit(
@@ -172,38 +220,51 @@ class HoldoutComplexitySelector(Certifies, Selector):
     ) -> Self:
         """Train every candidate on the training rows, and compare them on the holdout.
 
-        `X_val`, `y_val` and `sample_weight_val` supply the holdout; all of X then trains. For a
-        true bound it must be a plain random sample of other rows, or come with `stratify=True`.
-        Of `params`, `groups` shapes the split, and sample weights serve both fitting and scoring.
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and their targets.
+        X_val, y_val, sample_weight_val : array-like, optional
+            Your own holdout; all of X then trains. For a true bound it must be a plain random
+            sample of other rows, or come with `stratify=True`.
+        **params
+            For the estimator's `fit`. `groups` shapes the split instead, and sample weights serve
+            both fitting and scoring.
+
+        Returns
+        -------
+        self
         """
-        self._check_params(X_val, y_val, sample_weight_val)
-        rng, like = generator(self.random_state), self._representative()
-        plan = self._plan(like, X, y, (X_val, y_val, sample_weight_val), params, rng)
-        grid = self._grid(seeded(self.estimator, rng), rng, self.param_grid, self.simpler)
-        tuning = Tuning(self, plan, grid, like)
-
-        results = tuning.evaluate()
-        choice = tuning.choose(results, rng)
-        grounds = tuning.certify(choice)
-        model = tuning.final_model(choice)
-
-        self._record(*tuning.table_to_show(results, choice), results)
-        self._adopt(grounds)
-        self.best_estimator_, self.standard_error_ = model, choice.standard_error
-        self.train_indices_ = plan.holdout and plan.holdout.train_indices
-        self.holdout_indices_ = plan.holdout and plan.holdout.indices
-        self.n_splits_, self.n_fits_ = len(plan.splits), tuning.n_fits
-        self._baseline = tuning.baseline
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together.")
+        if X_val is None and sample_weight_val is not None:
+            raise ValueError("sample_weight_val needs X_val and y_val.")
+        if X_val is not None and self.cv is not None:
+            raise ValueError("X_val and cv each replace the split; give one of them.")
+        validation = dict(zip(_VALIDATION, (X_val, y_val, sample_weight_val), strict=True))
+        self._search(X, y, params | validation)
         return self
 
     def score(self, X: Table, y: Column, **params: Any) -> float:
-        """The score of `best_estimator_` under `scoring`."""
+        """Score `best_estimator_` under `scoring`.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and their targets.
+        **params
+            For the scorer, such as `sample_weight`.
+
+        Returns
+        -------
+        float
+        """
         check_is_fitted(self, "best_estimator_")
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         model, rows = self.best_estimator_, Rows(X, y, {}, params)
         scorer = Scorer(self.scoring, {name: name for name in params})
-        return scorer.on(rows, model)(Candidate.of(model, rows))
+        return scorer.on(rows, model)(Predictor.of(model, rows))
 
     @property
     def scorer_(self) -> Any:
@@ -212,7 +273,12 @@ class HoldoutComplexitySelector(Certifies, Selector):
         return check_scoring(self.best_estimator_, name or self.scoring)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route metadata to the estimator, the scorer and the splitter, as `GridSearchCV` does."""
+        """Route metadata to the estimator, the scorer and the splitter, as `GridSearchCV` does.
+
+        Returns
+        -------
+        MetadataRouter
+        """
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         router.add(
             estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
@@ -231,113 +297,198 @@ class HoldoutComplexitySelector(Certifies, Selector):
             splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
 
-    def _chosen_by(self) -> Any:
-        return self.scoring
-
-    def _summary(self) -> Page:
-        grounds, table = self._grounds, self._table
-        where = (
-            "on the holdout" if self.n_splits_ == 1 else f"averaged over {self.n_splits_} splits"
-        )
-        if grounds.evidence is not None:
-            where = f"on {summary.on_the_holdout(grounds.evidence, grounds.is_stratified)}"
-        parts = summary.on_the_winner(
-            self._headline(table.metric), grounds.evidence, grounds.is_weighted
-        )
-        parts += summary.on_the_choice(self, table, where, grounds.is_weighted)
-        if grounds.evidence is not None and grounds.evidence.n_candidates > len(table.means):
-            parts.append(
-                f"patience={self.patience} stopped before the rest of the "
-                f"{summary.n_candidates(grounds.evidence.n_candidates)}, which keep their shares "
-                "of delta."
-            )
-        parts += summary.on_the_bound(self, grounds.obstacles, self._baseline)
-        return parts
-
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
-        if found_format == 1 and "best_estimator_" in state:
-            reason = (
-                "This selector was stored by skcv_theory 0.1, which kept no holdout responses. "
-                "Fit it again"
-            )
-            state["_grounds"] = Grounds(None, Refusals.to_all(reason), state["delta"])
-        return super()._upgraded(state, found_format)
-
-    def _check_params(
-        self, X_val: Table | None, y_val: Column | None, weights_val: Column | None
-    ) -> None:
-        check_between("gamma", self.gamma, 0, 1)
-        check_between("delta", self.delta, 0, 1)
-        check_option("rule", self.rule, ("best", "one_se"))
-        check_option("simpler", self.simpler, ("auto", "smaller", "larger", "first"))
-        check_option("share", self.share, SHARE_OPTIONS)
-        for name in ("shuffle", "refit", "stratify"):
-            check_flag(name, getattr(self, name))
+    def _check_params(self) -> None:
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(
                 "scoring must be one metric, because one candidate has to win. certify() and "
                 "PathSearchCV take several."
             )
-        check_error_score(self.error_score)
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val must be given together.")
-        if X_val is None and weights_val is not None:
-            raise ValueError("sample_weight_val needs X_val and y_val.")
-        if X_val is not None and self.cv is not None:
-            raise ValueError("X_val and cv each replace the split; give one of them.")
+        super()._check_params()
+        if not (isinstance(self.gamma, str) and self.gamma == "auto"):
+            check_between("gamma", self.gamma, 0, 1)
+        check_option("rule", self.rule, ("best", "one_se"))
+        check_option("simpler", self.simpler, ("auto", "smaller", "larger", "first"))
+        for name in ("shuffle", "refit", "stratify"):
+            check_flag(name, getattr(self, name))
         if self.stratify and self.cv is not None:
             raise ValueError(
                 "stratify=True shapes the holdout that gamma draws, which cv replaces."
             )
         if self.inner_cv is not None:
             check_count("inner_cv", self.inner_cv, 2)
-        if self.patience is not None:
-            check_count("patience", self.patience)
 
-    def _representative(self) -> Estimator:
+    def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
+        rng = generator(seed)
+        grid = self._drawn_grid(rng)
+        like = representative(self.estimator, partial(self._first_settings, grid))
+        plan = plan_holdout(self, like, X, y, params, rng)
+        scoring = self._scoring(like, plan)
+        space, holdout = self._space(plan.rows, scoring, rng, grid), plan.holdout
+        if holdout is None:
+            # A fit on all rows gives the folds their common default range, and may be the refit.
+            all_rows = Split(None, plan.rows, may_give_winner=len(space.series) == 1)
+            return Setup(plan, space, scoring, [all_rows, *plan.splits])
+        if self.inner_cv is None:
+            return Setup(plan, space, scoring, plan.splits)
+        # A rare class must reach every fold for its metric to exist there.
+        train, is_spread = holdout.train, has_error_rate(like, plan.rows) and not self._by_error
+        labels = train.y if is_spread else None
+        folds = inner_splits(len(train), self.inner_cv, holdout.train_groups, labels, rng)
+        return Setup(plan, space, scoring, plan.splits + numbered(train, folds, start=1))
+
+    def _drawn_grid(self, rng: np.random.Generator) -> Any:
+        """`param_grid`, or `n_iter` grids of one point each."""
+        if self.n_iter is None:
+            grids = [self.param_grid] if isinstance(self.param_grid, Mapping) else self.param_grid
+            if any(hasattr(grid[name], "rvs") for grid in grids or () for name in grid):
+                raise ValueError("param_grid holds a distribution, so give n_iter.")
+            return self.param_grid
+        if self.param_grid is None:
+            raise ValueError("n_iter draws settings from param_grid, so give that too.")
+        seed = int(rng.spawn(1)[0].integers(SEED_LIMIT))
+        n_iter = check_count("n_iter", self.n_iter)
+        draws = ParameterSampler(self.param_grid, n_iter, random_state=seed)
+        return [{name: [value] for name, value in draw.items()} for draw in draws]
+
+    def _first_settings(self, grid: Any) -> dict[str, Any]:
         name, values = self.param_name, self.param_range
         is_axis = isinstance(name, str) and isinstance(values, list | tuple) and len(values) > 0
-        return representative(
-            self.estimator, self.param_grid or ({name: values} if is_axis else {})
-        )
+        return next(iter(ParameterGrid(grid or ({name: values} if is_axis else {}))), {})
 
-    def _plan(
-        self,
-        estimator: Estimator,
-        X: Table,
-        y: Column,
-        validation: tuple[Table, Column, Column | None],
-        params: dict[str, Any],
-        rng: np.random.Generator,
-    ) -> Plan:
-        metadata = sort_metadata(self, addressed(estimator, params), weight_key(estimator))
-        rows = Rows.of(estimator, X, y, metadata.fit, metadata.score)
-        groups = group_codes(metadata.groups, len(rows))
-        if validation[0] is not None:
-            holdout = planning.supplied_holdout(
-                estimator, rows, groups, X, validation, self.stratify
-            )
-        elif self.cv is None:
-            order = rng if self.shuffle else None
-            holdout = planning.draw_holdout(
-                estimator, rows, groups, self.gamma, order, self.stratify
-            )
+    def _scoring(self, like: Estimator, plan: Plan) -> Scoring:
+        scored = plan.rows if plan.holdout is None else plan.holdout.rows
+        names = scored.score_params | (plan.rows.score_params if self.inner_cv else {})
+        scorers = scorers_for(like, self.scoring, names)
+        scorer = scorers[ONLY_METRIC]
+        if scorer.given is None and scorer.name_for(like) == "r2" and len(scored) == 1:
+            warn("R² is undefined on one holdout row; using squared error.")
+            scorer = scorers[ONLY_METRIC] = replace(scorer, given="neg_mean_squared_error")
+        self._metric = scorer.name_for(like) or getattr(scorer.given, "name", "score")
+        self._baseline = None  # the error of always predicting the majority class
+        if has_error_rate(like, plan.rows):
+            self._baseline = 1 - np.unique(scored.y, return_counts=True)[1].max() / len(scored)
+        if self.inner_cv and self._by_error and scorer.takes:
+            scorers[_UNWEIGHTED] = Scorer("accuracy")
+        return Scoring(scorers, raises=self.error_score == "raise")
+
+    @property
+    def _by_error(self) -> bool:
+        return self._metric == "accuracy" and self._baseline is not None
+
+    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+        if any(result.is_multimetric for result in evaluation.results):
+            raise ValueError("scoring must return one number, because one candidate has to win.")
+        holdout, whole = plan.holdout, evaluation.table()
+        table = whole.on_splits(slice(len(plan.splits)))
+        advice.check_some_score(evaluation, table, self._baseline is not None)
+        advice.report_failures(evaluation, whole)
+        best, ranks = table.best(), None
+        advice.warn_of_nan_scores(table)
+        if holdout is None:
+            self.standard_error_ = choice.error_over_folds(table, best)
         else:
-            cv = seeded_value(self.cv, rng.spawn(1)[0]) if hasattr(self.cv, "split") else self.cv
-            splits = given_splits(
-                cv, rows, groups, metadata.split, classifier=is_classifier(estimator)
-            )
-            if len(splits) > 1:
-                self._check_several_splits(len(splits))
-                return Plan(rows, [Split(rows, sides) for sides in splits], None)
-            holdout = planning.holdout_of(rows, splits[0], groups).hindered_by(planning.UNDER_CV)
-        if self.refit:
-            holdout = holdout.hindered_by(planning.AFTER_REFIT)
-        holdout = planning.inspected(estimator, holdout)
-        return Plan(rows, [holdout.split], holdout)
+            if self.inner_cv is not None:
+                best, ranks = self._best_under_inner_cv(table, whole, holdout)
+            self.standard_error_ = self._error_on_holdout(evaluation, table, best, holdout)
+        index = choice.apply_rule(self.rule, table, best, self.standard_error_)
+        self._adopt(table, index, self._metric)
+        is_timed = self.max_time is not None
+        n_candidates, log_share = choice.planned_share(
+            evaluation.space.series, table, index, is_timed
+        )
+        if ranks is not None and not is_timed:
+            log_share = share_of_rank(int(ranks[index]), n_candidates)
+        return Choice(table, index, *((1, 0.0) if holdout is None else (n_candidates, log_share)))
 
-    def _check_several_splits(self, n_splits: int) -> None:
+    def _best_under_inner_cv(
+        self, table: ScoreTable, whole: ScoreTable, holdout: Holdout
+    ) -> tuple[int, Any]:
+        folds = whole.on_splits(slice(1, None))
+        scores, ranks = choice.rank_by_inner_folds(table, folds, self._by_error)
+        # Under max_time the ranks depend on what was reached, so they earn no larger share.
+        if not self._by_error or self.max_time is not None:
+            return choice.best_over_all_rows(table, scores, holdout), ranks
+        accuracies = table.cells.get(f"test_{_UNWEIGHTED}", table.split_scores)[0] + 0 * table.means
+        return choice.lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
+
+    def _error_on_holdout(
+        self, evaluation: Evaluation, table: ScoreTable, index: int, holdout: Holdout
+    ) -> float:
+        best = evaluation.winner(table, index, evaluation.splits[0])
+        measure = evaluation.fitter.scoring.scorers[ONLY_METRIC].on(holdout.rows, best.model)
+        if measure.is_plain_callable and self.rule == "best":  # it may be costly, or have effects
+            return np.nan
+        error = attempt(partial(measure.standard_error, best, holdout.held_groups))
+        return np.nan if isinstance(error, Failure) else error
+
+    def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:
+        holdout, rows = plan.holdout, plan.rows
+        winner = evaluation.winner(chosen.table, chosen.index, evaluation.splits[0])  # type: ignore[arg-type]
+        self.best_estimator_ = winner.model
+        self.train_indices_ = holdout and holdout.train_indices
+        self.gamma_ = holdout and holdout.gamma
+        if holdout is None:
+            return Winner(rows)
         if not self.refit:
-            raise ValueError(f"cv has {n_splits} splits and so no one model: set refit=True.")
-        if self.inner_cv is not None:
+            return Winner(holdout.train, winner)
+        if holdout.indices is None:
+            rows = joined(rows, holdout.rows, weight_key(self.estimator))
+        self.best_estimator_ = evaluation.refit(self.best_params_, rows)
+        return Winner(rows, winner, " before its refit on all rows")
+
+    def _certify(self, plan: Plan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
+        super()._certify(plan, chosen, winner, is_weighted)
+        holdout, predictions = plan.holdout, self._basis.predictions
+        if holdout is not None and predictions is not None and self._baseline is not None:
+            advice.warn_of_unseen_classes(predictions, holdout.train)
+        if self._by_error:
+            scored = plan.rows if holdout is None else holdout.rows
+            advice.warn_of_poor_winner(scored, self.best_score_, predictions)
+
+    def _on_the_choice(self) -> Page:
+        table, basis, findings = self._table, self._basis, self._findings()
+        lines: Page = [summary.chose(self, len(table))]
+        # Otherwise the statement has these figures.
+        if (findings["shown"] or self.bound_) is None or basis.is_weighted:
+            where = f"on {summary.the_holdout(findings, basis)}"
+            where = where if self.n_splits_ == 1 else "averaged over the splits"
+            line = summary.optimistic_score(self.best_score_, self._metric, where, basis)
+            if self._by_error and not basis.is_weighted:
+                line += f" A constant model has {1 - self._baseline:.4g}."  # type: ignore[operator]
+            lines.append(line)
+        lines += summary.on_the_runners_up(table, self.standard_error_)
+        return lines + summary.on_simplicity(table, self.best_index_)  # type: ignore[operator]
+
+
+def plan_holdout(
+    selector: HoldoutComplexitySelector,
+    like: Estimator,
+    X: Table,
+    y: Column,
+    params: dict[str, Any],
+    rng: np.random.Generator,
+) -> Plan:
+    """The selector's split: the caller's `X_val`, that of `cv`, or one that `gamma` draws."""
+    validation: Any = tuple(params.pop(name) for name in _VALIDATION)
+    metadata = sort_metadata(selector, addressed(like, params), weight_key(like))
+    rows, cv = Rows.of(like, X, y, metadata.fit, metadata.score), selector.cv
+    units, stratify = Units.of(metadata.groups, len(rows)), selector.stratify
+    if validation[0] is not None:
+        holdout = supplied_holdout(like, rows, units, X, validation, stratify, selector.shuffle)
+    elif cv is None:
+        order = rng if selector.shuffle else None
+        holdout = drawn_holdout(like, rows, units, selector.gamma, order, stratify)
+    else:
+        cv = seeded_value(cv, rng.spawn(1)[0]) if hasattr(cv, "split") else cv
+        split_params = units.for_splitter(cv, metadata.split)
+        folds = given_splits(cv, rows, units.groups, split_params, classifier=is_classifier(like))
+        if len(folds) > 1 and not selector.refit:
+            raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
+        if len(folds) > 1 and selector.inner_cv is not None:
             raise ValueError("inner_cv needs one holdout, but cv has several splits.")
+        if len(folds) > 1:
+            return Plan(rows, numbered(rows, folds), None, _NO_HOLDOUT)
+        holdout = listed_holdout(like, rows, units, folds[0])
+    split = Split(0, holdout.train, holdout=holdout.rows, may_give_winner=True)
+    refusals = holdout.refusals.then(AFTER_REFIT) if selector.refit else holdout.refusals
+    return Plan(rows, [split], holdout, refusals)

@@ -5,18 +5,16 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.dummy import DummyClassifier
-from sklearn.metrics import check_scoring, get_scorer
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import process_routing
 
 from skcv_theory._typing import Column, Estimator
-from skcv_theory._utils.failures import Failure, attempt, warn
+from skcv_theory._utils.failures import warn
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled, weight_key
-from skcv_theory.metrics.scorers import MADE_SCORER
-from skcv_theory.metrics.summed import FOR_CLASSIFIERS, FOR_REGRESSORS
+from skcv_theory.metrics.scorer_fields import takes_sample_weight
+from skcv_theory.model_selection.results import ONLY_METRIC
 from skcv_theory.model_selection.scorers import Scorer
-from skcv_theory.model_selection.scoring import ONLY_METRIC
 
 
 class Metadata(NamedTuple):
@@ -48,14 +46,14 @@ def addressed(estimator: Estimator, params: dict[str, Any]) -> dict[str, Any]:
 def scorers_for(estimator: Estimator, scoring: Any, names: Mapping[str, Any]) -> dict[str, Scorer]:
     """The scorers by the keys of their results, each with those of the `names` that it takes."""
     is_multimetric = isinstance(scoring, list | tuple | set | dict)
-    if not (isinstance(scoring, str) and scoring in FOR_CLASSIFIERS | FOR_REGRESSORS):
-        whole = check_scoring(estimator, scoring)  # which also checks it
     given = {ONLY_METRIC: scoring}
     if is_multimetric:
         given = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
     takes = {key: {name: name for name in names} for key in given}
     if names and routing_enabled() and is_multimetric:
-        routed = process_routing(whole, "score", **{name: name for name in names})
+        routed = process_routing(
+            check_scoring(estimator, scoring), "score", **{name: name for name in names}
+        )
         takes = {key: dict(routed[key].score) for key in given}
     elif names and not routing_enabled():
         for key in [key for key in given if not _takes_weights(estimator, given[key])]:
@@ -72,16 +70,7 @@ def _takes_weights(estimator: Estimator, scoring: Any) -> bool:
     if scoring is None:
         last = final_step(estimator)[1]
         return "sample_weight" in signature(getattr(last, "score", estimator.score)).parameters
-    scorer = get_scorer(scoring)
-    if not isinstance(scorer, MADE_SCORER):
-        return "sample_weight" in signature(scorer).parameters
-    if requests := get_routing_for_object(scorer).score.requests:
-        return "sample_weight" in requests
-    # Before scikit-learn 1.8 a scorer lists no requests, and only a call can tell.
-    X, y = [[0], [1]], np.array([0, 1])
-    outcome = attempt(lambda: scorer(DummyClassifier().fit(X, y), X, y, sample_weight=np.ones(2)))
-    is_refused = isinstance(outcome, Failure) and isinstance(outcome.error, TypeError)
-    return not (is_refused and "sample_weight" in str(outcome.error))
+    return takes_sample_weight(scoring)
 
 
 def _given(params: dict[str, Any]) -> dict[str, Any]:

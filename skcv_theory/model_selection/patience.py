@@ -1,88 +1,133 @@
 """Early stopping: scoring a booster on the held-out rows while it grows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Array, Estimator
-from skcv_theory._utils.failures import attempt
-from skcv_theory._utils.rows import copy_of
-from skcv_theory.model_selection.fitted import Candidate
-from skcv_theory.model_selection.scorers import Measure
-from skcv_theory.model_selection.scoring import ONLY_METRIC, Scores, Scoring
-from skcv_theory.model_selection.stages import Stage
+from skcv_theory._typing import Array, Estimator, Ints
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.model_selection.groups import Cells, Group, Member
+from skcv_theory.model_selection.results import CARRIED_OVER, FitResult, as_number
+from skcv_theory.model_selection.scoring import Scoring
+from skcv_theory.model_selection.shared_steps import TransformedSplit
+from skcv_theory.paths.wrappers import Respond
+from skcv_theory.protocols import ComplexityPath
+
+
+@dataclass
+class _Curve:
+    """One member's scores, round by round."""
+
+    member: Member
+    outcomes: list[dict[str, Any]] = field(default_factory=list)  # by the scorer's key
+    best_score: float = -np.inf
+    waiting_since: int = 0
+    has_varied: bool = False
+    has_stopped: bool = False
 
 
 class Patience:
-    """Stops a booster once the score has not risen for `rounds` rounds."""
+    """An `EarlyStoppingMonitor`. It stops once the score has not risen for `rounds` rounds.
+
+    Members that differ in a threshold each stop on their own, and the fit goes on for the last.
+    """
 
     def __init__(
-        self,
-        rounds: int,
-        scoring: Scoring,
-        stage: Stage,
-        estimator: Estimator,
-        sizes: Sequence[Any] | Array | None,
+        self, rounds: int, scoring: Scoring, split: TransformedSplit, group: Group
     ) -> None:
-        rows, like = stage.scored["test"], stage.answers_as(estimator)
-        self.measures: dict[str, Measure] = {
-            key: scorer.on(rows, like, stage) for key, scorer in scoring.scorers.items()
-        }
-        self.X, self.y = copy_of(stage.input("test")), rows.y
+        self.measures = scoring.measures(split, split.answers_as(group.estimator), "test")
+        self.X, self.y = copy_of(split.input("test")), split.scored["test"].y
         self.needs_models = any(measure.needs_models for measure in self.measures.values())
-        self.rounds, self.scoring, self.stage = rounds, scoring, stage
-        self.sizes = None if sizes is None else set(sizes)
-        self.seen: dict[int, Scores] = {}
-        self.best_score, self.best_size, self.has_stopped = -np.inf, 0, False
+        self.rounds, self.scoring, self.split = rounds, scoring, split
+        self.curves = [_Curve(member) for member in group.members]
+        self.sizes: list[int] = []
 
     @property
     def horizon(self) -> int:
-        return self.best_size + self.rounds
+        return max(curve.waiting_since for curve in self.curves) + self.rounds
 
     def wants_more(
-        self,
-        size: int,
-        respond: Callable[[str], Array],
-        model: Callable[[], Estimator] | None = None,
+        self, size: int, respond: Respond, model: Callable[[], Estimator] | None = None
     ) -> bool:
-        is_candidate = self.sizes is None or size in self.sizes
-        if is_candidate and size not in self.seen and not self.has_stopped:
-            stage, scores = self.stage, Scores(1)
-            candidate = Candidate(
-                lambda method: stage.restored(respond(method)),
-                lambda: stage.around(model()),  # type: ignore[misc]
-            )
-            for key, measure in self.measures.items():
-                outcome = attempt(partial(measure, candidate), self.scoring.raises)
-                scores.enter("test", key, 0, outcome)
-            self.record(size, scores)
-        return not self.has_stopped
+        running = [curve for curve in self.curves if not curve.has_stopped]
+        if running and (not self.sizes or size > self.sizes[-1]):
+            self.sizes.append(size)
+            last_step = Predictor(respond, model)  # type: ignore[arg-type]
+            for curve in running:
+                self._extend(curve, size, last_step.inside(self.split, curve.member))
+        return not all(curve.has_stopped for curve in running)
 
-    def record(self, size: int, scores: Scores) -> None:
-        self.seen[size] = scores
-        if (score := scores.column(f"test_{ONLY_METRIC}")[0]) > self.best_score:
-            self.best_score, self.best_size = score, size
-        self.has_stopped = size >= self.horizon
+    def enter_scores(self, result: FitResult, cells: Cells, sizes: Sequence[Any] | Array) -> Ints:
+        """Fill in the test scores. A size that was not reached scores as the last one that was.
 
-    def scores(self, sizes: Sequence[Any] | Array) -> Scores:
-        """A size that was not reached is marked so, and scores as the last one that was."""
-        scores, reached = Scores(len(sizes)), np.array(sorted(self.seen))
-        scores.columns["unreached"] = np.isin(sizes, reached, invert=True).astype(np.float64)
-        if len(reached) == 0:
-            return scores
-        last_reached = np.maximum(np.searchsorted(reached, sizes, side="right") - 1, 0)
-        for key in self.measures:
-            by_size = np.array([self.seen[size].column(f"test_{key}")[0] for size in reached])
-            scores.columns[f"test_{key}"] = by_size[last_reached]
-        for size in np.intersect1d(sizes, reached).tolist():
-            scores.failures.extend(self.seen[size].failures)
-        return scores
+        Returns, for each cell, the place in `sizes` of the model that stands for it.
+        """
+        stand_ins = np.empty(len(result), dtype=np.int64)
+        for number, curve in enumerate(self.curves):
+            own = np.flatnonzero(cells.members == number)
+            places = np.searchsorted(sizes, self.sizes[: len(curve.outcomes)])
+            for cell, outcomes in zip(own[places].tolist(), curve.outcomes, strict=True):
+                for key, outcome in outcomes.items():
+                    result.enter("test", key, cell, outcome)
+            stand_ins[own] = places[
+                (np.searchsorted(places, cells.offsets[own], "right") - 1).clip(0)
+            ]
+            for name in [name for name in result.columns if name.startswith("test_")]:
+                result.columns[name][own] = result.columns[name][own[stand_ins[own]]]
+        result.columns["state"][stand_ins != cells.offsets] = CARRIED_OVER
+        return stand_ins
+
+    def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:
+        raises = self.scoring.raises
+        outcomes = {key: attempt(partial(m, predictor), raises) for key, m in self.measures.items()}
+        curve.outcomes.append(outcomes)
+        if (score := self._deciding(outcomes)) > curve.best_score:
+            curve.best_score, curve.waiting_since = score, size
+        # Until a slow learner first tells rows apart, a flat score says nothing of later rounds.
+        if not curve.has_varied and score == score:
+            curve.has_varied = _varies(predictor)
+            curve.waiting_since = size
+        curve.has_stopped = size >= curve.waiting_since + self.rounds
+
+    def _deciding(self, outcomes: dict[str, Any]) -> float:
+        key = self.scoring.key
+        outcome = outcomes[key] if key in outcomes else next(iter(outcomes.values()))
+        if isinstance(outcome, dict):
+            if key not in outcome:
+                raise ValueError("patience needs one metric to stop by: name it in refit.")
+            outcome = outcome[key]
+        return np.nan if isinstance(outcome, Failure) else as_number(outcome, key)
 
 
-class StopAtOnce(Patience):
-    """Lets a booster name its default range without growing."""
+def _varies(predictor: Predictor) -> bool:
+    """Whether the responses that were scored differ between rows."""
+    responses = list(predictor.responses.values()) or [predictor.respond("predict")]
+    return all((np.asarray(response) != response[0]).any() for response in responses)
 
-    def wants_more(self, *offer: Any, **more: Any) -> bool:
-        return False
+
+class RefittedRounds(ComplexityPath):
+    """Stands in for the path of a booster whose rounds are not nested, by a fit for each size."""
+
+    def __init__(self, estimator: Estimator, param: str, rows: Rows, values: Sequence[Any]) -> None:
+        self.estimator, self.param, self.rows, self.values = estimator, param, rows, values
+        self.n_fits, self._latest = 0, (-1, None)
+
+    def model(self, index: int) -> Estimator:
+        if self._latest[0] != index:
+            self.n_fits += 1
+            self._latest = index, self.rows.fit(self.estimator, **{self.param: self.values[index]})
+        return self._latest[1]
+
+    def grow(self, monitor: Patience) -> None:
+        responses = self.on(monitor.X)
+        for index, size in enumerate(self.values):
+            self.model(index)  # so that a fit that fails is not taken for a score that does
+            if not monitor.wants_more(
+                size, partial(responses.get, index), partial(self.model, index)
+            ):
+                break

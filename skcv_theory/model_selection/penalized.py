@@ -10,28 +10,32 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory._utils.checks import check_between, check_option
+from skcv_theory._utils.checks import check_option
 from skcv_theory._utils.failures import atomic
+from skcv_theory._utils.pages import Page
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
-from skcv_theory._utils.seeds import generator, seeded
+from skcv_theory._utils.seeds import generator
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.bounds.error_bounds import check_classification, training_bound
-from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.row_shapes import n_columns
 from skcv_theory.certificates.wording import model_name
-from skcv_theory.model_selection.base import Selector
-from skcv_theory.model_selection.choice import Finalists, tabulate
+from skcv_theory.model_selection import advice, summary
+from skcv_theory.model_selection.base import Choice, Setup, Winner
 from skcv_theory.model_selection.criteria import Penalty
 from skcv_theory.model_selection.evaluation import Evaluation
-from skcv_theory.model_selection.grid import Grid
 from skcv_theory.model_selection.metadata import addressed
-from skcv_theory.model_selection.plan import Split
-from skcv_theory.model_selection.progress import Bar
-from skcv_theory.model_selection.results import Results
+from skcv_theory.model_selection.plan import FRESH_ROWS, Plan, Refusals, Units
+from skcv_theory.model_selection.results import ONLY_METRIC
 from skcv_theory.model_selection.scorers import Scorer
-from skcv_theory.model_selection.scoring import ONLY_METRIC
+from skcv_theory.model_selection.scoring import Scoring
+from skcv_theory.model_selection.selector import Selector
+from skcv_theory.model_selection.splits import Split
 from skcv_theory.theory.model_classes import RowShape
+
+_NO_HOLDOUT = Refusals.of_all(
+    f"This selector trains on all rows, and bound_ is its one guarantee. For others, {FRESH_ROWS}"
+)
 
 
 class PenalizedComplexitySelector(Selector):
@@ -59,6 +63,14 @@ class PenalizedComplexitySelector(Selector):
         As in `HoldoutComplexitySelector`.
     best_score_ : float
         Minus the criterion, as is `mean_test_score` in `cv_results_`.
+
+    Examples
+    --------
+    >>> from skcv_theory import IntervalClassifier, datasets
+    >>> X, y = datasets.make_intervals(2000, 3, noise=0.1, random_state=0)
+    >>> selector = PenalizedComplexitySelector(IntervalClassifier()).fit(X, y)
+    >>> selector.best_params_, selector.bound_.upper < 0.2
+    ({'max_segments': 3}, True)
     """
 
     def __init__(
@@ -82,20 +94,35 @@ class PenalizedComplexitySelector(Selector):
 
     @atomic
     def fit(self, X: Table, y: Column, **params: Any) -> Self:
-        """Fit every candidate on all rows. `params` go to the fits; errors are counted plainly."""
-        rows, grid, penalty = self._plan(X, y, params)
-        progress = Bar(grid.candidates, 1, self.verbose)
-        results = Evaluation(penalty, n_jobs=self.n_jobs).run(grid, [Split(rows)], "best", progress)
-        table = tabulate(results, self.criterion)
-        self._record(table, table.best(), results)
-        finalists = Finalists(results, rows, rows)
-        self.best_estimator_ = finalists[self.best_index_].model
-        self.bound_, self.bound_note_ = self._certify(rows, results, penalty)
-        self.n_fits_ = results.n_fits + finalists.n_refits
+        """Fit every candidate on all rows, and count its errors there without weights.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and their labels.
+        **params
+            For the estimator's `fit`, apart from `groups`. The bound counts rows, so there is none
+            if a group has several. Groups that are all distinct declare the rows independent.
+
+        Returns
+        -------
+        self
+        """
+        self._search(X, y, params)
         return self
 
     def score(self, X: Table, y: Column, sample_weight: Column | None = None) -> float:
-        """The accuracy of `best_estimator_`."""
+        """Score `best_estimator_` by its accuracy.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            The rows, their labels, and optionally their weights.
+
+        Returns
+        -------
+        float
+        """
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
@@ -106,46 +133,85 @@ class PenalizedComplexitySelector(Selector):
         return tags
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route the metadata of `fit` to the estimator."""
+        """Route the metadata of `fit` to the estimator.
+
+        Returns
+        -------
+        MetadataRouter
+        """
         mapping = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
-    def _plan(self, X: Table, y: Column, params: dict[str, Any]) -> tuple[Rows, Grid, Penalty]:
+    def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
         check_option("criterion", self.criterion, ("bound", "grm", "mdl"))
-        delta = check_between("delta", self.delta, 0, 1)
+        groups = params.pop("groups", None)
         if routing_enabled():
             fit_params = dict(process_routing(self, "fit", **params).estimator.fit)
         else:
             fit_params = addressed(self.estimator, params)
         rows = Rows.of(self.estimator, X, y, fit_params)
         n_classes = len(np.unique(check_classification(self.estimator, rows.y)))
-        rows, rng = replace(rows, y=column_or_1d(rows.y, warn=True)), generator(0)
-        grid = self._grid(seeded(self.estimator, rng), rng)
-        # Refuse what cannot be counted before any fit.
-        model_class_of(grid.build(grid.candidates.params(len(grid.candidates) - 1)))
-        penalty = Penalty(
+        rows, scorers = (
+            replace(rows, y=column_or_1d(rows.y, warn=True)),
             {ONLY_METRIC: Scorer("accuracy")},
-            criterion=self.criterion,
-            series=grid.candidates.series[0],
-            shape=RowShape(len(rows), len(rows), n_columns(rows.X), max(n_classes, 2)),
-            delta=delta,
         )
-        return rows, grid, penalty
+        space = self._space(rows, Scoring(scorers), generator(seed))
+        (series,) = space.series
+        model_class_of(
+            space.build(series.params(-1))
+        )  # refuse what cannot be counted before any fit
+        penalty = Penalty(
+            scorers,
+            criterion=self.criterion,
+            n_listed=len(series),
+            shape=RowShape(len(rows), len(rows), n_columns(rows.X), max(n_classes, 2)),
+            delta=float(self.delta),
+        )
+        reason = self._why_no_bound(rows, Units.of(groups, len(rows)))
+        refusals = _NO_HOLDOUT if reason is None else Refusals.of_all(reason)
+        plan = Plan(rows, [Split(0, rows, may_give_winner=True)], None, refusals)
+        return Setup(plan, space, penalty, plan.splits)
 
-    def _certify(
-        self, rows: Rows, results: Results, penalty: Penalty
-    ) -> tuple[ErrorBound | None, str | None]:
+    def _why_no_bound(self, rows: Rows, units: Units) -> str | None:
         if self.criterion != "bound":
-            return None, (
+            return (
                 f"criterion={self.criterion!r} is a heuristic. Use criterion='bound', or call "
                 "holdout_bound on rows that the selector has not seen."
             )
-        origin = next(p.origin for p in results.pieces if self.best_index_ in p.origin.offsets)
-        bound = replace(
-            training_bound(self.best_estimator_, rows.X, rows.y, delta=penalty.delta),
+        if units.groups is not None:
+            return (
+                "Rows of one group are not independent, and a bound from the training error counts "
+                "rows. Keep one row of each group, or give groups= to HoldoutComplexitySelector."
+            )
+        return units.why_dependent(self.estimator, rows)
+
+    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+        table = evaluation.table()
+        advice.check_some_score(evaluation, table, is_classification=False)
+        advice.report_failures(evaluation, table)
+        self._adopt(table, table.best(), self.criterion)
+        return Choice(table, self.best_index_)
+
+    def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:
+        winner = evaluation.winner(chosen.table, self.best_index_, plan.splits[0])
+        self.best_estimator_ = winner.model
+        return Winner(plan.rows)
+
+    def _certify(self, plan: Plan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
+        super()._certify(plan, chosen, winner, is_weighted)
+        if plan.refusals is not _NO_HOLDOUT:
+            return
+        rows = plan.rows
+        self.bound_note_ = None
+        self.bound_ = replace(
+            training_bound(self.best_estimator_, rows.X, rows.y, delta=self.delta),
             model=model_name(self.estimator, self.best_params_),
-            n_candidates=len(results.grid.candidates),
-            log_share=penalty.log_share(origin, self.best_index_),
+            n_candidates=len(chosen.table),
+            log_share=float(chosen.table.cells["log_share"][0, self.best_index_]),
         )
-        return bound, None
+
+    def _on_the_choice(self) -> Page:
+        lines = [summary.chose(self, len(self._table))]
+        lines.append(f"All rows trained, and criterion={self._metric!r} made the choice.")
+        return [*lines, *summary.on_simplicity(self._table, self.best_index_)]

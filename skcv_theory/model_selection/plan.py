@@ -1,73 +1,95 @@
-"""The splits of a search, its independent units, and why no bound would hold."""
+"""The rows that a search may see, its holdout, and why no statement would hold on that."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils import indexable
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import PredefinedSplit
 
 from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.rows import Rows, check_no_missing_target, n_rows_of, single_output
+from skcv_theory._utils.rows import Rows, single_output
+from skcv_theory.certificates.columns import repeated_groups
 from skcv_theory.metrics.outcomes import check_same_kind
 from skcv_theory.model_selection import leaks
-from skcv_theory.model_selection.duplicate_rows import warn_of_copies
-from skcv_theory.model_selection.splits import Sides, holdout_split, stratified_split
+from skcv_theory.model_selection.duplicate_rows import why_not_independent
+from skcv_theory.model_selection.splits import (
+    Sides,
+    Split,
+    auto_gamma,
+    holdout_split,
+    is_in_order,
+    stratified_split,
+    treats_rows_as_independent,
+)
 
 FRESH_ROWS = "call certify or holdout_bound on a plain random sample that was not used here."
-
-
-@dataclass(frozen=True)
-class Split:
-    """Rows to train on and rows to score on: `sides` of `rows`, or `rows` and a `holdout`."""
-
-    rows: Rows
-    sides: Sides | None = None
-    holdout: Rows | None = None
-
-    def take(self) -> tuple[Rows, Rows]:
-        if self.sides is None:
-            return self.rows, self.rows if self.holdout is None else self.holdout
-        train, test = self.sides
-        return self.rows.take(train), self.rows.take(test, train)
 
 
 class Refusals(NamedTuple):
     """Why each kind of statement cannot be made, with the way to get it; None where it can."""
 
-    bound: str | None = None
     certificate: str | None = None
     estimate: str | None = None
+    needs_blocks: bool = False  # the rows may be in time order
 
     def then(self, later: "Refusals") -> "Refusals":
         """These reasons, and the `later` ones where there is none yet."""
-        return Refusals(*(mine or theirs for mine, theirs in zip(self, later, strict=True)))
+        return Refusals(*(mine or theirs for mine, theirs in zip(self, later, strict=True)))  # type: ignore[arg-type]
 
     def no_certificate(self) -> str:
         """The refusal of a certificate, which points to an estimate where there is one."""
         refusal = f"No certificate holds. {self.certificate}"
         if self.estimate is None and "estimate_interval" not in refusal:
-            refusal += " estimate_interval() gives an approximate interval."
+            blocks = "block_length=..." * self.needs_blocks
+            refusal += f" estimate_interval({blocks}) gives an approximate interval."
         return refusal
 
     @classmethod
-    def to_guarantees(cls, reason: str) -> "Refusals":
+    def of_all(cls, reason: str | None) -> Self:
         return cls(reason, reason)
 
     @classmethod
-    def to_all(cls, reason: str | None) -> "Refusals":
-        return cls() if reason is None else cls(*[f"{reason}, or {FRESH_ROWS}"] * 3)
+    def but_on_fresh_rows(cls, reason: str | None) -> Self:
+        return cls.of_all(reason and f"{reason}, or {FRESH_ROWS}")
 
 
-UNDER_CV = Refusals.to_guarantees(
+UNDER_CV = Refusals(
     "The splits of cv may be stratified, ordered or several, and no bound covers those. "
     f"Use gamma in place of cv (inner_cv adds folds), or {FRESH_ROWS}"
 )
-AFTER_REFIT = Refusals.to_guarantees(
+AFTER_REFIT = Refusals(
     "refit=True trained the model on the holdout too, so no rows are left to certify it. "
     f"Use refit=False, or {FRESH_ROWS}"
 )
+_IN_ORDER = Refusals(
+    "shuffle=False held out the last rows. If the rows are in time order, no bound covers "
+    "later ones. estimate_interval(block_length=...) gives an estimate.",
+    needs_blocks=True,
+)
+
+
+class Units(NamedTuple):
+    """What is independent: the groups if any of them has several rows, and else the rows."""
+
+    groups: Ints | None
+    are_declared: bool  # the caller gave groups, even if each has one row
+
+    @classmethod
+    def of(cls, groups: Column | None, n_rows: int) -> Self:
+        return cls(repeated_groups(groups, n_rows), groups is not None)
+
+    def for_splitter(self, cv: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """`params` without the groups, where `cv` would only warn that it has no use for them."""
+        is_idle = self.groups is None and treats_rows_as_independent(cv)
+        return {} if is_idle or isinstance(cv, PredefinedSplit) else params
+
+    def why_dependent(self, estimator: Estimator, rows: Rows) -> str | None:
+        """A reason if the rows hold copies that the caller has said nothing of."""
+        if self.are_declared:
+            return None
+        return why_not_independent(rows.X, rows.y, has_error_rate(estimator, rows))
 
 
 @dataclass(frozen=True)
@@ -79,12 +101,9 @@ class Holdout:
     train_indices: Ints
     indices: Ints | None  # None if the caller supplied the rows
     groups: Ints | None  # of all the rows of X
+    refusals: Refusals
     is_stratified: bool = False
-    obstacles: Refusals = Refusals()  # noqa: RUF009
-
-    @property
-    def split(self) -> Split:
-        return Split(self.train, holdout=self.rows)
+    gamma: float | None = None  # the fraction that was drawn
 
     @property
     def train_groups(self) -> Ints | None:
@@ -96,17 +115,15 @@ class Holdout:
             return None
         return np.unique(self.groups[self.indices], return_inverse=True)[1]
 
-    def hindered_by(self, obstacles: Refusals) -> "Holdout":
-        return replace(self, obstacles=self.obstacles.then(obstacles))
-
 
 @dataclass(frozen=True)
 class Plan:
-    """All the rows, their splits, and the holdout if a statement can rest on one."""
+    """The rows that the candidates may see, and their splits."""
 
     rows: Rows
     splits: list[Split]
     holdout: Holdout | None
+    refusals: Refusals
     groups: Ints | None = None  # of `rows`
 
 
@@ -114,15 +131,18 @@ def has_error_rate(estimator: Estimator, rows: Rows) -> bool:
     return is_classifier(estimator) and single_output(rows.y) is not None
 
 
-def draw_holdout(
+def drawn_holdout(
     estimator: Estimator,
     rows: Rows,
-    groups: Ints | None,
-    fraction: float,
+    units: Units,
+    fraction: float | str,
     rng: np.random.Generator | None,
-    stratify: bool,
+    stratify: bool = False,
 ) -> Holdout:
     """Set a `fraction` of the rows or groups aside: the last ones if `rng` is None."""
+    groups = units.groups
+    if isinstance(fraction, str):
+        fraction = auto_gamma(max(len(rows), 1) if groups is None else int(groups.max()) + 1)
     if not stratify:
         sides = holdout_split(len(rows), fraction, groups, rng)
     elif groups is not None or rng is None:
@@ -133,73 +153,65 @@ def draw_holdout(
     else:
         _check_can_stratify(estimator, rows)
         sides = stratified_split(rows.y, fraction, rng)
-    holdout = holdout_of(rows, sides, groups, stratify)
-    if rng is None:
-        in_order = (
-            "shuffle=False held out the last rows. If the rows are in time order, no bound covers "
-            "later ones. estimate_interval(block_length=...) gives an estimate."
-        )
-        is_testable = has_error_rate(estimator, rows) and groups is None
-        drift = leaks.why_not_exchangeable(holdout.train, holdout.rows) if is_testable else None
-        holdout = holdout.hindered_by(Refusals(drift and f"{drift} Or {FRESH_ROWS}", in_order))
-    return holdout
+    holdout = _holdout_of(estimator, rows, units, sides, _IN_ORDER if rng is None else Refusals())
+    return replace(holdout, is_stratified=stratify, gamma=fraction)
 
 
-def holdout_of(
-    rows: Rows, sides: Sides, groups: Ints | None, is_stratified: bool = False
-) -> Holdout:
-    return Holdout(*Split(rows, sides).take(), *sides, groups, is_stratified)
+def listed_holdout(estimator: Estimator, rows: Rows, units: Units, sides: Sides) -> Holdout:
+    """The one split of the caller's `cv`."""
+    refusals = UNDER_CV._replace(needs_blocks=is_in_order([sides]))
+    return _holdout_of(estimator, rows, units, sides, refusals)
 
 
 def supplied_holdout(
     estimator: Estimator,
     rows: Rows,
-    groups: Ints | None,
+    units: Units,
     X: Table,
     validation: tuple[Table, Column, Column | None],
-    stratify: bool,
+    is_stratified: bool = False,
+    is_shuffled: bool = True,
 ) -> Holdout:
     """The caller's `X_val`, `y_val` and weights. `X` is the table that `rows` were made from."""
-    X_val, y_val, weights = indexable(*validation)
-    check_count("The number of rows in X_val", n_rows_of(y_val))
-    check_no_missing_target(y_val)
-    held = Rows(X_val, y_val, {}, {} if weights is None else {"sample_weight": weights})
-    if stratify:
+    X_val, y_val, weights = validation
+    # A precomputed kernel of the holdout is not square, so its rows are checked as plain ones.
+    plain = BaseEstimator() if rows.pairwise else estimator
+    held = Rows.of(plain, X_val, y_val, {}, {} if weights is None else {"sample_weight": weights})
+    check_count("The number of rows in X_val", len(held))
+    if is_stratified:
         _check_can_stratify(estimator, rows)
     if has_error_rate(estimator, rows):
         check_same_kind(rows.y, held.y)
-    obstacles = Refusals.to_all(leaks.why_overlapping(X, validation[0], rows, held))
-    if groups is not None:
-        unknown = "The groups of X_val are not known. Let gamma draw the holdout by groups"
-        obstacles = obstacles.then(Refusals.to_all(unknown))
-    return Holdout(rows, held, np.arange(len(rows)), None, groups, stratify, obstacles)
+    reason = leaks.why_overlapping(X, validation[0], rows, held)
+    if reason is None and units.groups is not None:
+        reason = "The groups of X_val are not known. Let gamma draw the holdout by groups"
+    refusals = _found_before_any_fit(estimator, units, rows, held, [rows, held], reason)
+    if not is_shuffled:
+        reason = _IN_ORDER.certificate.replace("held out the last rows", "says that order matters")  # type: ignore[union-attr]
+        refusals = refusals.then(_IN_ORDER._replace(certificate=reason))
+    return Holdout(rows, held, np.arange(len(rows)), None, units.groups, refusals, is_stratified)
 
 
-def inspected(estimator: Estimator, holdout: Holdout) -> Holdout:
-    """The holdout with every obstacle that can be seen before any fit."""
-    leak = leaks.why_passed_to_fit(estimator, holdout.train, holdout.rows)
-    holdout = holdout.hindered_by(Refusals.to_all(leak))
-    is_classification = has_error_rate(estimator, holdout.train)
-    if holdout.obstacles.estimate is None:
-        warn_of_copies(holdout.train, holdout.rows, is_classification)
-    reason = None
-    if not is_classification:
-        reason = (
-            "bound_ speaks of an error rate, so it needs a classifier with one output. "
-            "certify() covers a regressor's error."
-        )
-    elif holdout.groups is not None:
-        reason = (
-            "Rows of one group are not independent, so bound_ and holdout_bound, which count rows, "
-            "would be false. certify() counts the groups."
-        )
-    elif holdout.is_stratified:
-        reason = (
-            "The holdout is stratified, and bound_ and holdout_bound need a plain random sample. "
-            "certify() speaks of the holdout's class mix."
-        )
-    # Each of these reasons points to certify(), which may have an obstacle of its own.
-    return holdout.hindered_by(Refusals(reason and (holdout.obstacles.certificate or reason)))
+def _holdout_of(
+    estimator: Estimator, rows: Rows, units: Units, sides: Sides, refusals: Refusals
+) -> Holdout:
+    train, held = Split(0, rows, sides).take()
+    found = _found_before_any_fit(estimator, units, train, held, [rows])
+    return Holdout(train, held, *sides, units.groups, found.then(refusals))
+
+
+def _found_before_any_fit(
+    estimator: Estimator,
+    units: Units,
+    train: Rows,
+    held: Rows,
+    tables: list[Rows],
+    leak: str | None = None,
+) -> Refusals:
+    if leak := leak or leaks.why_passed_to_fit(estimator, train, held):
+        return Refusals.but_on_fresh_rows(leak)
+    reasons = (units.why_dependent(estimator, rows) for rows in tables)
+    return Refusals.of_all(next(filter(None, reasons), None))
 
 
 def _check_can_stratify(estimator: Estimator, rows: Rows) -> None:

@@ -1,71 +1,81 @@
 """What a search shows while it runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any, Self
 
 from skcv_theory._utils.extras import import_extra
-from skcv_theory.model_selection.candidates import CandidateList
-from skcv_theory.model_selection.results import Piece
+from skcv_theory.model_selection.candidates import SearchSpace, value_at
+from skcv_theory.model_selection.groups import Group
+from skcv_theory.model_selection.results import CARRIED_OVER, ONLY_METRIC, FitResult
 
 
-@dataclass(frozen=True)
-class Bar:
+class Progress:
+    """Follows the results as they come in. This one shows nothing."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        pass
+
+    def expect(self, groups: list[Group], n_splits: int) -> None:
+        pass
+
+    def follow(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
+        return results
+
+
+class Bar(Progress):
     """The selectors' progress bar. It counts candidates, once on each split."""
 
-    candidates: CandidateList
-    n_splits: int
-    verbose: int
+    def __init__(self, n_splits: int) -> None:
+        label = "Candidates" if n_splits == 1 else "Folds"
+        self.bar = import_extra("tqdm.auto", "progress").tqdm(total=0, desc=label)
 
-    def __call__(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
-        if not self.verbose:
-            yield from pieces
-            return
-        is_known = all(series.values is not None for series in self.candidates.series)
-        total = len(self.candidates) * self.n_splits if is_known else None
-        label = "Candidates" if self.n_splits == 1 else "Folds"
-        with import_extra("tqdm.auto", "progress").tqdm(total=total, desc=label) as bar:
-            for piece in pieces:
-                bar.update(piece.scores.size)
-                yield piece
+    def __exit__(self, *error: Any) -> None:
+        self.bar.close()
+
+    def expect(self, groups: list[Group], n_splits: int) -> None:
+        known = [group for group in groups if not group.lacks_range]
+        self.bar.total += n_splits * sum(len(group.cells.members) for group in known)
+
+    def follow(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
+        for result in results:
+            self.bar.total += 0 if result.default_range is None else len(result)
+            self.bar.update(len(result))
+            yield result
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Progress):
     """`GridSearchCV`'s progress: a heading, and from `verbose=2` a line for each score."""
 
-    candidates: CandidateList
-    n_splits: int
-    verbose: int
+    def __init__(self, space: SearchSpace, n_splits: int, verbose: int) -> None:
+        self.candidates, self.n_splits, self.verbose = space.candidates, n_splits, verbose
+        print(
+            f"Fitting {n_splits} folds for each of {len(self.candidates)} candidates, "
+            f"totalling {n_splits * len(self.candidates)} fits, less those that are shared"
+        )
 
-    def __call__(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
-        if self.verbose:
-            print(
-                f"Fitting {self.n_splits} folds for each of {len(self.candidates)} candidates, "
-                f"totalling {self.n_splits * len(self.candidates)} fits, less those that are shared"
-            )
-        for piece in pieces:
-            for number in range(piece.scores.size if self.verbose > 1 else 0):
-                print(self._line(piece, number))
-            yield piece
+    def follow(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
+        for result in results:
+            for cell in range(len(result) if self.verbose > 1 else 0):
+                if result.columns["state"][cell] != CARRIED_OVER:
+                    print(self._line(result, cell))
+            yield result
 
-    def _line(self, piece: Piece, number: int) -> str:
-        series = self.candidates.series[piece.origin.series]
-        params = sorted(series.params(piece.origin.offsets[number]).items())
-        values = {name: column[number] for name, column in piece.scores.columns.items()}
-        text = ", ".join(f"{name}={value}" for name, value in params) + ";"
-        for key in [name[5:] for name in sorted(values) if name.startswith("test_")] * (
-            self.verbose > 2
-        ):
-            test, train = values[f"test_{key}"], values.get(f"train_{key}")
-            both = (
-                f"(test={test:.3f})" if train is None else f"(train={train:.3f}, test={test:.3f})"
-            )
-            is_alone = key == "score"
-            text += (
-                f", score={f'{test:.3f}' if train is None else both}"
-                if is_alone
-                else f" {key}: {both}"
-            )
+    def _line(self, result: FitResult, cell: int) -> str:
+        candidate = self.candidates[result.numbers[cell]]
+        params = dict(candidate.settings)
+        if candidate.param is not None and result.default_range is not None:
+            params[candidate.param] = value_at(result.default_range, result.offsets[cell])
+        values = {name: column[cell] for name, column in result.columns.items()}
+        text = ", ".join(f"{name}={value}" for name, value in sorted(params.items())) + ";"
+        keys = [name.removeprefix("test_") for name in sorted(values) if name.startswith("test_")]
+        for key in keys if self.verbose > 2 else ():
+            test, train = f"{values[f'test_{key}']:.3f}", values.get(f"train_{key}")
+            both = f"(test={test})" if train is None else f"(train={train:.3f}, test={test})"
+            is_alone = key == ONLY_METRIC
+            text += f", score={test if train is None else both}" if is_alone else f" {key}: {both}"
         seconds = values["fit_time"] + values.get("score_time", 0)
-        split = f" {piece.split + 1}/{self.n_splits}" if self.verbose > 2 else ""
+        split = f" {(result.split or 0) + 1}/{self.n_splits}" if self.verbose > 2 else ""
         return f"[CV{split}] END {text} total time={seconds:6.1f}s"

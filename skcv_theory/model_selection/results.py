@@ -1,53 +1,59 @@
-"""The results of an evaluation, by metric, split and candidate."""
+"""What one fit has given on one split."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from numbers import Number
+from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Floats, Ints
+from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.failures import Failure, Failures
-from skcv_theory.model_selection.fitted import FittedPath, Origin
-from skcv_theory.model_selection.grid import Grid
-from skcv_theory.model_selection.scoring import Scores
-from skcv_theory.model_selection.stages import Stage
+from skcv_theory.model_selection.fitted import FittedPath
 
-_ZERO_UNLESS_SET = ("failed", "unreached", "fit_time", "score_time")
+ONLY_METRIC = "score"
+# What became of a model on a split. A round that early stopping did not reach is carried over.
+NOT_RUN, SCORED, CARRIED_OVER, FAILED = range(4)
 
 
 @dataclass
-class Piece:
-    """What one fit has given on one split."""
+class FitResult:
+    """Columns such as "test_score". Entry i is of candidate `numbers[i]`, at `offsets[i]`."""
 
-    split: int
-    origin: Origin
-    scores: Scores
-    notes: tuple[str, ...]
-    fitted: FittedPath | None = None
-    n_fits: int = 1
-    fit_failure: Failure | None = None
+    split: int | None
+    numbers: Ints
+    offsets: Ints
+    columns: dict[str, Floats]
+    default_range: Sequence[Any] | Array | None = None  # the candidates', if this fit found it
+    notes: tuple[str, ...] = ()  # on what was shared
+    why_separate: str | None = None
+    is_multimetric: bool = False  # one scorer gave several numbers by name
+    n_fits: int = 0
+    fill: float = np.nan  # stands where a fit or a score failed
+    fit_failures: Failures = field(default_factory=Failures)
+    score_failures: Failures = field(default_factory=Failures)
+    responses: dict[str, list[Array]] = field(default_factory=dict)  # by method, if kept
+    fitted: FittedPath | None = None  # while it may hold the winner
 
-    @classmethod
-    def of(
-        cls,
-        stage: Stage,
-        origin: Origin,
-        scores: Scores,
-        seconds: float = 0.0,
-        fitted: FittedPath | None = None,
-        n_fits: int = 1,
-    ) -> Self:
-        scores.column("fit_time")[:] = stage.seconds + seconds / scores.size
-        return cls(stage.split, origin, scores, stage.notes, fitted, n_fits)
+    def __len__(self) -> int:
+        return len(self.numbers)
 
-    @classmethod
-    def failed(
-        cls, stage: Stage, origin: Origin, failure: Failure, fill: float, seconds: float = 0.0
-    ) -> Self:
-        size = len(origin.offsets)
-        piece = cls.of(stage, origin, Scores(size, fill, {"failed": np.ones(size)}), seconds)
-        piece.fit_failure = failure
-        return piece
+    def column(self, name: str) -> Floats:
+        if name not in self.columns:
+            self.columns[name] = np.full(len(self), self.fill)
+        return self.columns[name]
+
+    def enter(self, side: str, key: str, cell: int, outcome: Any) -> None:
+        """Take what a scorer gave: a number, a failure, or several numbers by name."""
+        if isinstance(outcome, Failure):
+            self.score_failures.add(outcome)
+            self.columns["state"][cell] = FAILED
+        elif isinstance(outcome, dict) and key == ONLY_METRIC:
+            self.is_multimetric = True
+            for name, score in outcome.items():
+                self.column(f"{side}_{name}")[cell] = as_number(score, name)
+        else:
+            self.column(f"{side}_{key}")[cell] = as_number(outcome, key)
 
     def release(self) -> None:
         """Let go of the models and the rows."""
@@ -58,67 +64,28 @@ class Piece:
         return self.n_fits if self.fitted is None else self.fitted.path.n_fits
 
 
-@dataclass
-class Results:
-    """`columns` such as "test_score" have a row for each split and a column for each candidate."""
+def keep_the_leader(
+    standing: Callable[[FitResult], Any], results: Iterable[FitResult]
+) -> list[FitResult]:
+    """Collect the results. Only the one of least `standing` keeps its models, to spare memory."""
+    collected, leader = [], None
+    for result in results:
+        collected.append(result)
+        if result.fitted is not None and leader is None:
+            leader = result
+        elif result.fitted is not None and leader is not None:
+            leader, beaten = sorted([leader, result], key=standing)
+            beaten.release()
+    return collected
 
-    grid: Grid  # with its default ranges found
-    pieces: list[Piece]
-    n_splits: int
-    fill: float
-    columns: dict[str, Floats] = field(default_factory=dict)
-    fit_failures: Failures = field(default_factory=Failures)
-    score_failures: Failures = field(default_factory=Failures)
 
-    @classmethod
-    def of(cls, grid: Grid, pieces: list[Piece], n_splits: int, fill: float) -> Self:
-        pieces = sorted(pieces, key=lambda p: (p.origin.series, p.origin.offsets[0], p.split))
-        origins = [piece.origin for piece in pieces]
-        ranges = {o.series: o.default_range for o in origins if o.default_range is not None}
-        results = cls(grid.with_default_ranges(ranges), pieces, n_splits, fill)
-        for piece in pieces:
-            places = results.places(piece)
-            for name, values in piece.scores.columns.items():
-                results.column(name)[piece.split][places] = values
-            results.score_failures.extend(piece.scores.failures)
-            if piece.fit_failure is not None:
-                results.fit_failures.add(piece.fit_failure, piece.scores.size)
-        return results
-
-    def column(self, name: str) -> Floats:
-        if name not in self.columns:
-            shape = self.n_splits, len(self.grid.candidates)
-            self.columns[name] = np.full(shape, 0.0 if name in _ZERO_UNLESS_SET else self.fill)
-        return self.columns[name]
-
-    def places(self, piece: Piece) -> Ints:
-        """The numbers of a piece's candidates."""
-        return self.grid.candidates.starts[piece.origin.series] + piece.origin.offsets
-
-    def kept(self, index: int) -> tuple[FittedPath, int] | None:
-        """The path that holds a candidate, and its number there, unless it was let go."""
-        series, offset = self.grid.candidates.locate(index)
-        for piece in self.pieces:
-            is_near = piece.fitted is not None and piece.origin.series == series
-            if is_near and (found := np.flatnonzero(piece.origin.offsets == offset)).size:
-                return piece.fitted, int(found[0])  # type: ignore[return-value]
-        return None
-
-    @property
-    def failures(self) -> Failures:
-        failures = Failures()
-        failures.extend(self.fit_failures)
-        failures.extend(self.score_failures)
-        return failures
-
-    @property
-    def n_fits(self) -> int:
-        return sum(piece.fits_so_far for piece in self.pieces)
-
-    @property
-    def reasons_for_separate_fits(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (p.origin.why_separate for p in self.pieces))))
-
-    @property
-    def notes_on_layers(self) -> list[str]:
-        return list(dict.fromkeys(note for piece in self.pieces for note in piece.notes))
+def as_number(score: Any, key: str) -> float:
+    if isinstance(score, float):
+        return score
+    if isinstance(score, np.ndarray | np.generic) and score.size == 1:
+        score = score.item()
+    if not isinstance(score, Number):
+        raise ValueError(
+            f"scoring must return a number, got {score} ({type(score)}) instead. (scorer={key})"
+        )
+    return float(score)  # type: ignore[arg-type]

@@ -9,17 +9,15 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
 
 from skcv_theory._typing import Array, Estimator, Ints
-from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.pipelines import is_plain_pipeline
 from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.recorded import Recorded
-from skcv_theory.metrics.scorers import MADE_SCORER
-from skcv_theory.metrics.summed import FOR_CLASSIFIERS, FOR_REGRESSORS, SummedMetric
-from skcv_theory.model_selection.fitted import Candidate
-from skcv_theory.model_selection.stages import Stage
+from skcv_theory.metrics.scorer_fields import MADE_SCORER
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.paths.boosters.catboost import metric_of_own_score
 
 _JACKKNIFE_GROUPS = 20
 
@@ -37,101 +35,62 @@ class Scorer:
             return _metric_of_score_method(estimator)
         return self.given if isinstance(self.given, str) else None
 
-    def on(self, rows: Rows, like: Estimator, stage: Stage | None = None) -> "Measure":
-        """This metric on `rows`, for a fitted model, or for what `like` will become at `stage`."""
-        params = {key: rows.score_params[name] for key, name in self.takes.items()}
-        name = (
-            self.name_for(like)
-            if self.given is not None or set(params) <= {"sample_weight"}
-            else None
-        )
-        return Measure(
-            name or self.given, replace(rows, fit_params={}, score_params=params), like, stage
-        )
+    def on(
+        self, rows: Rows, like: Estimator, labels: Callable[[], Array] | None = None
+    ) -> "Measure":
+        """This metric on `rows`, for a fitted model, or for one `like` this with those `labels`."""
+        given = rows.score_params
+        params = {key: given[name] for key, name in self.takes.items() if name in given}
+        is_named = self.given is not None or set(params) <= {"sample_weight"}
+        scoring = (self.name_for(like) if is_named else None) or self.given
+        classes = None
+        if is_classifier(like) and (classes := getattr(like, "classes_", None)) is None and labels:
+            classes = labels()
+        return Measure(scoring, replace(rows, fit_params={}, score_params=params), like, classes)
 
 
-@dataclass(frozen=True)
 class Measure:
-    """Scores candidates on fixed rows, which are validated only once."""
+    """Scores models on fixed rows, which are checked only once.
 
-    scoring: Any
-    rows: Rows
-    like: Estimator
-    stage: Stage | None
+    There are three routes: our own arithmetic on a model's responses, a scorer on recorded
+    responses, and a plain callable on the model itself.
+    """
 
-    @cached_property
-    def classes(self) -> Array | None:
-        if not is_classifier(self.like):
-            return None
-        known = getattr(self.like, "classes_", None)
-        return self.stage.labels if known is None and self.stage is not None else known
+    def __init__(self, scoring: Any, rows: Rows, like: Estimator, classes: Array | None) -> None:
+        self.scoring, self.rows, self.like, self.classes = scoring, rows, like, classes
+        is_supervised = classes is not None or is_regressor(like)
+        y, self.quick = single_output(rows.y) if is_supervised else None, None
+        if y is not None and scoring is not None and set(rows.score_params) <= {"sample_weight"}:
+            self.quick = quick_score(scoring, y, classes, rows.score_params.get("sample_weight"))
+        offered = (name for name in getattr(self.quick, "methods", ()) if hasattr(like, name))
+        self.method = next(offered, None)
+        self.is_plain_callable = not isinstance(scoring, str | MADE_SCORER) and self.quick is None
+        self.needs_models = self.is_plain_callable or y is None
+        self.adds_up = self.quick is not None and self.quick.row_loss is not None
 
-    def __call__(self, candidate: Candidate) -> Any:
+    def __call__(self, predictor: Predictor) -> Any:
         if self.needs_models:
-            return self._call_scorer(candidate.model, self.rows.copy_of_X())
-        score = np.nan
-        if self.summed is not None:
-            score = self.summed.score(candidate.respond("predict"))
-        elif self._quick is not None:
-            method = next((name for name in self._quick.methods if hasattr(self.like, name)), None)
-            score = np.nan if method is None else self._quick(candidate.respond(method), method)
-        if np.isfinite(score):
-            return score
+            return self._call_scorer(predictor.model, self.rows.copy_of_X())
+        if self.quick is not None and self.method is not None:
+            score = self.quick(predictor.respond(self.method), self.method)
+            if abs(score) < np.inf:
+                return score
         # scikit-learn has its own errors and warnings for all that is unusual.
-        recorded = Recorded(self.like, self.classes, lambda name: candidate.respond(name).copy())
+        recorded = Recorded(self.like, self.classes, lambda name: predictor.respond(name).copy())
         return self._call_scorer(recorded, self.rows.X)
 
-    @cached_property
-    def needs_models(self) -> bool:
-        """False for a metric of the responses, which a path can give without building a model."""
-        return self.is_plain_callable or self._y is None
-
-    @property
-    def is_plain_callable(self) -> bool:
-        return not isinstance(self.scoring, str | MADE_SCORER) and self._quick is None
-
-    @cached_property
-    def summed(self) -> SummedMetric | None:
-        names = FOR_CLASSIFIERS if is_classifier(self.like) else FOR_REGRESSORS
-        if not (self._is_plain and isinstance(self.scoring, str) and self.scoring in names):
-            return None
-        metric = SummedMetric(self.scoring, np.asarray(self._y), self._weights)
-        return metric if metric.is_defined else None
-
-    def standard_error(self, candidate: Candidate, groups: Ints | None) -> float:
+    def standard_error(self, predictor: Predictor, groups: Ints | None) -> float:
         """Over rows or groups: in closed form for a sum, and else by the jackknife."""
-        if self.summed is not None:
-            return self.summed.standard_error(candidate.respond("predict"), groups)
+        if self.quick is not None and self.adds_up:
+            return self.quick.standard_error(predictor.respond("predict"), groups)
         units = np.arange(len(self.rows)) if groups is None else groups
-        rows = self.rows if self.needs_models else replace(self.rows, X=units)
+        rows = replace(self.rows, X=self.rows.X if self.needs_models else units, pairwise=False)
         n_parts, scores = min(_JACKKNIFE_GROUPS, int(units.max()) + 1), []
         for part in range(n_parts):
             kept = np.flatnonzero(units % n_parts != part)
-            scores.append(
-                replace(self, rows=replace(rows, pairwise=False).take(kept))(
-                    candidate.on_subset(kept)
-                )
-            )
+            measure = Measure(self.scoring, rows.take(kept), self.like, self.classes)
+            scores.append(measure(predictor.on_subset(kept)))
         return float(np.sqrt((n_parts - 1) * np.var(scores)))
-
-    @cached_property
-    def _y(self) -> Array | None:
-        is_supervised = is_classifier(self.like) or is_regressor(self.like)
-        return single_output(self.rows.y) if is_supervised else None
-
-    @property
-    def _weights(self) -> Any:
-        return self.rows.score_params.get("sample_weight")
-
-    @property
-    def _is_plain(self) -> bool:
-        return self._y is not None and set(self.rows.score_params) <= {"sample_weight"}
-
-    @cached_property
-    def _quick(self) -> Any:
-        if not self._is_plain or self.scoring is None:
-            return None
-        return quick_score(self.scoring, self._y, self.classes, self._weights)
 
     @cached_property
     def _scorer(self) -> Callable[..., Any]:
@@ -148,14 +107,9 @@ def _own_score(model: Estimator, *data: Any, **params: Any) -> float:
 
 
 def _metric_of_score_method(estimator: Estimator) -> str | None:
-    while type(estimator) in (Pipeline, *loaded_classes("imblearn.pipeline", "Pipeline")):
+    while is_plain_pipeline(estimator):
         estimator = estimator.steps[-1][1]
     method = getattr(type(estimator), "score", None)
-    for name, kinds in (
-        ("accuracy", (ClassifierMixin, KNeighborsClassifier)),
-        ("accuracy", loaded_classes("catboost", "CatBoostClassifier")),
-        ("r2", (RegressorMixin, *loaded_classes("catboost", "CatBoostRegressor"))),
-    ):
-        if any(method is getattr(kind, "score", False) for kind in kinds):
-            return name
-    return None
+    if method in (ClassifierMixin.score, KNeighborsClassifier.score):
+        return "accuracy"
+    return "r2" if method is RegressorMixin.score else metric_of_own_score(estimator)

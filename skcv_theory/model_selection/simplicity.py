@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skcv_theory._typing import Array, Estimator, Floats
 from skcv_theory._utils.pipelines import loaded_classes
-from skcv_theory.paths.routes import family_of
+from skcv_theory.paths.planning import family_of
 
 _LARGER_IS_SIMPLER = frozenset(
     [
@@ -25,36 +25,35 @@ _UNLIMITED_FROM_ZERO_DOWN = frozenset(["max_depth", "max_leaves"])
 _LARGEST = 1e308
 
 
-class Simplicity(NamedTuple):
-    """The order of one parameter's values. `direction` is "smaller", "larger" or "first"."""
+def simpler_direction(
+    owner: Estimator, name: str, values: Sequence[Any] | Array | None, simpler: str = "auto"
+) -> str:
+    """Which values are simpler: "smaller", "larger" or "first". `owner` calls the parameter `name`.
 
-    direction: str = "first"
-    zero_is_unlimited: bool = False
+    `values=None` stands for a default range.
+    """
+    if values is not None and not all(value is None or isinstance(value, Real) for value in values):
+        if simpler in ("smaller", "larger"):
+            raise ValueError(
+                f"simpler={simpler!r} needs numbers in param_range; use simpler='first'."
+            )
+        return "first"
+    if simpler == "auto":
+        return "larger" if _larger_is_simpler(owner, name) else "smaller"
+    return simpler
 
-    @classmethod
-    def of(
-        cls, owner: Estimator, name: str, values: Sequence[Any] | None, simpler: str = "auto"
-    ) -> "Simplicity":
-        """For the parameter that `owner` itself calls `name`. None stands for a default range."""
-        if not all(value is None or isinstance(value, Real) for value in values or ()):
-            if simpler in ("smaller", "larger"):
-                raise ValueError(
-                    f"simpler={simpler!r} needs numbers in param_range; use simpler='first'."
-                )
-            return cls()
-        if simpler == "auto":
-            simpler = "larger" if _larger_is_simpler(owner, name) else "smaller"
-        return cls(simpler, name in _UNLIMITED_FROM_ZERO_DOWN)
 
-    def complexities(self, values: Sequence[Any] | Array) -> Floats:
-        """A key for each value that rises with complexity. No limit is the most complex."""
-        if self.direction == "first":
-            return np.arange(len(values), dtype=np.float64)
-        if not isinstance(values, np.ndarray | range):
-            values = [np.nan if value is None else min(value, _LARGEST) for value in values]
-        numbers = np.asarray(values, dtype=np.float64)
-        is_unlimited = np.isnan(numbers) | (self.zero_is_unlimited & (numbers <= 0))
-        return np.where(is_unlimited, np.inf, -numbers if self.direction == "larger" else numbers)
+def complexities(param: str, values: Sequence[Any] | Array, simpler: str) -> Floats:
+    """A key for each value that rises with complexity. No limit is the most complex."""
+    if simpler == "first":
+        return np.arange(len(values), dtype=np.float64)
+    if not isinstance(values, np.ndarray | range):
+        values = [np.nan if value is None else min(value, _LARGEST) for value in values]
+    numbers = np.asarray(values, dtype=np.float64)
+    is_unlimited = np.isnan(numbers)
+    if param.rpartition("__")[2] in _UNLIMITED_FROM_ZERO_DOWN:
+        is_unlimited |= numbers <= 0
+    return np.where(is_unlimited, np.inf, -numbers if simpler == "larger" else numbers)
 
 
 def _larger_is_simpler(owner: Estimator, name: str) -> bool:

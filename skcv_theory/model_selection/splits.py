@@ -1,10 +1,12 @@
 """Which rows train and which are held out."""
 
 import math
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import model_selection
 from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
 
 from skcv_theory._typing import Array, Column, Ints
@@ -13,6 +15,56 @@ from skcv_theory._utils.rows import Rows
 from skcv_theory.theory.tails import as_written
 
 Sides = tuple[Ints, Ints]
+
+_AUTO_HELD, _AUTO_LEAST, _AUTO_MOST = 500, 0.1, 0.3
+_OF_INDEPENDENT_ROWS = (
+    *(model_selection.KFold, model_selection.StratifiedKFold, model_selection.LeaveOneOut),
+    *(model_selection.RepeatedKFold, model_selection.RepeatedStratifiedKFold),
+    *(model_selection.ShuffleSplit, model_selection.StratifiedShuffleSplit),
+    model_selection.LeavePOut,
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows to train on and rows to score on: `sides` of `rows`, or `rows` and a `holdout`."""
+
+    number: int | None  # its row in the results. None: it only finds default ranges
+    rows: Rows
+    sides: Sides | None = None
+    holdout: Rows | None = None
+    may_give_winner: bool = False  # whether its best model is worth keeping
+
+    @property
+    def n_training_rows(self) -> int:
+        return len(self.rows if self.sides is None else self.sides[0])
+
+    def take(self) -> tuple[Rows, Rows]:
+        if self.sides is None:
+            return self.rows, self.rows if self.holdout is None else self.holdout
+        train, test = self.sides
+        return self.rows.take(train), self.rows.take(test, train)
+
+
+def numbered(rows: Rows, folds: list[Sides], start: int = 0) -> list[Split]:
+    return [Split(number, rows, sides) for number, sides in enumerate(folds, start)]
+
+
+def treats_rows_as_independent(cv: Any) -> bool:
+    """False where `cv` may keep together rows that belong together, or respect their order."""
+    return cv is None or isinstance(cv, Integral) or type(cv) in _OF_INDEPENDENT_ROWS
+
+
+def is_in_order(folds: list[Sides]) -> bool:
+    """Whether every split trains on earlier rows than it tests, as for a time series."""
+    return all(train.max(initial=-1) < test.min(initial=2**62) for train, test in folds)
+
+
+def auto_gamma(n_units: int) -> float:
+    """The fraction that holds out 500 rows or groups, but from a tenth to three tenths."""
+    fraction = min(max(_AUTO_HELD / n_units, _AUTO_LEAST), _AUTO_MOST)
+    is_exact = fraction in (_AUTO_LEAST, _AUTO_MOST)
+    return fraction if is_exact else math.floor(fraction * 1e12) / 1e12  # rounds up to 500, not 501
 
 
 def holdout_split(

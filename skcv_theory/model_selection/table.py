@@ -1,37 +1,90 @@
-"""A selector's scores, with the order of simplicity, and results in `GridSearchCV`'s columns."""
+"""The scores of a search by split and candidate, and the same in `GridSearchCV`'s columns."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory._utils.stored import Stored
-from skcv_theory.model_selection.candidates import CandidateList, Series
-from skcv_theory.model_selection.simplicity import Simplicity
+from skcv_theory.model_selection.candidates import SearchSpace, Series, Settings
+from skcv_theory.model_selection.results import (
+    CARRIED_OVER,
+    FAILED,
+    NOT_RUN,
+    ONLY_METRIC,
+    FitResult,
+)
+from skcv_theory.model_selection.scoring import Scoring
 
-_TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
+TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
 
 
 @dataclass
-class ScoreTable(Stored):
-    """Scores as arrays. `cv_results` is built on first use, as a path can have millions of rows."""
+class ScoreTable:
+    """`cells` such as "test_score" have a row for each split and a column for each model."""
 
-    candidates: CandidateList
-    order: Ints  # from the simplest on
-    metric: str
-    split_scores: Floats  # one row a split; NaN where a candidate failed
-    error_score: float = np.nan
-    columns: dict[str, Array] = field(default_factory=dict)
+    series: list[Series]
+    cells: dict[str, Floats]
+    key: str = ONLY_METRIC  # of the metric that makes the choice
+    extras: dict[str, Array] = field(default_factory=dict)  # with an entry for each model
+    tolerance: float = 0.0  # of a tie in the ranks
+    error_score: float = np.nan  # is shown for a failure, but is not ranked
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.series)])
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """The number of a model's series, and its offset there."""
+        number = int(np.searchsorted(self.starts, index, side="right")) - 1
+        return number, int(index - self.starts[number])
+
+    def params(self, index: int) -> Settings:
+        number, offset = self.locate(index)
+        return self.series[number].params(offset)
 
     @property
+    def keys(self) -> list[str]:
+        """Those of all the metrics."""
+        return [name.removeprefix("test_") for name in self.cells if name.startswith("test_")]
+
+    @property
+    def split_scores(self) -> Floats:
+        if f"test_{self.key}" not in self.cells:
+            raise ValueError("This search needs one metric to choose by: name it in refit.")
+        return self.cells[f"test_{self.key}"]
+
+    @cached_property
     def means(self) -> Floats:
         return self.split_scores[0] if len(self.split_scores) == 1 else self.split_scores.mean(0)
 
+    @property
+    def n_splits_scored(self) -> Ints:
+        return (self.cells["state"] != NOT_RUN).sum(axis=0)
+
+    @property
+    def is_complete(self) -> Array:
+        """Which models were run on every split."""
+        return (self.cells["state"] != NOT_RUN).all(axis=0)
+
+    @cached_property
+    def order(self) -> Ints:
+        """From the simplest on: by family, by the value on the path, by the other settings."""
+        keys = [series.complexities() for series in self.series]
+        if len(keys) == 1:
+            return np.argsort(keys[0], kind="stable")
+        by_settings = sorted(range(len(keys)), key=lambda number: self.series[number].precedence)
+        sizes, families = np.diff(self.starts), [series.family for series in self.series]
+        ties = np.repeat(np.argsort(by_settings), sizes)
+        return np.lexsort((ties, np.concatenate(keys), np.repeat(families, sizes)))
+
     def within(self, score: float, margin: float = 0.0, scores: Floats | None = None) -> Ints:
-        """The candidates that score at least `score - margin`, from the simplest on."""
-        floor = score - margin - (_TIE * abs(score) if np.isfinite(score) else 0)
+        """The models that score at least `score - margin`, from the simplest on."""
+        floor = score - margin - (TIE * abs(score) if np.isfinite(score) else 0)
         return self.order[((self.means if scores is None else scores) >= floor)[self.order]]
 
     def best(self, scores: Floats | None = None) -> int:
@@ -43,45 +96,101 @@ class ScoreTable(Stored):
             )
         return int(self.within(highest, scores=scores)[0])
 
-    def only(self, is_kept: Array) -> "ScoreTable":
-        """The table without some candidates."""
+    def on_splits(self, splits: slice) -> Self:
+        return replace(self, cells={name: cells[splits] for name, cells in self.cells.items()})
+
+    def is_reached(self) -> Array:
+        """False for the rounds before which early stopping ended the fit on every split."""
+        state = self.cells["state"]
+        is_reached = ((state != CARRIED_OVER) & (state != NOT_RUN)).any(axis=0)
+        return is_reached | (state != CARRIED_OVER).all(axis=0)
+
+    def only(self, is_kept: Array) -> Self:
+        """The table without some values of its ranges."""
+        if is_kept.all():
+            return self
         series = [
-            replace(one, values=np.asarray(one.values)[kept]) if not kept.all() else one
-            for one, kept in zip(
-                self.candidates.series, np.split(is_kept, self.candidates.starts[1:-1]), strict=True
-            )
+            one if kept.all() else replace(one, values=np.asarray(one.values)[kept])
+            for one, kept in zip(self.series, np.split(is_kept, self.starts[1:-1]), strict=True)
         ]
-        return replace(
-            self,
-            candidates=CandidateList(series),
-            order=(is_kept.cumsum() - 1)[self.order[is_kept[self.order]]],
-            split_scores=self.split_scores[:, is_kept],
-            columns={name: column[is_kept] for name, column in self.columns.items()},
-        )
+        cells = {name: cells[:, is_kept] for name, cells in self.cells.items()}
+        extras = {name: column[is_kept] for name, column in self.extras.items()}
+        return replace(self, series=series, cells=cells, extras=extras)
 
     @cached_property
     def cv_results(self) -> dict[str, Any]:
-        params = self.candidates.all_params()
-        shown = np.where(np.isnan(self.split_scores), self.error_score, self.split_scores)
-        return {
-            "params": params,
-            **param_columns(params),
-            **score_columns("test_score", shown),
-            "rank_test_score": ranks_of(self.means, _TIE),
-            **self.columns,
-        }
+        """`GridSearchCV`'s columns. They are made on first use, as a path can be very long."""
+        params = [one.params(offset) for one in self.series for offset in range(len(one))]
+        results: dict[str, Any] = {}
+        was_run = self.cells["state"] != NOT_RUN
+        for name in [name for name in ("fit_time", "score_time") if name in self.cells]:
+            times = np.ma.masked_array(self.cells[name], ~was_run)
+            results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
+            results[f"std_{name}"] = times.std(axis=0).filled(np.nan)
+        results |= _param_columns(params) | {"params": params}
+        for key in self.keys:
+            for name in [name for name in (f"test_{key}", f"train_{key}") if name in self.cells]:
+                scores = self.cells[name]
+                results |= _score_columns(name, scores)
+                if name.startswith("test_"):
+                    results[f"rank_{name}"] = _ranks(results[f"mean_{name}"], self.tolerance)
+                if not np.isnan(self.error_score):
+                    shown = np.where(np.isnan(scores) & was_run, self.error_score, scores)
+                    results |= _score_columns(name, shown)
+        return results | self.extras
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
-        """Format 1 had one parameter, and did not say which way was simpler."""
-        if found_format > 1:
-            return state
-        param, values = state.pop("param"), state.pop("values")
-        values = np.asarray(values) if isinstance(values, range) else values
-        series = Series({}, param, values, Simplicity("unknown"))
-        return state | {"candidates": CandidateList([series])}
+    def to_plain(self) -> dict[str, Any]:
+        """The table as built-in types and arrays, for a pickle."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        return plain | {"series": [dict(vars(one)) for one in self.series]}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls(**plain | {"series": [Series(**one) for one in plain["series"]]})
 
 
-def param_columns(params: list[dict[str, Any]]) -> dict[str, Any]:
+def tabulate(
+    space: SearchSpace, results: list[FitResult], n_splits: int, scoring: Scoring
+) -> ScoreTable:
+    """Put the results of single fits in their places."""
+    series = list(space.series)
+    for result in results:
+        for number in () if result.default_range is None else np.unique(result.numbers).tolist():
+            place = space.candidates[number].series
+            if series[place].values is None or len(series[place]) < len(result.default_range):  # type: ignore[arg-type]
+                series[place] = replace(series[place], values=result.default_range)
+    table = ScoreTable(series, {})
+    starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
+    scored = [result for result in results if result.split is not None]
+    names = [name for result in scored for name in result.columns]
+    if not any(result.is_multimetric for result in scored):
+        sides = ("test", "train")[: 1 + scoring.scores_training_rows]
+        names = [f"{side}_{key}" for key in scoring.scorers for side in sides] + names
+    for name in dict.fromkeys(["state", "fit_time", "score_time", *names]):
+        is_score = name.startswith(("test_", "train_", "free_"))
+        table.cells[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
+    for result in scored:
+        places = starts[result.numbers] + _offsets(result, space, series)
+        if (result.columns["state"] == FAILED).any():
+            for name in table.cells:
+                if name.startswith(("test_", "train_")):
+                    result.column(name)
+        for name, values in result.columns.items():
+            table.cells[name][result.split, places] = values
+    keys = table.keys
+    table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
+    return table
+
+
+def _offsets(result: FitResult, space: SearchSpace, series: list[Series]) -> Ints:
+    """A booster's rounds are thinned on those splits alone where they turn out not to be nested."""
+    values = series[space.candidates[result.numbers[0]].series].values
+    if result.default_range is None or len(result.default_range) == len(values):  # type: ignore[arg-type]
+        return result.offsets
+    return np.searchsorted(values, np.asarray(result.default_range)[result.offsets])  # type: ignore[arg-type]
+
+
+def _param_columns(params: list[Settings]) -> dict[str, Any]:
     """A column for each parameter, masked where a candidate does not have it."""
     columns = {}
     for name in dict.fromkeys(name for candidate in params for name in candidate):
@@ -95,15 +204,14 @@ def param_columns(params: list[dict[str, Any]]) -> dict[str, Any]:
     return columns
 
 
-def score_columns(name: str, by_split: Floats, *, lists_splits: bool = True) -> dict[str, Floats]:
+def _score_columns(name: str, by_split: Floats) -> dict[str, Floats]:
     by_candidate = np.ascontiguousarray(by_split.T)  # summed in GridSearchCV's order
     listed = {f"split{split}_{name}": scores for split, scores in enumerate(by_split)}
     with np.errstate(invalid="ignore"):  # the spread of infinite scores
-        summary = {f"mean_{name}": by_candidate.mean(1), f"std_{name}": by_candidate.std(1)}
-    return listed | summary if lists_splits else summary
+        return listed | {f"mean_{name}": by_candidate.mean(1), f"std_{name}": by_candidate.std(1)}
 
 
-def ranks_of(scores: Floats, tolerance: float = 0.0) -> Array:
+def _ranks(scores: Floats, tolerance: float) -> Array:
     """1 for the highest. Ties share the lowest rank, and NaN comes last."""
     order = np.argsort(-scores)
     falling = scores[order]

@@ -1,37 +1,44 @@
-"""Taking a Pipeline or a `TransformedTargetRegressor` apart, one layer at a time.
+"""Taking a Pipeline, a target transform or a fixed threshold apart, one layer at a time.
 
 A layer is fitted once for all the candidates that agree on it, and put back around each model.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.pipelines import is_plain_pipeline
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory.metrics.recorded import Recorded
 
 Params = dict[str, Any]
+Respond = Callable[[str], Array]  # from the name of a method to its result on some rows
 
 
 class Layer(ABC):
     """The outermost part of `estimator`, and the `inner` estimator that is left without it."""
 
     inner: Estimator
+    prefix = ""  # what the names of `inner`'s parameters have in front of them
+    changes_responses = False
 
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
 
-    @abstractmethod
     def inner_name(self, name: str) -> str | None:
         """What `inner` calls a parameter: "" for all of `inner`, None if it is this layer's."""
+        return name[len(self.prefix) :] if f"{name}__".startswith(self.prefix) else None
 
     @abstractmethod
     def divide(self, params: Params) -> tuple[Params, Params]:
@@ -44,6 +51,14 @@ class Layer(ABC):
     def transform(self, X: Table) -> Table:
         """New rows as `inner` takes them. `X` is left as it is."""
         return X
+
+    def respond(self, inner: Respond, method: str) -> Array:
+        """The response of the whole, given those of `inner`."""
+        return inner(method)
+
+    def at_threshold(self, threshold: float) -> Self:
+        """This fitted layer with another threshold, if it has one."""
+        return self
 
     @abstractmethod
     def around(self, model: Estimator) -> Estimator:
@@ -103,9 +118,7 @@ class OnlyStep(Layer):
     def __init__(self, estimator: Estimator) -> None:
         super().__init__(estimator)
         ((self.name, self.inner),) = estimator.steps
-
-    def inner_name(self, name: str) -> str | None:
-        return _name_inside(self.name, name)
+        self.prefix = f"{self.name}__"
 
     def divide(self, params: Params) -> tuple[Params, Params]:
         if params and routing_enabled():
@@ -119,12 +132,12 @@ class OnlyStep(Layer):
 class TargetTransform(Layer):
     """What a `TransformedTargetRegressor` does to y, and undoes in the predictions."""
 
+    prefix = "regressor__"
+    changes_responses = True
+
     def __init__(self, estimator: Estimator) -> None:
         super().__init__(estimator)
         self.inner = estimator.regressor
-
-    def inner_name(self, name: str) -> str | None:
-        return _name_inside("regressor", name)
 
     def divide(self, params: Params) -> tuple[Params, Params]:
         if params and routing_enabled():
@@ -135,9 +148,8 @@ class TargetTransform(Layer):
         self.estimator = rows.fit(self.estimator, regressor=_Echo())
         return replace(rows, y=self.estimator.regressor_.targets_)
 
-    def restore(self, predictions: Array) -> Array:
-        """The predictions of `inner` in the units of y."""
-        return self.estimator.predict(predictions)
+    def respond(self, inner: Respond, method: str) -> Array:
+        return self.estimator.predict(inner(method))
 
     def around(self, model: Estimator) -> Estimator:
         whole = copy(self.estimator)
@@ -145,6 +157,50 @@ class TargetTransform(Layer):
         if hasattr(model, "feature_names_in_"):
             whole.feature_names_in_ = model.feature_names_in_
         return whole
+
+
+class Threshold(Layer):
+    """How a `FixedThresholdClassifier` turns scores into labels. The fit does not depend on it."""
+
+    prefix = "estimator__"
+    changes_responses = True
+
+    def __init__(self, estimator: Estimator) -> None:
+        super().__init__(estimator)
+        self.inner = estimator.estimator
+
+    def divide(self, params: Params) -> tuple[Params, Params]:
+        return {}, dict(process_routing(self.estimator, "fit", **params).estimator.fit)
+
+    def fit(self, rows: Rows) -> Rows:
+        # Around a model that learns nothing, the fit checks the settings and the labels.
+        self.classes = rows.fit(self.estimator, estimator=DummyClassifier()).classes_
+        return rows
+
+    def at_threshold(self, threshold: float) -> Self:
+        layer = copy(self)
+        layer.estimator = copy(self.estimator)
+        layer.estimator.threshold = threshold
+        return layer
+
+    def respond(self, inner: Respond, method: str) -> Array:
+        if method != "predict":
+            return inner(method)
+        whole = copy(self.estimator)
+        whole.estimator_ = _RecordedModel(self.inner, self.classes, inner)
+        return whole.predict(None)
+
+    def around(self, model: Estimator) -> Estimator:
+        whole = copy(self.estimator)
+        whole.estimator, whole.estimator_ = clone(model), model
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(model, name):
+                setattr(whole, name, getattr(model, name))
+        return whole
+
+
+class _RecordedModel(Recorded):
+    fit = None  # scikit-learn takes only what has this name for a fitted estimator
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -163,11 +219,22 @@ def outer_layer(estimator: Estimator, fit_params: Params) -> Layer | None:
     kind = type(estimator)  # a subclass may pass more between its parts than X and y
     if kind is TransformedTargetRegressor and estimator.regressor is not None:
         return TargetTransform(estimator)
-    if kind not in (Pipeline, *loaded_classes("imblearn.pipeline", "Pipeline")):
+    if kind is FixedThresholdClassifier and (routing_enabled() or not fit_params):
+        return Threshold(estimator)
+    if not is_plain_pipeline(estimator):
         return None
     if not _is_well_formed(estimator, fit_params) or _transforms_metadata(estimator, fit_params):
         return None
     return FirstStep(estimator) if len(estimator.steps) > 1 else OnlyStep(estimator)
+
+
+def layers_of(estimator: Estimator, fit_params: Params) -> list[Layer]:
+    """All the layers, from the outermost on."""
+    layers = []
+    while (layer := outer_layer(estimator, fit_params)) is not None:
+        layers.append(layer)
+        estimator, fit_params = layer.inner, layer.divide(fit_params)[1]
+    return layers
 
 
 def _is_well_formed(pipeline: Pipeline, params: Params) -> bool:
@@ -188,11 +255,6 @@ def _transforms_metadata(pipeline: Pipeline, params: Params) -> bool:
     routed = process_routing(pipeline, "fit", **params)
     names = {name for step in routed.values() for method in step.values() for name in method}
     return not names.isdisjoint(pipeline.transform_input)
-
-
-def _name_inside(owner: str, name: str) -> str | None:
-    head, _, rest = name.partition("__")
-    return rest if head == owner else None
 
 
 def _with_steps(pipeline: Pipeline, steps: list[tuple[str, Estimator]]) -> Pipeline:

@@ -1,5 +1,6 @@
 """Error against complexity."""
 
+from collections import defaultdict
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
@@ -7,16 +8,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._typing import Array, Estimator, Floats
-from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import percent_confidence, percent_up
-from skcv_theory.model_selection.base import Selector
+from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
-from skcv_theory.model_selection.summary import settings_text
+from skcv_theory.model_selection.selector import Selector
+from skcv_theory.model_selection.simplicity import complexities
+from skcv_theory.model_selection.table import ScoreTable
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display, plain
+
+Line = tuple[Array, Ints]  # values of the parameter, and their candidates
 
 _MOST_MARKERS = 40
 _LOG_SCALE_RATIO = 50
@@ -24,7 +28,7 @@ _LOG_SCALE_RATIO = 50
 
 @dataclass(eq=False)
 class ComplexityCurveDisplay(Display):
-    """A selector's candidates, with its choice, the baseline and the winner's certificate.
+    """A search's candidates, with its choice, the baseline and the winner's certificate.
 
     Parameters
     ----------
@@ -46,6 +50,8 @@ class ComplexityCurveDisplay(Display):
         A constant model's value, on the scale of `curve`.
     rivals : sequence of (values, curve)
         The same parameter under the grid's other settings.
+    is_joined : bool
+        False draws points without a line, for candidates that also differ in other parameters.
     """
 
     param_name: str
@@ -61,41 +67,64 @@ class ComplexityCurveDisplay(Display):
     certificate: Certificate | None = None
     baseline: float | None = None
     rivals: tuple[tuple[Array, Floats], ...] = ()
+    is_joined: bool = True
 
     @classmethod
-    def from_estimator(cls, selector: Estimator, *, ax: Any = None) -> Self:
-        """Draw a fitted selector of either kind."""
-        if not isinstance(selector, Selector):
+    def from_estimator(
+        cls, selector: Estimator, param_name: str | None = None, *, ax: Any = None
+    ) -> Self:
+        """Draw a fitted selector or search.
+
+        Parameters
+        ----------
+        selector : fitted selector, PathSearchCV or RandomizedPathSearchCV
+            It must have chosen a winner.
+        param_name : str, optional
+            The parameter along the x axis. The default is a selector's path, or the parameter of a
+            search that takes most values.
+        ax : matplotlib Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        ComplexityCurveDisplay
+        """
+        if not isinstance(selector, BaseSearch):
             raise TypeError(
-                f"This display needs one of the two selectors; got {type(selector).__name__}."
+                "This display needs one of this package's selectors or searches; "
+                f"got {type(selector).__name__}."
             )
-        check_is_fitted(selector, "best_estimator_")
-        table, shown = selector._table, {}
+        check_is_fitted(selector, "best_index_")
+        table, metric, shown = selector._table, selector._metric_name() or "score", {}
         if isinstance(selector, PenalizedComplexitySelector):
             names = {"bound": "Training bound", "grm": "GRM criterion", "mdl": "Bits a row (MDL)"}
-            name, is_rate, curve = names[table.metric], table.metric != "mdl", -table.means
+            name, is_rate, curve = names[metric], metric != "mdl", -table.means
         else:
-            is_rate = table.metric == "accuracy"
-            where = "Holdout" if selector.n_splits_ == 1 else "Cross-validated"
-            name = f"{where} {'error' if is_rate else table.metric}"
+            is_rate = metric == "accuracy"
+            is_holdout = isinstance(selector, Selector) and selector.n_splits_ == 1
+            name = (
+                f"{'Holdout' if is_holdout else 'Cross-validated'} {'error' if is_rate else metric}"
+            )
             curve = 1 - table.means if is_rate else table.means
             shown = _statements(selector, is_rate)
-            best, error = curve[table.best()], selector.standard_error_
-            if not np.isnan(error):
+            if not np.isnan(error := getattr(selector, "standard_error_", np.nan)):
+                best = curve[table.best()]
                 shown["band"] = (best, best + error) if is_rate else (best - error, best)
 
-        (param, values, places), *rivals = _lines(table, selector.best_index_)
-        if is_rate and (train := table.columns.get("mean_train_score")) is not None:
+        winner = int(selector.best_index_)
+        param, ((values, places), *rivals) = _lines(table, winner, param_name)
+        if is_rate and (train := table.extras.get("mean_train_score")) is not None:
             shown["train_error"] = 1 - train[places]
         return cls(
             param,
             values,
             curve[places],
-            int(np.flatnonzero(places == selector.best_index_)[0]),
+            int(np.flatnonzero(places == winner)[0]),
             name,
             is_rate,
             bound=selector.bound_,
-            rivals=tuple((values, curve[places]) for _, values, places in rivals),
+            rivals=tuple((values, curve[places]) for values, places in rivals),
+            is_joined=_differ_only_in(param, table, places[:2]),
             **shown,
         ).plot(ax)
 
@@ -103,7 +132,8 @@ class ComplexityCurveDisplay(Display):
         x, name = self._x_axis(ax), plain(self.param_name.rpartition("__")[2])
         shown = np.isfinite(self.curve)
         marker = "." if shown.sum() <= _MOST_MARKERS else None
-        ax.plot(x[shown], self.curve[shown], color=HELD_OUT, marker=marker, label=self.curve_name)
+        style = {"marker": marker} if self.is_joined else {"marker": ".", "linestyle": ""}
+        ax.plot(x[shown], self.curve[shown], color=HELD_OUT, label=self.curve_name, **style)
         if self.train_error is not None:
             ax.plot(x, self.train_error, color=TRAINING, label="Training error")
         if self.band is not None:
@@ -115,11 +145,13 @@ class ComplexityCurveDisplay(Display):
         self._draw_guarantee(ax)
         if self.baseline is not None:
             ax.axhline(self.baseline, color=NEUTRAL, linestyle=":", label="A constant model")
-        for number, (values, curve) in enumerate(self.rivals if self._is_numeric else ()):
+        places = dict(
+            zip(map(repr, self.values[: len(x) * (not self._is_numeric)]), x, strict=False)
+        )
+        for number, (values, curve) in enumerate(self.rivals):
+            at = [places.get(repr(v), np.nan) for v in values] if places else values.astype(float)
             label = "_" if number else "The grid's other settings"
-            ax.plot(
-                values.astype(np.float64), curve, color=HELD_OUT, alpha=0.3, lw=0.8, label=label
-            )
+            ax.plot(at, curve, color=HELD_OUT, alpha=0.3, lw=0.8, label=label)
 
         ax.set(xlabel=name, ylabel="Error rate" if self.is_error_rate else self.curve_name)
         if self.is_error_rate:
@@ -176,36 +208,54 @@ class ComplexityCurveDisplay(Display):
             ax.set_xlim(left=min(x.min(), -0.2 * positive.min()))
 
 
-def _statements(selector: Estimator, is_error_rate: bool) -> dict[str, Any]:
+def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:
     """The baseline and the certificate of the plotted metric, where it has them."""
-    if selector._grounds.is_weighted:  # neither speaks of weighted rows
+    if search._basis.is_weighted:  # neither speaks of weighted rows
         return {}
-    if is_error_rate and (selector.bound_ is not None or selector.n_splits_ > 1):
-        return {"baseline": selector._baseline}
-    metric = selector._table.metric if selector.scoring is None else None
-    found = certificate = attempt(lambda: selector.certify(metric))
-    if isinstance(found, Failure):
-        found, certificate = (
-            attempt(lambda: selector.estimate_interval(metric, n_resamples=50)),
-            None,
-        )
-    if isinstance(found, Failure) or found.baseline is None:
-        return {"certificate": certificate}
+    found = search._findings()["shown"]
+    if found is None or found.baseline is None:
+        return {"baseline": getattr(search, "_baseline", None) if is_error_rate else None}
     score = found.baseline if found.greater_is_better else -found.baseline
-    return {"certificate": certificate, "baseline": 1 - score if is_error_rate else score}
+    is_needed = isinstance(found, Certificate) and not (is_error_rate and search.bound_)
+    return {
+        "certificate": found if is_needed else None,
+        "baseline": 1 - score if is_error_rate else score,
+    }
 
 
-def _lines(table: Any, winner: int) -> list[tuple[str, Array, Array]]:
-    """The parameter, its values and their candidates: for the winner's series, then its like."""
-    candidates, order = table.candidates, table.order
-    own = candidates.locate(winner)[0]
-    if (param := candidates.series[own].param) is None:
-        names = [settings_text(candidates.params(index)) for index in order]
-        return [("candidate", np.array(names, dtype=object), order)]
+def _differ_only_in(param: str, table: ScoreTable, indices: Ints) -> bool:
+    return len({repr(table.params(index) | {param: None}) for index in indices}) == 1
+
+
+def _lines(table: ScoreTable, winner: int, param: str | None) -> tuple[str, list[Line]]:
+    """The parameter to draw, and a line for each setting of the others. The winner's is first."""
+    own = table.locate(winner)[0]
+    if (path_param := table.series[own].param) is not None and param in (None, path_param):
+        lines = []
+        for number in sorted(range(len(table.series)), key=lambda number: number != own):
+            series, (start, stop) = table.series[number], table.starts[number : number + 2]
+            if series.param == path_param and series.values is not None:
+                places = table.order[(start <= table.order) & (table.order < stop)]
+                lines.append((np.fromiter(series.values, dtype=object)[places - start], places))
+        return path_param, lines
+
+    settings = table.cv_results["params"]
+    n_values = {n: len({repr(each[n]) for each in settings if n in each}) for n in settings[winner]}
+    if param is None and not n_values:
+        return "candidate", [(np.array(["as given"], dtype=object), np.array([winner]))]
+    if (param := param or max(n_values, key=n_values.__getitem__)) not in n_values:
+        raise ValueError(f"param_name must be one of {list(n_values)}; got {param!r}.")
+    by_others = defaultdict(list)
+    for index, each in enumerate(settings):
+        if param in each:
+            by_others[repr(each | {param: None})].append(index)
+    groups = sorted(by_others.values(), key=lambda indices: winner not in indices)
+    if len(groups[0]) == 1:  # as after random draws: no two differ in this parameter alone
+        groups = [[index for indices in groups for index in indices]]
     lines = []
-    for number in sorted(range(len(candidates.series)), key=lambda number: number != own):
-        series, (start, stop) = candidates.series[number], candidates.starts[number : number + 2]
-        if series.param == param:
-            places = order[(start <= order) & (order < stop)]
-            lines.append((param, np.fromiter(series.values, dtype=object)[places - start], places))
-    return lines
+    for indices in groups:
+        values = np.fromiter((settings[index][param] for index in indices), dtype=object)
+        is_numeric = all(value is None or isinstance(value, Real) for value in values)
+        order = np.argsort(complexities(param, list(values), "smaller" if is_numeric else "first"))
+        lines.append((values[order], np.array(indices)[order]))
+    return param, lines

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import Certificate, Estimate, PathSearchCV, certify
 from skcv_theory import HoldoutComplexitySelector as Selector
-from skcv_theory.certificates.certification import certify_evidence
+from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.metrics import CappedAbsoluteError, Cost
 from tests.model_selection.test_guarantees import DELTA, Guesser, coin_flips
 
@@ -41,10 +41,11 @@ def test_a_pickled_selector_certifies_its_own_metric(scoring, metric, options, s
     selector = Selector(TREE, None, range(2, 9), scoring=scoring, gamma=0.4, stratify=stratify)
     selector = pickle.loads(pickle.dumps(selector.set_params(random_state=0).fit(X, y)))
     held, mix = selector.holdout_indices_, "observed" if stratify else None
-    expected = certify(selector, X[held], y[held], metric, n_candidates=7, class_mix=mix, **options)
+    expected = certify(selector, X[held], y[held], metric, class_mix=mix, **options)
+    assert expected.n_candidates == 7
     assert limits(selector.certify()) == limits(expected)
     assert (selector.bound_ is None) == stratify
-    assert selector.summary().splitlines()[1] == str(selector.certify())
+    assert selector.summary().count(str(selector.certify())) == 1
 
 
 def test_accuracy_agrees_with_the_error_bound_under_inner_ranks():
@@ -63,7 +64,7 @@ def test_regressors_are_certified_and_estimated():
     estimate = selector.estimate_interval("r2")
     assert isinstance(estimate, Estimate)
     assert estimate.observed == pytest.approx(selector.best_score_)
-    assert selector.summary().splitlines()[1] == str(estimate)
+    assert str(estimate) in selector.summary()
 
 
 @pytest.mark.parametrize("gamma", [0.1, 0.25, 0.33])
@@ -97,7 +98,8 @@ def test_certify_refuses_with_the_reason(options, params, reason, has_estimate):
     with pytest.raises(ValueError, match=reason):
         selector.certify()
     if has_estimate:
-        assert selector.estimate_interval().observed == selector.best_score_
+        blocks = None if selector.shuffle else 5
+        assert selector.estimate_interval(block_length=blocks).observed == selector.best_score_
     else:
         with pytest.raises(ValueError, match="no estimate"):
             selector.estimate_interval()
@@ -122,14 +124,14 @@ def test_rows_in_order_are_pointed_to_blocks_and_not_to_a_certificate():
     selector = Selector(Ridge(), shuffle=False).fit(*make_regression(100, 3, random_state=0))
     with pytest.raises(ValueError, match=r"block_length=\.\.\.\) gives an estimate\.$") as refusal:
         selector.certify("median_absolute_error")
-    assert selector.summary().splitlines()[-1] == str(refusal.value)
+    assert str(refusal.value) in selector.summary()
     assert "certify()" not in selector.summary()
 
 
 def test_the_summary_says_how_groups_count_and_how_many_fits_there_were():
     selector = Selector(TREE, inner_cv=3, random_state=0).fit(X, y, groups=GROUPS)
-    assert "each group counts alike" in selector.summary().splitlines()[0]
-    assert f"from one fit ({selector.n_fits_} fits in all)" in selector.summary()
+    assert "30 groups" in selector.summary()
+    assert f"from {selector.n_fits_} fits" in selector.summary()
 
 
 def test_the_summary_and_the_notebook_show_the_counts_as_text():
@@ -140,9 +142,9 @@ def test_the_summary_and_the_notebook_show_the_counts_as_text():
     (_, false_alarms), (misses, hits) = confusion_matrix(labels[held], selector.predict(X[held]))
     rates = f"{hits / (hits + misses):.1%} {hits / (hits + false_alarms):.1%}"
     assert f"yes {misses} {hits} {rates}" in " ".join(selector.summary().split())
-    assert "0.5000 for a constant model" in selector.summary().splitlines()[0]
+    assert "constant model has 0.5000" in selector.summary()
     html = selector._repr_mimebundle_()["text/html"]
-    assert html.index("roc_auc") < html.index("&lt;b&gt;no") < html.index("sk-top-container")
+    assert html.index("AUC") < html.index("&lt;b&gt;no") < html.index("sk-top-container")
 
 
 # These limits are nearly exact, so 200 trials may exceed delta by their own noise.
@@ -155,7 +157,7 @@ def miss_rates(selector, make_data, truth, spoil, n_trials=200):
     for seed in range(n_trials):
         X, y, params = make_data(rng)
         selector.set_params(random_state=seed).fit(X, y, **params)
-        spoilt = certify_evidence(spoil(selector._grounds.evidence), selector.scoring)
+        spoilt = certify_holdout(spoil(selector._basis.predictions), selector.scoring)
         misses.append([selector.certify().lower > truth, spoilt.lower > truth])
     return np.mean(misses, axis=0)
 

@@ -139,7 +139,7 @@ def census():
 def test_only_the_models_that_can_still_win_stay_alive(census, qualities, error):
     selector = Selector(Scripted(error=error), "quality", qualities).fit(X, y)
     assert selector.best_score_ == (1 if error else max(qualities))
-    assert selector.n_fits_ == 20
+    assert selector.n_fits_ == len(set(qualities))
     PathSearchCV(Scripted(error=error), {"quality": qualities}, cv=2).fit(X, y)
     assert Scripted.most_alive <= 4
 
@@ -177,7 +177,7 @@ def test_models_that_are_neither_classifiers_nor_regressors():
     [{"scoring": "neg_log_loss", "cv": KFold(3), "refit": True}, {"scoring": "roc_auc_ovr"}],
 )
 def test_a_class_that_one_side_lacks_is_named(options):
-    selector = Selector(LogisticRegression(), "C", [1, 2], random_state=1, **options)
+    selector = Selector(LogisticRegression(), "C", [1, 2], gamma=0.1, random_state=1, **options)
     with pytest.raises(ValueError, match=r"Class 2 is on only one side.*stratify"):
         selector.fit(X, np.r_[y[:-2], 2, 2])
 

@@ -116,8 +116,8 @@ def test_rules(rule, expected, scoring):
 def test_summary():
     selector = Selector(Scripted(errors=(30, 21, 20)), "size", range(3))
     text = selector.fit(OTHERS, y, X_val=NUMBERED[:100], y_val=y[:100]).summary()
-    for part in ("size=2", "(0.04) of the best: 1, 2.", "majority", "edge", str(selector.bound_)):
-        assert part in text
+    for part in ("size=2", "(0.04) of the best: 1, 2.", "constant", "edge", "at least", "i.i.d."):
+        assert text.count(part) == 1 + (part == "size=2")
     selector.set_params(estimator__errors=(200, 2, 200), refit=True).fit(NUMBERED, y)
     assert "edge" not in selector.summary()
     assert selector.bound_note_ in selector.summary()
@@ -163,7 +163,7 @@ def test_rows_sorted_by_class():
         selector = Selector(TREE, gamma=0.4, shuffle=False).fit(X, y)
     assert_array_equal(selector.holdout_indices_, range(90, 150))
     assert selector.bound_ is None
-    assert "not in random order" in selector.bound_note_
+    assert "time order" in selector.bound_note_
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_weights_count_in_the_score(estimator, param, in_pipeline, routing):
         selector = Selector(estimator, param, [2], gamma=0.5, shuffle=False)
         assert selector.fit(X, y, sample_weight=weights).best_score_ == 0.1
         assert selector.score(X[2:], y[2:], sample_weight=weights[2:]) == 0.1
-    assert selector.bound_.observed == 0.5
+    assert selector._basis.predictions.confusion()[1].tolist() == [[0, 0], [1, 1]]
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -203,7 +203,7 @@ def test_no_group_is_on_both_sides(routing, options):
     with config_context(enable_metadata_routing=routing):
         selector = Selector(TREE, **options).fit(X, y, groups=groups)
     assert not set(groups[selector.train_indices_]) & set(groups[selector.holdout_indices_])
-    assert len(selector.holdout_indices_) == 20
+    assert len(selector.holdout_indices_) == 60
 
 
 def test_groups_reach_a_splitter():
@@ -320,7 +320,7 @@ def test_inner_cv_takes_the_lowest_bound_under_shares_that_add_up_to_one():
 
 def test_inner_cv_survives_a_fold_that_cannot_be_fitted():
     selector = Selector(GradientBoostingClassifier(n_estimators=3), inner_cv=3, shuffle=False)
-    with pytest.warns(FitFailedWarning, match="inner_cv"):
+    with pytest.warns(FitFailedWarning, match="1 class"):
         selector.fit(X, np.arange(200) == 3)
     assert np.isfinite(selector.cv_results_["inner_error"]).all()
 

@@ -1,0 +1,260 @@
+"""Finding, in a flat list of candidates, those that can share a fit."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skcv_theory._typing import Array, Estimator, Ints
+from skcv_theory._utils.rows import Rows, configured
+from skcv_theory.model_selection.candidates import (
+    Candidate,
+    SearchSpace,
+    Settings,
+    is_estimator,
+    token,
+    value_at,
+)
+from skcv_theory.paths import planning
+from skcv_theory.paths.planning import Sharing, is_number
+from skcv_theory.paths.wrappers import Threshold, layers_of
+
+_NO_SHARING = Sharing((), (), is_exact=True)
+
+
+class Member(NamedTuple):
+    """A candidate, with its settings sorted by what they act on."""
+
+    candidate: Candidate
+    outer: Settings  # those of the layers around the last step
+    own: Settings  # those of the last step, as it calls them, in their canonical form
+    spelling: Settings  # the candidate's own form of these, where it differs
+    threshold: float | None
+
+
+class Cells(NamedTuple):
+    """Some of a group's models: for each, its member and its place in that member's range."""
+
+    members: Ints
+    offsets: Ints
+
+    def take(self, places: Ints | slice) -> "Cells":
+        return Cells(self.members[places], self.offsets[places])
+
+
+@dataclass(frozen=True)
+class Group:
+    """Candidates that differ only in what `sharing` names, in spelling or in a threshold."""
+
+    estimator: Estimator  # unfitted, with the settings that they have in common
+    settings: dict[str, Hashable]  # a token for each of those, to tell which layers are alike
+    members: list[Member]
+    sharing: Sharing
+    share: str
+    prefix: str  # of the last step's parameters
+    stops_early: bool
+    why_separate: str | None
+    fit_params: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def range_param(self) -> str | None:
+        """The last step's parameter that the members are ranges of, if they are."""
+        param = self.members[0].candidate.param
+        return param and param.removeprefix(self.prefix)
+
+    @property
+    def lacks_range(self) -> bool:
+        return self.members[0].candidate.lacks_range
+
+    @cached_property
+    def cells(self) -> Cells:
+        """All its models. A member whose range is still unknown counts as one."""
+        ranges = [member.candidate.values for member in self.members]
+        sizes = np.array([1 if values is None else len(values) for values in ranges])
+        members = np.arange(len(sizes)).repeat(sizes)
+        return Cells(members, np.arange(len(members)) - (sizes.cumsum() - sizes)[members])
+
+    def columns(self) -> dict[str, Sequence[Any] | Array | None]:
+        """For each parameter that is shared, the value of each of `cells`."""
+        param, members = self.range_param, self.members
+        if param is not None and (self.lacks_range or len(members) == 1):
+            return {param: members[0].candidate.values}
+        settings = [self.settings_of(*cell) for cell in zip(*self.cells, strict=True)]
+        return {name: [each[name] for each in settings] for name in self.sharing.params}
+
+    def settings_of(self, number: int, offset: int, default_range: Any = None) -> Settings:
+        """What one model sets on the last step, beyond the common settings."""
+        member, param = self.members[number], self.range_param
+        values = default_range if self.lacks_range else member.candidate.values
+        return {
+            name: value_at(values, offset) if name == param else member.own[name]
+            for name in self.sharing.params
+        }
+
+
+def find_groups(
+    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
+) -> list[Group]:
+    """Divide the candidates into groups, in the way that leaves the fewest fits."""
+    return [group for kind in _kinds(candidates, space, rows, share) for group in kind.groups()]
+
+
+def find_fits(
+    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
+) -> list[list[Candidate]]:
+    """The candidates that each fit is expected to serve, in the order of the list."""
+    fits = [fit for kind in _kinds(candidates, space, rows, share) for fit in kind.fits()]
+    served = [[member.candidate for member in fit] for fit in fits]
+    return sorted(served, key=lambda fit: fit[0].number)
+
+
+def _kinds(
+    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
+) -> Iterator["_Kind"]:
+    alike: dict[Hashable, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        parts = tuple((name, token(value)) for name, value in _parts(candidate.settings).items())
+        alike[parts, *sorted(candidate.settings), candidate.param, candidate.lacks_range].append(
+            candidate
+        )
+    return (_Kind(some, space, rows, share) for some in alike.values())
+
+
+def _parts(settings: Settings) -> Settings:
+    """The settings that put in or take out an estimator, and so decide what the others mean."""
+    return {
+        name: value
+        for name, value in settings.items()
+        if is_estimator(value) or (isinstance(value, str) and value == "passthrough")
+    }
+
+
+class _Kind:
+    """Candidates that are made of the same estimators, and set the same parameters."""
+
+    def __init__(
+        self, candidates: list[Candidate], space: SearchSpace, rows: Rows, share: str
+    ) -> None:
+        first, parts = candidates[0], _parts(candidates[0].settings)
+        whole = configured(space.given, parts) if parts else space.given
+        layers = layers_of(whole, rows.fit_params)
+        prefixes = [layer.prefix for layer in layers]
+        self.space, self.prefix = space, "".join(prefixes)
+        self.last = layers[-1].inner if layers else whole
+        # Steps before the last one may change X, so only y and the settings can be judged here.
+        self.rows = Rows(np.zeros((len(rows), 1)), rows.y) if layers else rows
+        self.share = self._resolved(share, first.settings)
+        thresholds = [
+            f"{''.join(prefixes[:depth])}threshold"
+            for depth, layer in enumerate(layers)
+            if isinstance(layer, Threshold)
+        ]
+        self.threshold = thresholds[0] if len(thresholds) == 1 and share != "none" else None
+        self.own_names = [n for n in first.settings if n.startswith(self.prefix) and n not in parts]
+        self.members = [self._member(candidate) for candidate in candidates]
+        self.range_param = first.param and first.param.removeprefix(self.prefix)
+        self.sharing = self._best_sharing()
+
+    def groups(self) -> Iterator[Group]:
+        together = self._alike(self.members, self.sharing.params)
+        why_separate = None if self.sharing.params else self._why_separate()
+        stops_early = bool(self.range_param) and planning.stops_early(self.last, self.range_param)  # type: ignore[arg-type]
+        for members in together:
+            first, sharing = members[0], self.sharing
+            if len(members) == 1 and not self.range_param:
+                sharing = _NO_SHARING
+            common = first.outer | {
+                self.prefix + name: value for name, value in self._common(first, sharing).items()
+            }
+            tokens = {name: token(value) for name, value in common.items()}
+            reason = why_separate
+            if len(together) == len(self.members) > 1 and not self.range_param:
+                reason = (
+                    reason or f"no two candidates differ only in {_listed(self.sharing.params)}"
+                )
+            model = self.space.build(common)
+            yield Group(
+                model, tokens, members, sharing, self.share, self.prefix, stops_early, reason
+            )
+
+    def fits(self, sharing: Sharing | None = None) -> list[list[Member]]:
+        sharing, fits = sharing or self.sharing, []
+        for members in self._alike(self.members, sharing.params):
+            is_shared = len(members) > 1 and self._is_allowed(members[0], sharing)
+            fits += self._alike(members, sharing.one_fit if is_shared else ())
+        return fits
+
+    def _resolved(self, share: str, settings: Settings) -> str:
+        """Without a seed, separate fits are random too, so a cut of a tree is as good as one."""
+        if share != "auto":
+            return share
+        seed = settings.get(f"{self.prefix}random_state", getattr(self.last, "random_state", 0))
+        is_tuned = f"{self.prefix}random_state" in settings
+        return "cuts" if seed is None and not is_tuned else "exact"
+
+    def _member(self, candidate: Candidate) -> Member:
+        outer = dict(candidate.settings)
+        given = {name.removeprefix(self.prefix): outer.pop(name) for name in self.own_names}
+        threshold = outer.pop(self.threshold) if is_number(outer.get(self.threshold)) else None  # type: ignore[arg-type]
+        is_plain = self.share == "none" or candidate.param is not None
+        own = given if is_plain else planning.canonical(self.last, given)
+        spelling = {name: v for name, v in given.items() if token(v) != token(own[name])}
+        return Member(candidate, outer, own, spelling, threshold)
+
+    def _varying(self, field: str) -> list[str]:
+        settings = [getattr(member, field) for member in self.members]
+        return [n for n in settings[0] if len({token(each.get(n)) for each in settings}) > 1]
+
+    def _best_sharing(self) -> Sharing:
+        param, ways = self.range_param, []
+        free = [] if self.members[0].candidate.lacks_range else self._varying("own")
+        free += [param] if param else []
+        for way in planning.ways_to_share(self.last, self.share):
+            params = tuple(name for name in way.params if name in free)
+            if params and (param is None or param in params):
+                one_fit = tuple(name for name in way.one_fit if name in free)
+                ways.append(Sharing(params, one_fit, way.is_exact))
+        if len(ways) > 1:
+            return min(ways, key=lambda w: (len(self.fits(w)), not w.is_exact, -len(w.params)))
+        return ways[0] if ways else Sharing((param,), (param,), True) if param else _NO_SHARING
+
+    def _alike(self, members: list[Member], free: Collection[str]) -> list[list[Member]]:
+        """Sets of members whose fits differ in nothing but `free`."""
+        if self.share == "none":
+            return [[member] for member in members]
+        found: dict[Hashable, list[Member]] = defaultdict(list)
+        for member in members:
+            outer = frozenset((name, token(value)) for name, value in member.outer.items())
+            own = frozenset(
+                (name, token(value))
+                for name, value in member.own.items()
+                if name not in free or name == self.range_param
+            )
+            found[outer, own].append(member)
+        return list(found.values())
+
+    def _common(self, member: Member, sharing: Sharing) -> Settings:
+        # A setting of the range's own parameter is the cap of that range.
+        free = set(sharing.params) - {self.range_param}
+        return {name: value for name, value in member.own.items() if name not in free}
+
+    def _is_allowed(self, member: Member, sharing: Sharing) -> bool:
+        last = configured(self.last, self._common(member, sharing))
+        return not sharing.params or not planning.why_not_shared(
+            last, sharing.params, self.rows, self.share
+        )
+
+    def _why_separate(self) -> str | None:
+        if own := self._varying("own"):
+            reasons = (planning.why_not_shared(self.last, [n], self.rows, self.share) for n in own)
+            return "; ".join(dict.fromkeys(filter(None, reasons))) or None
+        if outer := self._varying("outer"):
+            return f"{_listed(outer)} belongs to an earlier step"
+        return None
+
+
+def _listed(names: Iterable[str]) -> str:
+    return " or ".join(names)

@@ -1,0 +1,144 @@
+"""Finished scores on disk, so that a search that was killed, or has grown, fits only the rest.
+
+A file holds the results of one fit, and is named by the hash of its bytes. One that is damaged or
+half-written therefore does not match its name, and is passed over.
+"""
+
+import hashlib
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Memory
+from sklearn import get_config
+
+import skcv_theory
+from skcv_theory._utils.digests import digest
+from skcv_theory._utils.rows import Rows
+from skcv_theory._utils.seeds import SEED_LIMIT
+from skcv_theory.model_selection.candidates import SearchSpace
+from skcv_theory.model_selection.fitting import Fitter
+from skcv_theory.model_selection.groups import Group
+from skcv_theory.model_selection.results import FitResult
+from skcv_theory.model_selection.splits import Split
+
+_STORED = ("default_range", "notes", "why_separate", "is_multimetric")
+
+
+def folder_of(memory: Any) -> Path | None:
+    """Our place in a folder or in a `joblib.Memory`."""
+    location = memory.location if isinstance(memory, Memory) else memory
+    if not (location is None or isinstance(location, str | PathLike)):
+        raise ValueError(f"memory must be None, a folder or a joblib.Memory; got {memory!r}.")
+    return None if location is None else Path(location).expanduser() / "skcv_theory"
+
+
+def remembered_seed(folder: Path) -> int:
+    """The seed of the unseeded searches that use this folder. The first of them draws it."""
+    if (seed := next(_read(folder / "seed"), None)) is None:
+        _write(folder / "seed", seed := int(np.random.randint(SEED_LIMIT)))
+    return seed
+
+
+class ScoreMemory:
+    """The entries of one search: a folder for each split, and a key for each candidate."""
+
+    def __init__(self, folder: Path, space: SearchSpace, fitter: Fitter, share: str) -> None:
+        scoring = fitter.scoring
+        self.folder, self.space = folder, space
+        self.context = digest(
+            space.estimator,
+            space.seed,
+            {key: (scorer.given, dict(scorer.takes)) for key, scorer in scoring.scorers.items()},
+            (scoring.scores_training_rows, scoring.allows_running_sums, share),
+            fitter.patience and (fitter.patience, scoring.key),
+            (get_config(), skcv_theory.__version__),
+        )
+        # A statement never rests on the cache, so predictions that are to be kept need their fits.
+        self.is_read = not scoring.keeps_responses
+        self._rows: dict[int, str] = {}  # digests, by the id of the rows
+        self._folders: dict[int | None, Path] = {}  # by the number of the split
+        self._entries: dict[int | None, dict[str, list[FitResult]]] = {}
+        self._keys: dict[tuple[int | None, int], str] = {}  # by split and candidate
+
+    def recall(self, groups: list[Group], split: Split) -> tuple[list[FitResult], list[Group]]:
+        """The results that are known on `split`, and what is left of the groups."""
+        entries, known, missing = self._entries_of(split), [], []
+        for group in groups:
+            found: dict[int, list[FitResult]] = {}
+            for member, key in zip(group.members, self._keys_of(group), strict=True):
+                number = member.candidate.number
+                self._keys[split.number, number] = key
+                if _is_whole(parts := entries.get(key, []), member.candidate.values):
+                    found[number] = [replace(p, numbers=np.full(len(p), number)) for p in parts]
+            left = [member for member in group.members if member.candidate.number not in found]
+            if left and not group.sharing.is_exact:  # they have to be cut from the same fit
+                missing.append(group)
+                continue
+            known += [result for results in found.values() for result in results]
+            missing += [replace(group, members=left)] if left else []
+        return known, missing
+
+    def keep(self, result: FitResult) -> None:
+        """Store a result, unless something failed: the cause may have gone by the next run."""
+        if result.fit_failures or result.score_failures:
+            return
+        fields, entries = {name: getattr(result, name) for name in _STORED}, {}
+        for number in np.unique(result.numbers).tolist():
+            own = result.numbers == number
+            columns = {name: column[own] for name, column in result.columns.items()}
+            entries[self._keys[result.split, number]] = result.offsets[own], columns, fields
+        _write(self._folders[result.split], entries)
+
+    def _keys_of(self, group: Group) -> list[str]:
+        candidates = (member.candidate for member in group.members)
+        keys = [digest(self.space.with_seeds(c.settings), c.param, c.values) for c in candidates]
+        if group.sharing.is_exact:
+            return keys
+        fit = digest(sorted(keys), group.sharing.params)
+        return [key + fit for key in keys]
+
+    def _entries_of(self, split: Split) -> dict[str, list[FitResult]]:
+        if split.number not in self._entries:
+            rows = self._digest(split.rows), split.holdout and self._digest(split.holdout)
+            name = digest(self.context, rows, split.sides, split.number is None)
+            folder = self._folders[split.number] = self.folder / name
+            entries = self._entries[split.number] = defaultdict(list)
+            for stored in _read(folder) if self.is_read else ():
+                for key, (offsets, columns, fields) in stored.items():
+                    entries[key].append(
+                        FitResult(split.number, offsets, offsets, columns, **fields)
+                    )
+        return self._entries[split.number]
+
+    def _digest(self, rows: Rows) -> str:
+        if id(rows) not in self._rows:
+            self._rows[id(rows)] = digest(rows.X, rows.y, rows.fit_params, rows.score_params)
+        return self._rows[id(rows)]
+
+
+def _is_whole(parts: list[FitResult], values: Any) -> bool:
+    """Whether the results cover a candidate: a range may have taken several fits."""
+    if not parts:
+        return False
+    values = values if parts[0].default_range is None else parts[0].default_range
+    n_covered = len(np.unique(np.concatenate([part.offsets for part in parts])))
+    return n_covered == (1 if values is None else len(values))
+
+
+def _write(folder: Path, value: Any) -> None:
+    content = pickle.dumps(value)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / hashlib.sha256(content).hexdigest()).write_bytes(content)
+
+
+def _read(folder: Path) -> Iterator[Any]:
+    for path in sorted(filter(Path.is_file, folder.glob("*"))):
+        content = path.read_bytes()
+        if hashlib.sha256(content).hexdigest() == path.name:
+            yield pickle.loads(content)

@@ -1,0 +1,163 @@
+"""What both selectors share: a path of candidates, and acting as the chosen model."""
+
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.pipelines import innermost
+from skcv_theory._utils.rows import Rows
+from skcv_theory.model_selection.base import BaseSearch
+from skcv_theory.model_selection.candidates import SearchSpace
+from skcv_theory.model_selection.grids import Axis, crossed_with_axis, with_every_round
+from skcv_theory.model_selection.scoring import Scoring, longest_default_range
+from skcv_theory.model_selection.table import TIE, ScoreTable
+from skcv_theory.paths.planning import as_list, default_params
+
+
+def _delegated(name: str) -> Callable[..., Array]:
+    def model_has_it(self: "Selector") -> bool:
+        return hasattr(getattr(self, "best_estimator_", self.estimator), name)
+
+    def method(self: "Selector", X: Table) -> Array:
+        """Call `{name}` of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like
+            The rows.
+
+        Returns
+        -------
+        array-like
+            What that method returns.
+        """
+        check_is_fitted(self, "best_estimator_")
+        return getattr(self.best_estimator_, name)(X)
+
+    method.__name__, method.__doc__ = name, str(method.__doc__).format(name=name)
+    return available_if(model_has_it)(method)
+
+
+class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
+    """A meta-estimator that picks the simplest of the best candidates, and acts as that model."""
+
+    param_name: str | None
+    param_range: Iterable[Any] | None
+    simpler = "auto"
+    best_estimator_: Estimator
+    _table: ScoreTable
+    _metric: str
+
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    predict_log_proba = _delegated("predict_log_proba")
+    decision_function = _delegated("decision_function")
+    score_samples = _delegated("score_samples")
+    transform = _delegated("transform")
+    inverse_transform = _delegated("inverse_transform")
+
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        """A column for each result and a row for each candidate, as in `GridSearchCV`."""
+        check_is_fitted(self, "best_estimator_")
+        return self._table.cv_results
+
+    @property
+    def classes_(self) -> Array:
+        """The labels of `best_estimator_`."""
+        return self.best_estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return self.best_estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns seen in `fit`."""
+        return self.best_estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.target_tags = inner.target_tags
+        tags.target_tags.required = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"_table": self._table.to_plain()} if "_table" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_table" in vars(self):
+            self._table = ScoreTable.from_plain(vars(self)["_table"])
+
+    def _chosen_by(self) -> Any:
+        return self.scoring
+
+    def _metric_name(self) -> str | None:
+        return self._metric
+
+    def _space(
+        self, rows: Rows, scoring: Scoring, rng: np.random.Generator, param_grid: Any = None
+    ) -> SearchSpace:
+        name: Any = self.param_name
+        if isinstance(name, Mapping | list):
+            raise ValueError(
+                "param_name is the name of one parameter. Pass a grid as param_grid={...} to "
+                f"HoldoutComplexitySelector, or use PathSearchCV(estimator, grid); got {name!r}."
+            )
+        if not (name is None or isinstance(name, str)):
+            raise ValueError(f"param_name must be a string or None; got {name!r}.")
+        values = self._checked_range()
+        if name is None and (param_grid is None or values) and not default_params(self.estimator):
+            raise ValueError(
+                f"{type(innermost(self.estimator)[1]).__name__} has no known complexity parameter. "
+                "Give param_name and param_range."
+            )
+
+        def longest_range(model: Estimator) -> float:
+            scorers = scoring.scorers.values()
+            return longest_default_range(
+                s.on(rows, model, lambda: np.unique(rows.y)) for s in scorers
+            )
+
+        axis = Axis(name, values, self.simpler, rows, self.share, longest_range)
+        series = crossed_with_axis(self.estimator, {} if param_grid is None else param_grid, axis)
+        if self.patience is not None:
+            series = with_every_round(self.estimator, series)
+        return SearchSpace.of(self.estimator, series, (rng, rng.spawn(1)[0]))
+
+    def _checked_range(self) -> list[Any] | None:
+        given: Any = self.param_range
+        if given is None:
+            return None
+        is_sequence = isinstance(given, Iterable) and not isinstance(given, str | dict)
+        if is_sequence and (values := as_list(given)):
+            return values
+        raise ValueError(f"param_range must be a non-empty sequence of values; got {given!r}.")
+
+    def _adopt(self, table: ScoreTable, index: int, metric: str) -> None:
+        """Keep the scores, without the rounds that were never reached, and name the winner."""
+        self.best_params_, self.best_score_ = table.params(index), float(table.means[index])
+        extras = dict(table.extras)
+        if (train := table.cells.get("free_train_score")) is not None and not np.isnan(train).any():
+            extras["mean_train_score"] = train.mean(axis=0)
+        if self.max_time is not None:
+            extras["n_splits_scored"] = table.n_splits_scored
+        cells = {name: table.cells[name] for name in ("state", "test_score")}
+        shown = np.nan if self.error_score == "raise" else float(self.error_score)
+        table = replace(table, cells=cells, extras=extras, tolerance=TIE, error_score=shown)
+        is_reached = table.is_reached()
+        self._table, self._metric = table.only(is_reached), metric
+        self.best_index_ = int(np.count_nonzero(is_reached[:index]))

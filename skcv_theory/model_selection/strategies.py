@@ -1,0 +1,123 @@
+"""What to evaluate next: everything, a race, or what fits in the time that is left."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from time import time
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from skcv_theory._typing import Floats
+from skcv_theory.model_selection.candidates import Candidate
+from skcv_theory.model_selection.evaluation import Evaluation
+from skcv_theory.model_selection.results import FAILED
+from skcv_theory.model_selection.splits import Split
+from skcv_theory.model_selection.table import ScoreTable
+
+Fit = list[Candidate]  # all that one fit serves, and so comes free with it
+
+_RACE_ROUNDS = 5
+_KEPT_ONE_IN = 3
+_FEWEST_KEPT = 2
+
+
+def run_search(evaluation: Evaluation, race: bool, deadline: float) -> None:
+    """Evaluate the candidates of a search, or as many of them as its strategy wants."""
+    if race:
+        _race(evaluation, evaluation.fits(), deadline)
+    elif deadline < np.inf:
+        _in_time(evaluation, evaluation.fits(), evaluation.splits, deadline, lambda n_fits: 0)
+    else:
+        evaluation.evaluate(evaluation.space.candidates, evaluation.splits)
+
+
+def _race(evaluation: Evaluation, fits: list[Fit], deadline: float) -> None:
+    """After each fifth of the splits, go on with the third of the fits that leads."""
+    rounds, scored = _rounds(evaluation.splits), []
+    running, dropped = fits, []
+    while rounds:
+        splits, *rounds = rounds
+        if len(running) <= _FEWEST_KEPT:  # none will be dropped any more
+            splits, rounds = [split for some in (splits, *rounds) for split in some], []
+        sizes, scored = list(map(len, rounds)), scored + splits
+        _in_time(evaluation, running, splits, deadline, lambda n: _work_after(n, sizes))  # noqa: B023
+        means = _best_means(evaluation, running, scored)
+        leaders = [running[i] for i in np.argsort(-means, kind="stable") if means[i] > -np.inf]
+        n_kept = _n_kept(len(leaders)) if rounds else len(leaders)
+        running, dropped = leaders[:n_kept], leaders[n_kept:] + dropped
+        if not running:
+            break
+    if not running and dropped:  # every leader failed on a later split
+        _race(evaluation, dropped, deadline)
+
+
+def _rounds(splits: list[Split]) -> list[list[Split]]:
+    """The largest training sets come first, since they say most about the refitted model."""
+    ordered = sorted(splits, key=lambda split: -split.n_training_rows)
+    n_rounds = min(_RACE_ROUNDS, len(splits))
+    ends = [len(splits) * number // n_rounds for number in range(n_rounds + 1)]
+    return [ordered[start:stop] for start, stop in pairwise(ends)]
+
+
+def _n_kept(n_fits: int) -> int:
+    return min(n_fits, max(_FEWEST_KEPT, math.ceil(n_fits / _KEPT_ONE_IN)))
+
+
+def _work_after(n_fits: int, round_sizes: list[int]) -> int:
+    """How many fits the later rounds make, if this one scores `n_fits` on each of its splits."""
+    work = 0
+    for n_splits in round_sizes:
+        n_fits = _n_kept(n_fits)
+        work += n_fits * n_splits
+    return work
+
+
+def _in_time(
+    evaluation: Evaluation,
+    fits: list[Fit],
+    splits: Sequence[Split],
+    deadline: float,
+    work_after: Callable[[int], int],
+) -> None:
+    """Evaluate `fits` in their order, while the time also suffices for the `work_after` them.
+
+    Batches share their Pipeline steps, so they are as large as seems safe. One candidate is
+    always completed.
+    """
+    if deadline == np.inf:
+        evaluation.evaluate([candidate for fit in fits for candidate in fit], splits)
+        return
+    n_done, start, has_score = 0, time(), False
+    n_for_workers = math.ceil(effective_n_jobs(evaluation.n_jobs) / len(splits))
+    needed = splits[:1] if splits[0].holdout is not None else splits  # inner folds may fail
+    while n_done < len(fits):
+        size, own_deadline = n_for_workers, np.inf
+        if has_score:
+            seconds_a_fit = (time() - start) / n_done / len(splits)
+            own_deadline = deadline - seconds_a_fit * work_after(n_done + 1)
+            if time() >= own_deadline:
+                return
+            n_in_time = (own_deadline - time()) / max(seconds_a_fit * len(splits), 1e-9)
+            size = max(size, min(int(n_in_time / 3), 2 * n_done))
+        batch, n_done = fits[n_done : n_done + size], n_done + size
+        evaluation.evaluate([candidate for fit in batch for candidate in fit], splits, own_deadline)
+        has_score = has_score or _has_complete(evaluation.table(), needed)
+
+
+def _has_complete(table: ScoreTable, splits: Sequence[Split]) -> bool:
+    """Whether some candidate has all its scores on `splits`."""
+    numbers = [split.number for split in splits if split.number is not None]
+    scores = np.array([table.cells[f"test_{key}"][numbers] for key in table.keys])
+    is_scored = (table.cells["state"][numbers] != FAILED) & ~np.isnan(scores).all(axis=0)
+    return bool(is_scored.all(axis=0).any())
+
+
+def _best_means(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> Floats:
+    """For each fit, its best candidate's mean score over `splits`, or minus infinity for none."""
+    table = evaluation.table()
+    means = table.split_scores[[split.number for split in splits]].mean(axis=0)
+    means = np.where(np.isnan(means), -np.inf, means.clip(-1e308))
+    starts = [table.starts[c.series] + c.start for c in evaluation.space.candidates]
+    best = np.maximum.reduceat(means, starts)
+    return np.array([max(best[candidate.number] for candidate in fit) for fit in fits])
