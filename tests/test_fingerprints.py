@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 
 from skcv_theory._utils.fingerprints import fingerprints
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.seen_rows import remember_rows
-from skcv_theory.model_selection.duplicate_rows import why_not_independent
 
 CONTAINERS = [np.asfortranarray, sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix]
 CONTAINERS += [pd.DataFrame, pl.DataFrame, np.ndarray.tolist, lambda X: X.astype(object)]

@@ -11,8 +11,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.seen_rows import overlap_beyond_chance, remember_rows
-from skcv_theory.model_selection.duplicate_rows import why_not_independent
 
 from common import best_times, header, options, row
 

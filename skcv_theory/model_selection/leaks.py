@@ -1,6 +1,5 @@
 """Ways in which the fit has seen the holdout, and what to do about each."""
 
-import math
 from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
@@ -13,11 +12,9 @@ from skcv_theory._utils.fingerprints import as_frame, cells_by_name, column_name
 from skcv_theory._utils.pipelines import innermost, loaded_classes
 from skcv_theory._utils.rows import Rows
 from skcv_theory.certificates.seen_rows import overlap_beyond_chance
-from skcv_theory.theory._series import log_hypergeometric_cdf
 
 _COLUMNS_COMPARED = 20
 _FEWEST_ROWS_COMPARED = 20
-_LOG_IMPLAUSIBLE = math.log(1e-9)
 
 
 def why_overlapping(X: Table, X_val: Table, train: Rows, holdout: Rows) -> str | None:
@@ -43,24 +40,6 @@ def why_passed_to_fit(estimator: Estimator, train: Rows, holdout: Rows) -> str |
                     f"The fit parameter {name} holds rows that cannot be told apart from the "
                     f"holdout's, so the fit may have seen it. {advice}"
                 )
-    return None
-
-
-def why_not_exchangeable(train: Rows, holdout: Rows) -> str | None:
-    """A reason if the last rows' labels could hardly come from rows in random order."""
-    held_labels = np.ravel(holdout.y)
-    y = np.concatenate([np.ravel(train.y), held_labels])
-    n, n_held = len(y), len(held_labels)
-    for label, n_in_all in zip(*np.unique(y, return_counts=True), strict=True):
-        held, total = int(np.count_nonzero(held_labels == label)), int(n_in_all)
-        too_few = log_hypergeometric_cdf(held, n, total, n_held)
-        too_many = log_hypergeometric_cdf(n_held - held, n, n - total, n_held)
-        if min(too_few, too_many) < _LOG_IMPLAUSIBLE:
-            return (
-                f"The rows are not in random order: class {label} has {held} of the last {n_held} "
-                f"rows, and {total} of all {n}. No bound covers later rows of a time series, "
-                "however they are split. estimate_interval(block_length=...) gives an estimate."
-            )
     return None
 
 

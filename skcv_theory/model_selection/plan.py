@@ -11,9 +11,9 @@ from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.certificates.columns import repeated_groups
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.metrics.outcomes import check_same_kind
 from skcv_theory.model_selection import leaks
-from skcv_theory.model_selection.duplicate_rows import why_not_independent
 from skcv_theory.model_selection.splits import (
     Sides,
     Split,

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
-from skcv_theory import PathSearchCV
+from skcv_theory import PathSearchCV, certify
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 rng = np.random.default_rng(0)
@@ -135,12 +135,37 @@ def test_a_booster_that_stops_on_the_holdout_gets_no_bound(library, tmp_path, mo
 RARE = (np.arange(300) % 10 == 0).astype(int)
 
 
-@pytest.mark.filterwarnings("ignore:.*copies")
-def test_the_safe_forms_raise_no_warning():
+@pytest.mark.parametrize(
+    "search",
+    [Selector(TREE), PathSearchCV(TREE, {"max_depth": [None]}, cv=2, holdout=0.2)],
+)
+@pytest.mark.parametrize("is_numbered", [False, True])
+def test_no_bound_on_copied_rows_unless_groups_declare_them_independent(search, is_numbered):
+    table = np.c_[np.tile(X, (3, 1)), is_numbered * np.arange(900)]
+    assert_nothing_is_promised(search.fit(table, np.tile(y, 3)), "600 of the 900 rows are copies")
+    assert "groups=" in search.summary()
+    assert search.fit(table, np.tile(y, 3), groups=range(900)).bound_ is not None
+
+
+def test_no_bound_on_a_supplied_holdout_of_copies():
+    selector = Selector(TREE).fit(X, y, X_val=V.repeat(5, axis=0), y_val=v.repeat(5))
+    assert_nothing_is_promised(selector, "240 of the 300 rows are copies")
+
+
+@pytest.mark.parametrize("search", [Selector(TREE), PathSearchCV(TREE, {"max_depth": [3]}, cv=2)])
+def test_certify_refuses_the_rows_that_a_search_was_fitted_on(search):
+    search.fit(X, y)
+    for rows in (slice(None), slice(100, 130)):
+        with pytest.raises(ValueError, match="overlaps"):
+            certify(search, X[rows], y[rows])
+    assert certify(search, V, v).n_candidates == 1
+
+
+def test_the_safe_ways_to_repeat_rows_keep_their_certificates():
     pipeline = make_sampling_pipeline(RandomOverSampler(), TREE)
-    assert Selector(pipeline, random_state=0).fit(X, RARE).route_ == "one_fit"
+    assert Selector(pipeline, random_state=0).fit(X, RARE).bound_ is not None
     twice = Selector(TREE).fit(np.tile(X, (2, 1)), np.tile(y, 2), groups=np.tile(range(300), 2))
-    assert twice.certify().n_units == 30
+    assert twice.certify().n_units == 90
 
 
 @pytest.mark.filterwarnings("always")

@@ -13,9 +13,7 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from skcv_theory._typing import Array, Column, Floats, Ints, Table
-from skcv_theory._utils.failures import warn
 from skcv_theory._utils.fingerprints import as_cells, fingerprints
-from skcv_theory._utils.rows import Rows
 
 _FEWEST_REPEATED = 20  # distinct rows; fewer pass for categories
 _FEWEST_OVERSAMPLED = 5  # distinct rows of one class
@@ -203,8 +201,3 @@ def _nearest(table: Floats, queries: Ints) -> Ints:
     distances = (ranks**2).sum(axis=1) / 2 - ranks[queries] @ ranks.T
     distances[np.arange(len(queries)), queries] = np.inf
     return distances.argmin(axis=1)
-
-
-def warn_of_copies(train: Rows, holdout: Rows, is_classification: bool) -> None:
-    if reason := why_not_independent(train.X, train.y, is_classification):
-        warn(reason)
