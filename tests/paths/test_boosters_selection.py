@@ -1,5 +1,7 @@
 """The three libraries through the selector and the search, as users meet them."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcv_theory import HoldoutComplexitySelector, PathSearchCV
+from skcv_theory._utils.failures import Failure, attempt
 from tests.paths.booster_oracle import booster_named, data, family_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -31,6 +34,43 @@ def test_a_search_finds_the_scores_of_grid_search(name, n_classes, scoring):
     assert_allclose(
         ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], rtol=1e-6
     )
+
+
+def squared_error(y, scores):
+    targets = np.eye(scores.shape[1])[y.astype(int)] if scores.ndim == 2 else y
+    return scores - targets, np.ones_like(scores)
+
+
+@pytest.mark.filterwarnings("ignore:Cannot compute class probabilities", "ignore:The y_prob values")
+@pytest.mark.parametrize(
+    ("name", "n_classes", "params"),
+    [
+        ("lightgbm.LGBM", 2, {"objective": squared_error}),
+        ("lightgbm.LGBM", 3, {"objective": squared_error}),
+        ("lightgbm.LGBM", 0, {"objective": squared_error}),
+        ("xgboost.XGB", 2, {"objective": squared_error}),
+        ("xgboost.XGB", 2, {"objective": "binary:logitraw"}),
+        ("xgboost.XGB", 2, {"objective": "multi:softprob", "num_class": 2}),
+        ("xgboost.XGB", 0, {"objective": "reg:quantileerror", "quantile_alpha": (0.2, 0.8)}),
+        ("catboost.CatBoost", 0, {"loss_function": "RMSEWithUncertainty"}),
+        ("catboost.CatBoost", 0, {"objective": "MultiQuantile:alpha=0.2,0.8"}),
+    ],
+)
+def test_unusual_objectives_give_the_scores_or_the_errors_of_grid_search(name, n_classes, params):
+    X, y, _ = data(n_classes)
+    estimator = booster_named(name, n_classes).set_params(**params)
+    grid = {family_of(estimator).param: [2, 9]}
+    for scoring in [None, "balanced_accuracy", "neg_log_loss"] if n_classes else [None, "r2"]:
+        theirs, ours = (
+            attempt(
+                partial(kind(estimator, grid, scoring=scoring, cv=2, error_score="raise").fit, X, y)
+            )
+            for kind in (GridSearchCV, PathSearchCV)
+        )
+        if isinstance(theirs, Failure):
+            assert repr(ours.error) == repr(theirs.error)
+        else:
+            assert_allclose(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)), rtol=1e-5)
 
 
 @libraries
