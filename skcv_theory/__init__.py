@@ -19,10 +19,12 @@ from skcv_theory.estimates.learning_curve import LearningCurvePrediction, predic
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
 from skcv_theory.model_selection.path_search import PathSearchCV, RandomizedPathSearchCV
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
+from skcv_theory.model_selection.threshold import CertifiedThresholdClassifier
 
 __all__ = [
     "Certificate",
     "Certificates",
+    "CertifiedThresholdClassifier",
     "DeviationReport",
     "EffectiveDimension",
     "ErrorBound",

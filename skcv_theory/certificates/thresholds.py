@@ -126,11 +126,10 @@ def _lowest_score_to_keep(
     if n_passing:
         return float(ordered[n_passing - 1])
 
-    shares: Array
-    if groups is None:
-        shares, needed = np.ones(len(own)), f"{_fewest_rows(target, delta):,} {kind} rows"
-    else:
-        shares = np.bincount(codes, weights)
+    shares: Array = np.ones(len(own))
+    needed = f"{_fewest_rows(target, delta):,} {kind} rows"
+    if groups is not None:
+        shares = np.bincount(codes, weights).astype(np.float64)
         needed = f"more than the {np.count_nonzero(shares):,} groups that have a {kind} row"
     best = 1 - share_bound(np.zeros(len(shares)), shares, np.ones(len(shares)), 1, level)
     could = f"A target of {math.floor(1000 * best) / 1000:g}" if best >= 0.001 else "No target"

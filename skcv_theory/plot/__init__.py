@@ -7,6 +7,7 @@ from skcv_theory.plot.gaps import GapDistributionDisplay
 from skcv_theory.plot.learning_curve import PredictedLearningCurveDisplay
 from skcv_theory.plot.scorecard import ScorecardDisplay
 from skcv_theory.plot.steps import StepFunctionDisplay
+from skcv_theory.plot.threshold import ThresholdDisplay
 from skcv_theory.plot.weights import WeightPathDisplay
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "PredictedLearningCurveDisplay",
     "ScorecardDisplay",
     "StepFunctionDisplay",
+    "ThresholdDisplay",
     "WeightPathDisplay",
 ]
