@@ -21,7 +21,7 @@ from skcv_theory.certificates.subgroups import Partition, answer
 from skcv_theory.estimates import bootstrap
 from skcv_theory.estimates.estimate import AFTER_SEARCH, Estimate, EstimateResult, Estimates
 from skcv_theory.estimates.resampling import CELLS_AT_ONCE, Resampler
-from skcv_theory.metrics.base import Metric, Statistic, UndefinedMetric, ratio, row_weights
+from skcv_theory.metrics.base import Metric, Statistic, UndefinedMetric, ratio
 from skcv_theory.metrics.names import metric_of_scoring, resolve
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.scorers import Replayed
@@ -34,7 +34,7 @@ def estimate_after_search(
     responses: Mapping[str, Array],
     rows: Ints,
     *,
-    folds: Ints | None = None,
+    folds: Ints,
     classes: Array | None,
     winner: int,
     scoring: Any,
@@ -43,7 +43,6 @@ def estimate_after_search(
     groups: Column | None = None,
     block_length: int | None = None,
     by: Any = None,
-    choice_weights: Column | None = None,
     delta: float = 0.05,
     side: str = "both",
     pos_label: Any = None,
@@ -53,8 +52,7 @@ def estimate_after_search(
     """An `Estimate` of `metric` for the model called `name`, which `scoring` chose.
 
     `responses[method][candidate, i]` is the response of split `folds[i]` for the row `rows[i]` of
-    `y`, `groups`, `by` and `choice_weights`, which weighed the scores that made the choice. A
-    candidate whose responses hold NaN never wins.
+    `y`, `groups` and `by`. A candidate whose responses hold NaN never wins.
     """
     n_resamples = check_count("n_resamples", n_resamples, 2)
     own, chosen_label = metric_of_scoring(scoring, classes)
@@ -63,8 +61,7 @@ def estimate_after_search(
             "The choice can be repeated only for a scoring that is a name, an object of "
             f"skcv_theory.metrics or from make_scorer; got {scoring!r}."
         )
-    folds = np.zeros_like(rows) if folds is None else folds
-    y, weights = checked_targets(y), row_weights(choice_weights)
+    y = checked_targets(y)
     # A row that was tested several times is drawn as one.
     tested, places = np.unique(rows, return_inverse=True)
     codes = group_codes(groups, len(y))
@@ -85,9 +82,7 @@ def estimate_after_search(
 
     search = _Search(request.targets, responses, request.n_candidates, resampler, places)
     choosing = resolve(scoring, request.models[0], chosen_label)
-    choose = search.chooser(
-        choosing, folds, None if weights is None else weights[rows], n_resamples
-    )
+    choose = search.chooser(choosing, folds, n_resamples)
     chosen, left_out = [], []
     for counts in resampler.draws(n_resamples, generator(random_state), 64 * CELLS_AT_ONCE):
         chosen.append(choose(counts))
@@ -115,9 +110,7 @@ class _Search:
     resampler: Resampler
     places: Ints
 
-    def chooser(
-        self, metric: Metric, folds: Ints, weights: Floats | None, n_resamples: int
-    ) -> Callable[[Floats], Ints]:
+    def chooser(self, metric: Metric, folds: Ints, n_resamples: int) -> Callable[[Floats], Ints]:
         """From counts [resample, row] to the candidate with the best mean over folds, or -1."""
         order = np.argsort(folds, kind="stable")
         parts = np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
@@ -139,8 +132,7 @@ class _Search:
                 drawn = counts[:, self.places[part]]
                 # A fold counts as often as its rows were drawn, which matters for leave-one-out.
                 times = drawn.mean(axis=1)
-                drawn = drawn if weights is None else drawn * weights[part]
-                used = np.flatnonzero(drawn.any(axis=1))
+                used = np.flatnonzero(times)
                 drawn, times = drawn[used], times[used]
                 for candidate, scorer in enumerate(of_fold):
                     if scorer is not None and len(used):

@@ -92,7 +92,7 @@ def guarded(
 
     Where it degenerates, exact limits replace it, or with `keeps_usual` they only widen it.
     """
-    if is_degenerate(values) and (found := exact_limits(request, metric, resampler)):
+    if is_degenerate(values, request.level) and (found := exact_limits(request, metric, resampler)):
         exact, kept = Interval(*found), values[np.isfinite(values)]
         # A certificate counts each group alike and an estimate each row, so neither serves alone.
         if len(kept) < 2 or not (keeps_usual or resampler.n_units < resampler.n_rows):
@@ -105,8 +105,9 @@ def guarded(
     shifts = unseen_shifts(metric, request.models, resampler, request.level)
 
     def widened(side: int) -> float:
-        # A maximum, for one, is never passed in a resample, which then says nothing of that side.
-        if len(kept) >= 100 and not ((side * (kept - centre) > 0) & ~are_tied(kept, centre)).any():
+        # No resample passes a maximum, for one, so they say nothing of that side.
+        is_passed = ((side * (kept - centre) > 0) & ~are_tied(kept, centre)).any()
+        if (len(kept) >= 100 and not is_passed) or (metric.name, side) == ("max_error", 1):
             return side * math.inf
         limit = limit_at(side)
         distance = math.hypot(max(side * (limit - centre), 0), shifts[side])

@@ -12,17 +12,18 @@ from skcv_theory.estimates.resampling import Resampler, are_tied
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.ranking import Auc
 
-_MOST_PILED = 0.03  # three mistakes are all left out of 5% of resamples, and four out of 2%
+# Three mistakes are all left out of 5% of resamples, four out of 2%, and six out of 0.25%.
+_PILE_RANGE = (0.005, 0.03)
 _FEWEST_PILED = 5
 
 
-def is_degenerate(values: Floats) -> bool:
-    """Whether many resamples pile up at one end, or have no value."""
+def is_degenerate(values: Floats, level: float) -> bool:
+    """Whether more resamples pile up at one end, or have no value, than a limit may leave out."""
     kept = values[np.isfinite(values)]
     if len(kept) < 2:
         return True
     piled = max(are_tied(kept, end).sum() for end in (kept.min(), kept.max()))
-    most = max(_MOST_PILED * len(values), _FEWEST_PILED)
+    most = max(np.clip(1.2 * np.exp(level), *_PILE_RANGE) * len(values), _FEWEST_PILED)
     return bool(piled == len(kept) or piled + len(values) - len(kept) >= most)
 
 

@@ -35,9 +35,13 @@ def unseen_shifts(
         is_plain_count = isinstance(metric, ErrorRate) and resampler.weights is None
         if targets.y.ndim == 1 and not (is_pair or is_plain_count):
             shifts = list(_of_empty_cells(metric, models[0], resampler, round(-level)))
-    elif isinstance(metric, LogLoss) or (
-        targets.classes is None and not isinstance(metric, ErrorQuantile)
-    ):
+    elif isinstance(metric, LogLoss):
+        shifts = _of_larger_errors(metric, models, resampler, -level)
+        shifts += [
+            side * _of_wrong_certainties(each, -level)
+            for side, each in zip((1, -1), models, strict=False)
+        ]
+    elif targets.classes is None and not isinstance(metric, ErrorQuantile):
         shifts = _of_larger_errors(metric, models, resampler, -level)
     shifts = [0.0, *filter(math.isfinite, shifts)]
     return {-1: -min(shifts), 1: max(shifts)}
@@ -93,6 +97,13 @@ def _of_larger_errors(
     pulls = [value(weights * (1 + (units == unit))) - observed for unit in sorted(worst)]
     shifts = [pull * copies * (n + 1) / (n + copies) for pull in pulls]
     return shifts if rival else [shift for shift in shifts if metric.sign * shift < 0]
+
+
+def _of_wrong_certainties(outcomes: Outcomes, n_unseen: float) -> float:
+    """The shift in log loss if some rows with a probability of 0 were of that very class."""
+    probabilities = outcomes.probabilities
+    n_wrong = min(n_unseen, int((probabilities.min(axis=1) == 0).sum()))
+    return -math.log(np.finfo(probabilities.dtype).eps) * n_wrong / (len(probabilities) + n_wrong)
 
 
 def _errors(outcomes: Outcomes) -> Floats:

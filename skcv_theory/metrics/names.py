@@ -129,18 +129,15 @@ def metric_of_scoring(scoring: Any, classes: Array | None = None) -> tuple[Any, 
 
     `classes` are a classifier's, and serve to find the class that a `make_scorer` object uses.
     """
-    if isinstance(scoring, str) and scoring.endswith("likelihood_ratio") and classes is not None:
-        return scoring, np.asarray(classes).tolist()[-1]
+    classes = None if classes is None else np.asarray(classes)
     if isinstance(scoring, str):
-        return scoring, 1 if scoring in POSITIVE_IS_ONE else None
+        if scoring.endswith("likelihood_ratio") and classes is not None:
+            return scoring, classes.tolist()[-1]
+        is_of_one = scoring in POSITIVE_IS_ONE and (classes is None or len(classes) <= 2)
+        return scoring, 1 if is_of_one else None
     if not isinstance(scoring, Metric | MADE_SCORER):
         return None, None
-    is_ours = isinstance(scoring, Metric)
-    known = (
-        scoring
-        if is_ours
-        else metric_of_scorer(scoring, None if classes is None else np.asarray(classes))
-    )
+    known = scoring if isinstance(scoring, Metric) else metric_of_scorer(scoring, classes)
     if isinstance(known, OfOneClass):  # apart, so that a caller can ask for another class
         return replace(known, pos_label=None), known.pos_label
     return scoring, None

@@ -16,7 +16,6 @@ from skcv_theory._typing import Array, Floats
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.metrics.base import Metric, Statistic
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.scorer_fields import MADE_SCORER as MADE_SCORER
 from skcv_theory.metrics.scorer_fields import ScorerFields, fields_of, takes_sample_weight
 from skcv_theory.metrics.sums import OfCounts
 

@@ -73,13 +73,6 @@ def test_the_choice_goes_by_the_mean_over_folds():
     assert pooled.estimate == pytest.approx(0.8, abs=0.01)
 
 
-def test_weights_shape_the_choice_alone():
-    y, is_heavy = np.arange(400) % 2, np.arange(400) % 10 < 3
-    options = {"winner": 0, "choice_weights": 1 + 9 * is_heavy}
-    found = after_search(y, np.array([y ^ ~is_heavy, y ^ is_heavy]), **options)
-    assert found.estimate == pytest.approx(0.3, abs=0.01)
-
-
 def test_subgroups_share_one_choice():
     y, predictions = one_good_candidate()
     sites = np.where(np.arange(300) < 240, "large", "small")

@@ -71,12 +71,25 @@ def test_a_heavy_tail_widens_only_the_worst_side_of_any_scorer(monkeypatch):
     assert (widened[:, 1] > 1.2 * plain[:, 1]).all()
 
 
+def test_log_loss_allows_for_certainties_that_are_seldom_wrong():
+    # If one certainty in 200 is wrong, a third of such samples show none of them.
+    risks, y = np.tile([0, 1, 0.3, 0.7], 100), np.tile([0, 1], 200)
+    found = estimate_interval(Scores(), columns(risks), y, "log_loss", n_resamples=200)
+    assert found.upper > found.observed - np.log(np.finfo(float).eps) / 400
+
+
 @pytest.mark.parametrize(("hits", "n"), [(8, 8), (3, 3), (7, 8), (0, 5), (97, 100)])
 @pytest.mark.parametrize("metric", ["recall", "sensitivity"])
 def test_few_misses_or_hits_get_the_exact_limits(hits, n, metric):
     found = estimate_interval(Says(), *from_confusion([[50, 10], [n - hits, hits]]), metric)
     assert limits(found) == pytest.approx(tuple(stats.binomtest(hits, n).proportion_ci()), abs=1e-5)
     assert (found.observed, found.method) == (hits / n, "Clopper-Pearson")
+
+
+def test_a_stricter_level_needs_more_events_to_resample():
+    X, y = from_confusion([[96, 4], [0, 0]])
+    methods = [estimate_interval(Says(), X, y, delta=delta).method for delta in (0.05, 0.001)]
+    assert methods == ["BCa bootstrap", "Clopper-Pearson"]
 
 
 def test_exact_limits_count_groups_and_blocks_as_one_each():

@@ -119,7 +119,6 @@ def test_a_summed_score_is_the_scorers_own_and_follows_from_its_total(name):
         (make_scorer(theirs.roc_auc_score), False),
         (make_scorer(theirs.roc_auc_score, response_method="predict_proba", max_fpr=0.2), False),
     ],
-    ids=lambda value: repr(value)[:60],
 )
 def test_a_made_scorer_is_quick_only_where_its_settings_are_understood(scorer, is_quick):
     rng, classes = np.random.default_rng(4), np.arange(2)
@@ -230,6 +229,7 @@ def test_a_made_scorer_is_known_by_its_function_and_settings():
         certify(model, X, y, make_scorer(accuracy_score))
     assert metric_of_scoring(metrics.FBeta(2, pos_label="no")) == (metrics.FBeta(2), "no")
     assert metric_of_scoring("f1") == ("f1", 1)
+    assert metric_of_scoring("average_precision", np.arange(3))[1] is None
     assert metric_of_scoring(lambda model, X, y: 0) == (None, None)
     assert [as_given(m).sign for m in ("r2", "neg_max_error", metrics.ErrorQuantile(0.9))] == [
         1,
