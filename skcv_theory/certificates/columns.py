@@ -1,6 +1,8 @@
 """A user's columns, of any library and type, as plain arrays."""
 
+from collections import defaultdict
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,6 @@ from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Column, Ints
 from skcv_theory._utils.rows import is_missing
-from skcv_theory.metrics.outcomes import positions
 
 
 def as_array(values: Column) -> Array:
@@ -36,8 +37,13 @@ def checked_targets(y: Column) -> Array:
     return as_column(y, "y")
 
 
-def distinct_values(values: Array) -> tuple[list[Any], Ints]:
+def distinct_values(column: Column) -> tuple[list[Any], Ints]:
     """The distinct values in order, with None last for the missing, and each row's position."""
+    if hasattr(column, "factorize"):  # far faster on text, and it knows the order of categories
+        codes, found = column.factorize()
+        is_ordered = getattr(column.dtype, "ordered", False)
+        return _in_order([*found.tolist(), None], codes, found.argsort() if is_ordered else None)
+    values = as_array(column).ravel()
     if values.dtype.kind == "i" and 0 <= values.min() <= values.max() <= len(values):
         occurs = np.bincount(values) > 0  # ten times as fast as sorting
         return np.flatnonzero(occurs).tolist(), (occurs.cumsum() - 1)[values]
@@ -46,24 +52,18 @@ def distinct_values(values: Array) -> tuple[list[Any], Ints]:
         if values.dtype.kind in "mM":  # nanoseconds would be listed as integers
             distinct = distinct.astype(f"{values.dtype.kind}8[us]")
         return [None if is_missing(value) else value for value in distinct.tolist()], codes
-    present = [value for value in set(values.tolist()) if not is_missing(value)]
-    try:
-        present.sort()
-    except TypeError:
-        present.sort(key=repr)
-    codes = positions(values, np.fromiter(present, dtype=object))
-    is_absent = codes < 0
-    return present + [None] * bool(is_absent.any()), np.where(is_absent, len(present), codes)
+    places: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, values.tolist()), np.int64, len(values))
+    return _in_order(list(places), codes)
 
 
 def group_codes(groups: Column | None, n_rows: int) -> Ints | None:
     """Each row's group as a number from 0."""
     if groups is None:
         return None
-    values = as_array(groups)
-    if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"groups has shape {values.shape}; expected ({n_rows},).")
-    distinct, codes = distinct_values(values.ravel())
+    if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {np.shape(groups)}; expected ({n_rows},).")
+    distinct, codes = distinct_values(groups)
     if distinct[-1] is None or len({isinstance(value, str) for value in distinct}) > 1:
         raise ValueError("groups must be all text or all numbers, with none missing.")
     return codes
@@ -73,6 +73,20 @@ def repeated_groups(groups: Column | None, n_rows: int) -> Ints | None:
     """As `group_codes`, but None if each row has its own group: such rows are independent."""
     codes = group_codes(groups, n_rows)
     return None if codes is None or codes.max() + 1 == n_rows else codes
+
+
+def _in_order(found: list[Any], codes: Ints, order: Any = None) -> tuple[list[Any], Ints]:
+    """Sort the values that `codes` point to, and merge the missing ones."""
+    if order is None:
+        present = [place for place, value in enumerate(found) if not is_missing(value)]
+        try:
+            order = sorted(present, key=found.__getitem__)
+        except TypeError:
+            order = sorted(present, key=lambda place: repr(found[place]))
+    ranks = np.full(len(found), len(order))
+    ranks[order] = np.arange(len(order))
+    codes = ranks[codes]
+    return [found[place] for place in order] + [None] * bool(codes.max() == len(order)), codes
 
 
 def _of_one_type(array: Array, name: str) -> Array:

@@ -61,8 +61,7 @@ def from_columns(
                 given.values(), arrays, cuts, are_labels, strict=True
             )
         ]
-        for each in responses:
-            _check_enough(each, metrics)
+        responses = [_those_needed(each, metrics) for each in responses]
     first, *rival = (
         HoldoutPredictions(model=model, y=y, classes=classes, responses=said, threshold=cut)
         for model, said, cut in zip(names, responses, cuts, strict=True)
@@ -198,7 +197,7 @@ def _column_order(table: Table, probabilities: Array, order: list[Any]) -> list[
     return [names.index(str(label)) for label in sorted(order)]
 
 
-def _check_enough(responses: dict[str, Array], metrics: list[Metric]) -> None:
+def _those_needed(responses: dict[str, Array], metrics: list[Metric]) -> dict[str, Array]:
     for metric in metrics:
         if responses.keys() & set(metric.methods):
             continue
@@ -210,6 +209,8 @@ def _check_enough(responses: dict[str, Array], metrics: list[Metric]) -> None:
             f"{metric.name} needs scores or probabilities. To have it beside a metric of labels, "
             "pass the scores and threshold=."
         )
+    needed = {"predict"}.union(*(metric.methods for metric in metrics))
+    return {method: values for method, values in responses.items() if method in needed}
 
 
 def _distinct(values: Array) -> list[Any]:

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skcv_theory._typing import Array, Ints, Table
-from skcv_theory.certificates.columns import as_array, distinct_values
+from skcv_theory.certificates.columns import distinct_values
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.statement import Statement
 from skcv_theory.certificates.tables import MetricTable, Subgroups
@@ -23,7 +23,7 @@ MOST_SUBGROUPS = 1000
 class Partition:
     """The columns whose combinations are the subgroups."""
 
-    columns: list[Array]
+    columns: list[tuple[list[Any], Ints]]  # each one's distinct values, and each row's among them
     names: tuple[str, ...] = ()  # one for each column, or none
 
     @classmethod
@@ -31,28 +31,25 @@ class Partition:
         """Read a column, a table, a list or a dict of columns, or the names of columns of `X`."""
         if isinstance(by, cls):
             return by
-        names, given = _named_columns(by, n_rows, X)
-        columns = [as_array(column) for column in given]
-        if not columns or any(column.shape != (n_rows,) for column in columns):
-            shapes = ", ".join(str(column.shape) for column in columns) or "no column"
+        names, columns = _named_columns(by, n_rows, X)
+        if not columns or any(np.shape(column) != (n_rows,) for column in columns):
+            shapes = ", ".join(str(np.shape(column)) for column in columns) or "no column"
             raise ValueError(
                 f"by must be a column, or several, with one entry for each of the {n_rows:,} "
                 f"rows; got {shapes}."
             )
-        return cls(
-            columns, tuple(map(str, names)) if all(n not in (None, "") for n in names) else ()
-        )
+        are_named = all(name not in (None, "") for name in names)
+        return cls(list(map(distinct_values, columns)), tuple(map(str, names)) * are_named)
 
     def take(self, rows: Array) -> Self:
-        return replace(self, columns=[column[rows] for column in self.columns])
+        return replace(self, columns=[(values, codes[rows]) for values, codes in self.columns])
 
     @cached_property
     def subgroups(self) -> dict[Any, Ints]:
         """The rows of each subgroup that occurs, in their order."""
         keys: list[tuple[Any, ...]] = [()]
         codes: Any = 0
-        for column in self.columns:
-            values, own = distinct_values(column)
+        for values, own in self.columns:
             pairs, codes = distinct_values(codes * len(values) + own)
             if len(pairs) > MOST_SUBGROUPS:
                 raise ValueError(

@@ -52,20 +52,27 @@ class StatementTable(Stored, Mapping[Any, Entry]):
 
     def _page(self) -> Page:
         keyed = self._statements()
+        first, statements = keyed[0][1], [each for _, each in keyed]
         lines = [self._line(keys, each) for keys, each in keyed]
+        labels = {each.pos_label for each in statements} - {None}
+        for_class = f" for class {labels.pop()!r}" if len(labels) == 1 else ""
+        for line in lines:  # the sentence says it once
+            line["metric"] = line["metric"].removesuffix(for_class)
         header = [name for name in lines[0] if any(line[name] for line in lines)]
         rows = [[line[name] for name in header] for line in lines]
 
-        first, statements = keyed[0][1], [each for _, each in keyed]
         parts = {keys.get("subgroup"): each for keys, each in keyed}.values()
         sample = first._sample(sum(s.n_rows for s in parts), sum(s.n_units for s in parts))
         sides = " or ".join(sorted({each._sidedness() for each in statements}))
-        details = "; ".join([sides, sample, *wording.corrections(first.n_candidates)])
+        details = [sides, sample, *wording.corrections(first.n_candidates)]
+        details += [f"the positive class is {for_class.removeprefix(' for class ')}"] * bool(
+            for_class
+        )
         population = first._population()
         if len({each.class_mix for each in statements}) > 1:
             population = ", at each subgroup's observed class mix"
         claim = f"all these hold together for {first._subject()}{population}"
-        sentence = f"{first._opening()} {claim} ({details})."
+        sentence = f"{first._opening()} {claim} ({'; '.join(details)})."
         return [TextTable(header, rows, "<" * len(header)), sentence, first.assumptions()]
 
     def _line(self, keys: dict[str, Any], statement: Statement) -> dict[str, str]:

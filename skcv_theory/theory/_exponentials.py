@@ -12,10 +12,10 @@ from skcv_theory._typing import Array, Floats
 
 _STEPS = (1 / 16, 1 / 64, 1 / 256, 1 / 2048)
 _SLOPE = 0.4
-_REACH = 2.5  # of the hyperbola's parameter, in one batch of nodes
+_REACH = 3.0  # of the hyperbola's parameter, in one batch of nodes: where a normal curve has ended
 _AGREEMENT = 1e-8  # between the trapezoid rule and the one with twice its step
 _LOG_NEGLIGIBLE, _LOG_BLOWN_UP = math.log(1e-13), math.log(1e3)
-_SERIES_RADIUS, _SERIES_TERMS, _SERIES_FROM = 0.25, 20, 100
+_SERIES_RADIUS, _SERIES_TERMS, _SERIES_FROM = 0.4, 28, 100
 
 
 def log_chance_positive(sizes: Floats, counts: Array) -> float:

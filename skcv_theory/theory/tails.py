@@ -2,8 +2,10 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 
 from scipy.optimize import brentq
+from scipy.special import betainccinv
 
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory.theory._series import (
@@ -51,14 +53,19 @@ def risk_bound(n_errors: int, n_seen: int, *, log_delta: float) -> float:
     n_errors = check_count("n_errors", n_errors, 0, n_seen)
     level = cautious(check_log_level("log_delta", log_delta), n_seen)
 
+    @cache
     def excess(p: float) -> float:
         return log_binomial_cdf(n_errors, n_seen, p) - level
 
-    if excess(_ALMOST_ONE) >= 0:
-        return 1.0
-    # The median is at the observed rate or above it, which narrows the search at usual levels.
-    low = max(n_errors / n_seen if level < math.log(0.5) else 0, 1e-100)
-    root = brentq(excess, low, _ALMOST_ONE, xtol=1e-300, rtol=1e-14, maxiter=500)
+    # SciPy's quantile is wrong at tiny levels, so it only narrows the search, and is checked.
+    guess = float(betainccinv(n_errors + 1, n_seen - n_errors, math.exp(level)))
+    low, high = guess * (1 - 1e-8), guess * (1 + 1e-8)
+    if not (0 < low < high < 1 and excess(low) > 0 > excess(high)):
+        if excess(_ALMOST_ONE) >= 0:
+            return 1.0
+        # The median is at the observed rate or above it.
+        low, high = max(n_errors / n_seen if level < math.log(0.5) else 0, 1e-100), _ALMOST_ONE
+    root = brentq(excess, low, high, xtol=1e-300, rtol=1e-14, maxiter=500)
     return min(root * (1 + 2e-14), 1.0)
 
 
