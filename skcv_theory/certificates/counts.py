@@ -2,16 +2,17 @@
 
 from typing import Any
 
+from skcv_theory.certificates.wording import counted
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.calibration import ObservedToExpected
 from skcv_theory.metrics.outcomes import Outcomes
 from skcv_theory.metrics.rates import ClassRate, OfOneClass
 
 _DENOMINATORS = {
-    "recall": "positives",
-    "specificity": "negatives",
-    "precision": "predicted positives",
-    "npv": "predicted negatives",
+    "recall": "positive",
+    "specificity": "negative",
+    "precision": "predicted positive",
+    "npv": "predicted negative",
 }
 
 
@@ -32,10 +33,10 @@ def _in_words(metric: Metric, outcomes: Outcomes) -> str:
         return ""
     code, fraction = metric.code(outcomes.targets), metric.fraction(outcomes)
     if isinstance(metric, ObservedToExpected) and fraction:
-        return f"{fraction[0]:,} events for {fraction[1]:,.1f} expected"
+        return f"{counted(fraction[0], 'event')} for {fraction[1]:,.1f} expected"
     if isinstance(metric, ClassRate) and metric.rate in _DENOMINATORS and fraction:
-        return f"{fraction[0]:,} of {fraction[1]:,} {_DENOMINATORS[metric.rate]}"
+        return f"{fraction[0]:,} of {counted(fraction[1], _DENOMINATORS[metric.rate])}"
     if metric.methods != ("predict",):
-        return f"{outcomes.targets.counts[code]:,} positives"
+        return counted(outcomes.targets.counts[code], "positive")
     _, alarms, misses, hits = outcomes.cell_counts[code]
-    return f"{hits:,} of {hits + misses:,} positives and {alarms:,} false alarms"
+    return f"{hits:,} of {counted(hits + misses, 'positive')} and {counted(alarms, 'false alarm')}"

@@ -136,8 +136,8 @@ class Statement(Stored, ABC):
         str
             About four digits, as a percentage for a rate.
         """
-        is_rate = bool({self.metric, re.sub("_(macro|micro|weighted)$", "", self.metric)} & _RATES)
-        return "none" if value is None else wording.rounded(value, side, percent=is_rate)
+        percent = is_rate(self.metric)
+        return "none" if value is None else wording.rounded(value, side, percent=percent)
 
     def to_frame(self) -> "DataFrame":
         """The statement as a table. It needs pandas.
@@ -233,13 +233,25 @@ class Statement(Stored, ABC):
         return f", at a class mix of {', '.join(shares)}"
 
     def _sample(self, n_rows: int, n_units: int) -> str:
-        return f"{n_rows:,} rows" + f" in {n_units:,} {self.units}" * (self.units != "rows")
+        units = wording.counted(n_units, self.units.removesuffix("s"))
+        return wording.counted(n_rows, "row") + f" in {units}" * (self.units != "rows")
 
     def _sidedness(self) -> str:
         return "two-sided" if self.side == "both" else "one-sided"
 
     def _beats(self, value: float) -> bool:
         return bool(self.limit > value if self.greater_is_better else self.limit < value)
+
+
+def common_class(statements: list[Statement]) -> str:
+    """The words " for class ..." where a table or a plot need say them only once, or nothing."""
+    labels = {each.pos_label for each in statements} - {None}
+    return f" for class {labels.pop()!r}" if len(labels) == 1 else ""
+
+
+def is_rate(metric: str) -> bool:
+    """Whether a metric is shown as a percentage."""
+    return metric in _RATES or re.sub("_(macro|micro|weighted)$", "", metric) in _RATES
 
 
 def _read_field(read: Record, name: str) -> Any:

@@ -8,7 +8,7 @@ from skcv_theory._utils.rows import is_missing
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.records import Record, as_json, to_frame
-from skcv_theory.certificates.statement import Statement
+from skcv_theory.certificates.statement import Statement, common_class
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -54,8 +54,7 @@ class StatementTable(Stored, Mapping[Any, Entry]):
         keyed = self._statements()
         first, statements = keyed[0][1], [each for _, each in keyed]
         lines = [self._line(keys, each) for keys, each in keyed]
-        labels = {each.pos_label for each in statements} - {None}
-        for_class = f" for class {labels.pop()!r}" if len(labels) == 1 else ""
+        for_class = common_class(statements)
         for line in lines:  # the sentence says it once
             line["metric"] = line["metric"].removesuffix(for_class)
         header = [name for name in lines[0] if any(line[name] for line in lines)]

@@ -70,6 +70,10 @@ def key_text(key: Any) -> str:
     return ", ".join("missing" if part is None else value_text(part) for part in parts)
 
 
+def counted(n: float, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def at_threshold(threshold: float | None) -> str:
     return "" if threshold is None else f" at the threshold {threshold:.6g}"
 

@@ -19,6 +19,20 @@ def lines(display):
     return {line.get_label(): line for line in display.ax_.lines}
 
 
+def labels(display):
+    return [" ".join(label.get_text().split()) for label in display.ax_.get_yticklabels()]
+
+
+def test_subgroups_are_named_with_their_rows_and_may_be_undefined():
+    by = {"site": np.where(np.arange(200) < 20, "north", "south")}
+    display = CertificateDisplay.from_estimator(Says(), X, Y, "recall", by=by)
+    assert labels(display) == ["site north (20 rows)", "site south (180 rows)"]
+    assert display.ax_.get_xlabel() == "Recall for class 1"
+    assert [text.get_text() for text in display.ax_.texts] == ["undefined", "at least 78.18%"]
+    with pytest.raises(ValueError, match="at most 100"):
+        CertificateDisplay.from_estimator(Says(), X, Y, by=np.arange(200))
+
+
 def test_it_draws_limits_values_and_baselines():
     display = CertificateDisplay.from_estimator(
         Says(), X, Y, ["accuracy", "precision"], side="both"
@@ -35,6 +49,6 @@ def test_an_estimate_looks_different_and_an_infinite_limit_is_an_arrow():
     assert lines(display)["Approximate 95% interval"].get_linestyle() == "--"
     assert np.isfinite(lines(display)["Certified at 95%"].get_xdata()).all()
     assert ">" in [line.get_marker() for line in display.ax_.lines]
-    assert [label.get_text() for label in display.ax_.get_yticklabels()] == [r"\$a\$", "b"]
+    assert labels(display) == [r"\$a\$: median absolute error (3 rows)", "b: accuracy (200 rows)"]
     with pytest.raises(ValueError, match="draws certificates"):
         CertificateDisplay([0.9]).plot()
