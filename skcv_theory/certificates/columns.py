@@ -14,7 +14,7 @@ from skcv_theory._utils.rows import is_missing
 
 def as_array(values: Column) -> Array:
     """The values by position, with none turned into text and none unmasked."""
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         return np.where(values.mask, None, values.data)
     array = values.toarray() if issparse(values) else np.asarray(values)
     is_text_from_list = array.dtype.kind in "US" and isinstance(values, list | tuple)

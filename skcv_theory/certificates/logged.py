@@ -190,6 +190,8 @@ def _column_order(table: Table, probabilities: Array, order: list[Any]) -> list[
         )
     if probabilities.min() < 0 or probabilities.max() > 1:
         raise ValueError("The predictions' columns must be probabilities, with values in [0, 1].")
+    if np.abs(probabilities.sum(axis=1) - 1).max() > 0.005 * len(order) + 1e-9:  # two decimals
+        raise ValueError("The predictions' columns must be probabilities that add up to 1.")
     names = list(map(str, order))
     if nw.dependencies.is_into_dataframe(table) and isinstance(order[0], str):
         header = list(map(str, nw.from_native(table).columns))

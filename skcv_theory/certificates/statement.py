@@ -87,7 +87,14 @@ class Statement(Stored, ABC):
         where = "" if self.subgroup is None else f" where {self.subgroup}"
         claim = f"the true {self.quantity} of {self._subject()}{where} is {self.claim()}"
         sample = self._sample(self.n_rows, self.n_units)
-        sample = f" on {sample}" if self.counts is None else f": {self.counts} in {sample}"
+        if self.counts is None:
+            sample = f" on {sample}"
+        elif self.denominator and not math.isclose(
+            self.observed * self.denominator, self.numerator or 0
+        ):
+            sample = f", reweighted from {self.counts} in {sample}"
+        else:
+            sample = f": {self.counts} in {sample}"
         details = [
             f"observed {self.shown(self.observed)}{sample}",
             f"{self._sidedness()}, {self.method}",

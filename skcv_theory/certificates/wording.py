@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pages import TextTable, page_html
 from skcv_theory.theory.tails import as_written
 
@@ -61,6 +62,7 @@ def value_text(value: Any) -> str:
     text = one_line(value.__name__ if isroutine(value) else value)
     if isinstance(value, str):
         return text
+    text = re.sub(" at 0x[0-9a-fA-F]+", "", text)
     return re.sub(r"\d+\.\d{6,}(e[-+]\d+)?", lambda number: f"{float(number[0]):.6g}", text)
 
 
@@ -153,7 +155,8 @@ def one_line(value: Any) -> str:
 
 def _changed_settings(estimator: Estimator, prefix: str) -> dict[str, Any]:
     """The first few parameters that are short, shape the model, and differ from their defaults."""
-    if not hasattr(estimator, "get_params") or isinstance(estimator, type):
+    params = attempt(lambda: estimator.get_params(deep=False))
+    if isinstance(params, Failure):
         return {}
     defaults = {  # XGBoost's are those of its base classes
         name: parameter.default
@@ -162,7 +165,7 @@ def _changed_settings(estimator: Estimator, prefix: str) -> dict[str, Any]:
     }
     changed = [
         (prefix + name, value)
-        for name, value in estimator.get_params(deep=False).items()
+        for name, value in params.items()
         if not (_NOT_ABOUT_THE_MODEL.fullmatch(name) or isinstance(value, np.ndarray))
         and value_text(defaults.get(name)) != value_text(value)
         and len(value_text(value)) <= _LONGEST_SETTING

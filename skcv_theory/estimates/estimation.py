@@ -223,7 +223,7 @@ def estimate_holdout(
     whole = IntervalRequest.of(
         predictions, versus, metric, pos_label, delta, side, class_mix, sample_weight
     )
-    units = _resampler(whole, block_length).units  # which checks the arguments on all the rows
+    _resampler(whole, block_length)  # a subgroup may be too small for it, but not the whole
 
     def one(request: IntervalRequest, metric: Metric) -> Estimate:
         weights = request.sample_weight
@@ -235,9 +235,10 @@ def estimate_holdout(
         except UndefinedMetric:
             if request.rows is None:
                 raise
-            found = Estimate(
-                **request.undefined(metric, units=units, estimate=math.nan), n_resamples=0
-            )
+            fields = request.undefined(metric, estimate=math.nan, n_resamples=0)
+            if block_length is not None:
+                fields |= {"units": "blocks", "n_units": math.ceil(fields["n_rows"] / block_length)}
+            found = Estimate(**fields)
         return replace(found, weighted=weights is not None)
 
     return answer(whole, by, one, Estimates)

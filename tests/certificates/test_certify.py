@@ -141,7 +141,9 @@ def test_observed_is_scikit_learns_and_the_level_is_shared(name):
 def test_the_error_rate_is_that_of_holdout_bound():
     bound = holdout_bound(Says(), *TABLE, n_candidates=7)
     found = certify(Says(), *TABLE, "error", n_candidates=7)
-    assert (found.upper, found.baseline) == pytest.approx((bound.upper, bound.baseline), abs=1e-14)
+    assert (found.upper, found.claim()) == (bound.upper, bound.claim())
+    assert found.baseline == pytest.approx(bound.baseline)
+    assert bound.to_frame().upper.tolist() == [bound.upper]
 
 
 def test_baselines():
@@ -274,22 +276,22 @@ def test_tables_as_users_have_them():
     assert np.array_equal(X, kept)
 
 
-def test_evidence_keeps_a_failure_until_it_matters():
+def test_predictions_keep_a_failure_until_it_matters():
     class Broken(Says):
         def predict_proba(self, X):
             raise RuntimeError("no memory")
 
     X, y = TABLE[0], TABLE[1].copy()
-    evidence = HoldoutPredictions.collect(Broken(), X, y, n_candidates=3)
+    predictions = HoldoutPredictions.collect(Broken(), X, y, n_candidates=3)
     y[:] = 0
-    assert certify_holdout(evidence) == certify(Broken(), *TABLE, n_candidates=3)
-    assert evidence.confusion()[1].tolist() == [[135, 15], [5, 45]]
-    assert certify_holdout(evidence, "f1").metric == "f1"
+    assert certify_holdout(predictions) == certify(Broken(), *TABLE, n_candidates=3)
+    assert predictions.confusion()[1].tolist() == [[135, 15], [5, 45]]
+    assert certify_holdout(predictions, "f1").metric == "f1"
     for metric, reason in [("neg_log_loss", "No bound exists"), ("r2", "needs a regressor")]:
         with pytest.raises(ValueError, match=reason):
-            certify_holdout(evidence, metric)
+            certify_holdout(predictions, metric)
     with pytest.raises(ValueError, match="predict_proba failed: RuntimeError: no memory"):
-        certify_holdout(evidence, "roc_auc")
+        certify_holdout(predictions, "roc_auc")
 
 
 NUMBERS = columns([1, 2, 3, 4]), np.zeros(4)
@@ -345,6 +347,10 @@ NOT_A_NUMBER = columns([0.1, np.nan, 0.3, 0.4]), [0, 1, 0, 1]
         (Guesses(), NUMBERS, {"groups": [1, 2]}, "groups has shape"),
         (Guesses(), NUMBERS, {"groups": [1, 2, np.nan, np.nan]}, "groups.*missing"),
         (Guesses(), NUMBERS, {"groups": pd.Series(["a", "b", None, "a"])}, "groups.*missing"),
+        (Guesses(), NUMBERS, {"groups": ["a", "b", np.nan, "a"]}, "groups.*missing"),
+        (Guesses(), NUMBERS, {"groups": ["a", "b", 1, "a"]}, "all text or all numbers"),
+        (Says(), (TABLE[0], TABLE[1] + 1), {}, r"labels \[1, 2\].*classes are \[0, 1\]"),
+        (Scores(), TABLE, {"metric": "observed_to_expected", "versus": Scores()}, "best at 1"),
         (Says(), TABLE, {"versus": Guesses()}, "versus must"),
         (Says(), TABLE, {"side": "lower"}, "side must"),
         (Says(), TABLE, {"delta": 95}, "delta must"),

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as theirs
 
-from skcv_theory import certify
+from skcv_theory import certify, certify_predictions
 from skcv_theory.metrics import CappedAbsoluteError, Cost, ErrorQuantile, FBeta
 from skcv_theory.metrics.names import resolve
 from skcv_theory.metrics.outcomes import Outcomes, Targets
@@ -41,6 +41,7 @@ CASES = {
     "f1 macro": ("f1_macro", of_labels(theirs.f1_score, average="macro")),
     "quantile": (ErrorQuantile(0.8), lambda y, p: np.quantile(abs(y - p), 0.8, method="higher")),
     "auc": ("roc_auc", theirs.roc_auc_score),
+    "events": ("observed_to_expected", lambda y, p: y.sum() / p.sum()),
 }
 DIFFERENCES = ["error minus", "recall minus", "precision minus", "auc minus"]
 
@@ -104,7 +105,7 @@ def test_few_rows(case, shape):
     assert not exceeds([people.misses(rows) for rows in people.like(labels, rng)])
 
 
-@pytest.mark.parametrize("case", [*CASES, "error minus", "recall minus", "auc minus"])
+@pytest.mark.parametrize("case", [*list(CASES)[:-1], "error minus", "recall minus", "auc minus"])
 def test_the_choice(case):
     rng, n = np.random.default_rng(2), 250 if "auc" in case else 40
     people = population(case, "two-point" if case in ("cost", "f3") else "skewed")
@@ -140,7 +141,9 @@ def test_groups(case):
 
 
 @pytest.mark.parametrize("shape", ["skewed", "two-point"])
-@pytest.mark.parametrize("case", ["error", "cost", "brier", "precision", "npv", "f1", "f3"])
+@pytest.mark.parametrize(
+    "case", ["error", "cost", "brier", "precision", "npv", "f1", "f3", "events"]
+)
 def test_a_class_mix(case, shape):
     people, y = population(case, shape), np.repeat([0, 1], [60, 340])
     samples = people.like(np.tile(y, (30, 1)), np.random.default_rng(5))
@@ -168,6 +171,38 @@ def test_a_list():
         alone.append(max(certify(Says(), *table, name, delta=DELTA).lower for name in names) > 0.7)
     assert not exceeds(together)
     assert exceeds(alone)
+
+
+@pytest.mark.parametrize("case", ["recall", "precision", "brier"])
+def test_subgroups_with_tied_scores(case):
+    """Each subgroup has its own share of positives and its own scores, which take five values."""
+    rng, (metric, value) = np.random.default_rng(9), CASES[case]
+    by = np.arange(10).repeat(1000)
+    y = (rng.random(len(by)) < 0.3 + 0.04 * by).astype(int)
+    scores = 0.1 + 0.2 * rng.binomial(4, np.where(y, 0.6 + 0.01 * by, 0.35)).round(1)
+    truths = [value(y[by == k], scores[by == k] - 1e-12) for k in range(10)]
+
+    def misses(rows, delta):
+        options = {"threshold": 0.6, "by": by[rows], "delta": delta}
+        found = certify_predictions(y[rows], scores[rows], metric, **options)
+        return any(not each.lower <= truths[k] <= each.upper for k, each in found.items())
+
+    samples = rng.integers(len(y), size=(20, 3000))
+    assert not exceeds([misses(rows, 0.09) for rows in samples], 0.09)
+    assert exceeds([misses(rows, 0.9) for rows in samples], 0.09)  # each subgroup at 0.09
+
+
+def test_observed_to_expected_allows_for_a_row_that_was_not_seen():
+    """A rare row of high risk holds most of the expected events, and most samples lack it."""
+    rng, truth, ours, plain = np.random.default_rng(10), 0.3 / (0.98 * 0.005 + 0.02), [], []
+    for _ in range(60):
+        y, risks = rng.random(40) < 0.3, np.where(rng.random(40) < 0.02, 1, 0.005)
+        found = certify_predictions(y, risks, "observed_to_expected", delta=DELTA)
+        ours.append(not found.lower <= truth <= found.upper)
+        events = stats.binomtest(int(y.sum()), 40).proportion_ci(1 - DELTA)
+        plain.append(not events.low <= truth * risks.mean() <= events.high)  # expected as known
+    assert not exceeds(ours)
+    assert exceeds(plain)
 
 
 def test_a_rare_class_that_the_rows_lack():

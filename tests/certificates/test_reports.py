@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
@@ -15,13 +16,14 @@ from skcv_theory import (
     Certificate,
     Estimate,
     certify,
+    certify_predictions,
     estimate_interval,
     holdout_bound,
     training_bound,
 )
 from skcv_theory.certificates.wording import model_name, rounded
 from skcv_theory.metrics import BoundedLoss
-from tests.given import Guesses, Says, columns, from_confusion
+from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 X, Y = from_confusion([[135, 15], [5, 45]])
 MARKED = Says(("<b>", "<i>"))
@@ -157,3 +159,34 @@ def test_estimators_as_values_are_named_on_one_line():
 def test_bad_labels_name_y(make, y):
     with pytest.raises(ValueError, match=r"y contains NaN|y mixes text"):
         make(Says(), columns([0, 1]), y)
+
+
+def test_a_statement_gives_the_counts_that_it_rests_on():
+    found = certify(Scores(), X, Y, ["ppv", "npv", "accuracy", "f1", "roc_auc"])
+    assert "75.00%: 45 of 60 predicted positives in 200 rows" in str(found["ppv"])
+    assert "45 of 50 positives and 15 false alarms" in str(found["f1"])
+    assert "50 positives in 200 rows" in str(found["roc_auc"])
+    frame = found.to_frame()
+    assert frame.metric.tolist() == list(found)
+    assert frame.lower.tolist() == [each.lower for each in found.values()]
+    assert frame[["numerator", "denominator"]][:3].values.tolist() == [
+        [45, 60],
+        [135, 140],
+        [180, 200],
+    ]
+    mixed = certify(Says(), X, Y, "ppv", class_mix={0: 0.9, 1: 0.1})
+    assert "50.00%, reweighted from 45 of 60" in str(mixed)
+    assert "not stratified" not in str(mixed)
+
+
+def test_observed_to_expected_has_two_sides_and_exact_values():
+    y = np.arange(100) < 30
+    found = certify_predictions(y, np.full(100, 0.25), "observed_to_expected")
+    assert (found.numerator, found.denominator, found.observed) == (30, 25, pytest.approx(1.2))
+    assert (found.side, found.limit, found.baseline) == ("both", found.upper, None)
+    # With risks of 1 on the other rows alone, it is the odds of a binomial.
+    odds = certify_predictions(y, 1.0 - y, "observed_to_expected")
+    rates = np.array(stats.binomtest(30, 100).proportion_ci())
+    assert [odds.lower, odds.upper] == pytest.approx(rates / (1 - rates), rel=1e-5)
+    none = certify_predictions(y, np.zeros(100), "observed_to_expected")
+    assert (np.isnan(none.observed), none.upper) == (True, np.inf)
