@@ -187,7 +187,7 @@ def test_subgroups_with_tied_scores(case):
         found = certify_predictions(y[rows], scores[rows], metric, **options)
         return any(not each.lower <= truths[k] <= each.upper for k, each in found.items())
 
-    samples = rng.integers(len(y), size=(20, 3000))
+    samples = rng.integers(len(y), size=(30, 3000))
     assert not exceeds([misses(rows, 0.09) for rows in samples], 0.09)
     assert exceeds([misses(rows, 0.9) for rows in samples], 0.09)  # each subgroup at 0.09
 
