@@ -9,7 +9,8 @@ from skcv_theory._utils.rows import single_output
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.bounds.error_report import ClassCount, ErrorBound
 from skcv_theory.bounds.row_shapes import n_columns
-from skcv_theory.certificates.columns import checked_targets
+from skcv_theory.certificates.columns import checked_targets, repeated_groups
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.predictions import (
     HoldoutPredictions,
     from_estimators,
@@ -76,6 +77,7 @@ def training_bound(
     *,
     delta: float = 0.05,
     vc_dimension: int | None = None,
+    groups: Column | None = None,
 ) -> ErrorBound:
     """Bound the error of a fitted classifier from its training rows, with no holdout.
 
@@ -89,6 +91,9 @@ def training_bound(
         The probability that the bound is false.
     vc_dimension : int, optional
         The VC dimension of the whole estimator, preprocessing included, if you know it.
+    groups : array-like, optional
+        The bound needs independent rows, so a table with copied rows is refused. Groups that are
+        all distinct, such as `range(len(X))`, say that the rows are independent even so.
 
     Returns
     -------
@@ -96,6 +101,13 @@ def training_bound(
     """
     check_classification(estimator, y)
     predictions = HoldoutPredictions.collect(estimator, X, y, methods=())
+    if repeated_groups(groups, len(predictions.y)) is not None:
+        raise ValueError(
+            "A training bound needs independent rows, and some of these share a group. Hold out "
+            "whole groups, and pass them to certify(groups=...)."
+        )
+    if groups is None and (reason := why_not_independent(X, y, is_classification=True)):
+        raise ValueError(reason)
     bound = ErrorBound(
         model=predictions.model,
         method="training",

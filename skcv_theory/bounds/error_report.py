@@ -171,8 +171,8 @@ class ErrorBound(Stored):
         """
         if self.model_class is not None:
             return "Assumes i.i.d. rows."
-        line = wording.assumptions(has_classes=True, is_chosen=self.n_candidates > 1)
-        return line.replace("class_mix", "class_mix to certify")
+        advice = "pass class_mix to certify"
+        return wording.assumptions(if_stratified=advice, is_chosen=self.n_candidates > 1)
 
     def to_frame(self) -> "DataFrame":
         """The bound as a table. It needs pandas.
@@ -234,11 +234,16 @@ class ErrorBound(Stored):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"class_counts": tuple(map(tuple, self.class_counts))}
+        state = super().__getstate__() | {"class_counts": tuple(map(tuple, self.class_counts))}
+        if self.model_class is not None and _is_built_in(self.model_class):
+            state["model_class"] = self.model_class.to_dict()
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        counts = tuple(map(ClassCount._make, state["class_counts"]))
-        super().__setstate__(state | {"class_counts": counts})
+        state = state | {"class_counts": tuple(map(ClassCount._make, state["class_counts"]))}
+        if isinstance(state.get("model_class"), dict):
+            state["model_class"] = ModelClass.from_dict(state["model_class"])
+        super().__setstate__(state)
 
     def __str__(self) -> str:
         return f"{self.sentence()} {self.comparison()}".rstrip() + f"\n{self.assumptions()}"
@@ -268,6 +273,13 @@ class ErrorBound(Stored):
             return 0.0
         n_classes = max(len(self.class_counts), 2)
         return self.model_class.log_growth(RowShape(n_rows, n_rows, self.n_features, n_classes))
+
+
+def _is_built_in(model_class: ModelClass) -> bool:
+    """A user's own class stays an object in a pickle, which then imports its module."""
+    inner = getattr(model_class, "inner", None)
+    is_ours = type(model_class).__module__ == ModelClass.__module__
+    return is_ours and (inner is None or _is_built_in(inner))
 
 
 def _read_class_count(entry: Any) -> ClassCount:

@@ -262,7 +262,3 @@ def _check_whole_groups(groups: Ints, partition: Partition) -> None:
             "them. Use a column that is the same for all rows of a group; estimate_interval "
             "gives an approximate interval for any column."
         )
-
-
-def certify_evidence(*arguments: Any, **options: Any) -> Any:
-    return certify_holdout(*arguments, **options)

@@ -35,6 +35,7 @@ class HoldoutPredictions(Stored):
     failures: dict[str, str] = field(default_factory=dict)  # why a method gave no response
     refusal: str | None = None  # why nothing at all can be said
     threshold: float | None = None  # that made labels of scores
+    chose_threshold: bool = False  # on these very rows
     groups: Ints | None = None  # every number from 0 to the greatest occurs
     n_candidates: int = 1
     log_share: float = 0.0  # of delta
@@ -99,11 +100,6 @@ class HoldoutPredictions(Stored):
             raise ValueError(self.refusal)
         targets = Targets(self.y, self.classes) if targets is None else targets
         return Outcomes(targets, self.responses, self.failures)
-
-    def error_bound(self, delta: float) -> Any:
-        from importlib import import_module
-
-        return import_module("skcv_theory.bounds.error_bounds").holdout_error_bound(self, delta)
 
     def confusion(self) -> tuple[list[Any], Ints]:
         """A classifier's labels, and the counts of true label (row) by predicted label."""

@@ -52,7 +52,10 @@ class IntervalRequest:
     ) -> Self:
         check_option("side", side, SIDES)
         models = [predictions.outcomes()]
-        targets, names = models[0].targets, {"model": predictions.model}
+        targets = models[0].targets
+        names = {
+            key: getattr(predictions, key) for key in ("model", "threshold", "chose_threshold")
+        }
         metrics = resolve_all(metric if is_several(metric) else [metric], models[0], pos_label)
         if versus is not None:
             _check_comparable(predictions, versus, metrics)
@@ -72,7 +75,7 @@ class IntervalRequest:
             side=side,
             n_candidates=predictions.n_candidates,
             log_share=predictions.log_share,
-            names=names | {"threshold": predictions.threshold},
+            names=names,
             groups=predictions.groups,
             sample_weight=weights,
             class_mix=None if class_mix is None else _class_shares(class_mix, targets, weights),

@@ -120,9 +120,10 @@ class Statement(Stored, ABC):
         str
             One line.
         """
+        advice = "" if self.chose_threshold else "pass class_mix"
         return wording.assumptions(
             self.units,
-            has_classes=self.n_classes > 0,
+            if_stratified=advice if self.n_classes else None,
             by_class=self.class_mix is not None,
             is_chosen=self.n_candidates > 1 or self.chose_threshold,
             has_threshold=self.threshold is not None and not self.chose_threshold,

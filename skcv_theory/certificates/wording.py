@@ -83,19 +83,22 @@ def at_threshold(threshold: float | None) -> str:
 def assumptions(
     units: str = "rows",
     *,
-    has_classes: bool = False,
+    if_stratified: str | None = None,
     by_class: bool = False,
     is_chosen: bool = False,
     has_threshold: bool = False,
 ) -> str:
-    """What a statement from a holdout takes for granted, and no code can check."""
+    """What a statement from a holdout takes for granted, and no code can check.
+
+    `if_stratified` is None without classes, and else the advice for a stratified split, or "".
+    """
     drawn = f"i.i.d. {units}"
     if units == "blocks":
         drawn = "a series without drift, and nearly independent blocks,"
     elif by_class:
         drawn += " within each class,"
-    elif has_classes and units == "rows":
-        drawn += " (not stratified, or else pass class_mix)"
+    elif if_stratified is not None and units == "rows":
+        drawn += f" (not stratified{if_stratified and ', or else '}{if_stratified})"
     steps = (
         "fitting, feature selection, an outer search" + ", setting the threshold" * has_threshold
     )

@@ -252,7 +252,3 @@ def _resampler(
     is_mixed = metric is None or metric.depends_on_mix(targets)
     weights = request.weights if is_mixed else request.sample_weight
     return Resampler(len(targets), request.groups, block_length, strata, weights)
-
-
-def estimate_evidence(*arguments: Any, **options: Any) -> Any:
-    return estimate_holdout(*arguments, **options)

@@ -18,7 +18,7 @@ from skcv_theory._utils.parallel import repeat_seeded
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates.predictions import group_codes
+from skcv_theory.certificates.columns import group_codes
 from skcv_theory.model_selection.splits import holdout_split
 
 _CHANCE_TO_DROP_THE_BEST = 0.05

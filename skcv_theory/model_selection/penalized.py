@@ -202,10 +202,12 @@ class PenalizedComplexitySelector(Selector):
         super()._certify(plan, chosen, winner, is_weighted)
         if plan.refusals is not _NO_HOLDOUT:
             return
-        rows = plan.rows
+        rows = plan.rows  # which the plan has found independent
         self.bound_note_ = None
         self.bound_ = replace(
-            training_bound(self.best_estimator_, rows.X, rows.y, delta=self.delta),
+            training_bound(
+                self.best_estimator_, rows.X, rows.y, delta=self.delta, groups=range(len(rows))
+            ),
             model=model_name(self.estimator, self.best_params_),
             n_candidates=len(chosen.table),
             log_share=float(chosen.table.cells["log_share"][0, self.best_index_]),

@@ -63,6 +63,17 @@ class CertificateDisplay(Display):
         return cls(certify(estimator, X, y, metric, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw the statements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made, as tall as they need.
+
+        Returns
+        -------
+        CertificateDisplay
+        """
         super().plot(ax)
         if ax is None:
             self.figure_.set_figheight(1.9 + 0.5 * len(self.ax_.get_yticks()))

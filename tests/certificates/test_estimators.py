@@ -1,5 +1,6 @@
 """What is asked of an estimator, and how it is named."""
 
+import math
 import pickle
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
-from skcv_theory import certify, estimate_interval, holdout_bound
+from skcv_theory import HoldoutComplexitySelector, certify, estimate_interval, holdout_bound
 from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.wording import model_name
@@ -86,6 +88,31 @@ def test_scores_of_pairs_are_not_taken_for_scores_of_classes(wrap):
 def test_groups_that_are_all_distinct_change_nothing(make, options):
     with_groups = make(Scores(), X, Y, "roc_auc", groups=np.arange(200).astype(str), **options)
     assert with_groups == make(Scores(), X, Y, "roc_auc", **options)
+
+
+def test_a_selector_keeps_its_share_of_delta_on_the_rows_that_chose():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3, 200, 2))
+    y = X[..., 0] > rng.normal(size=(3, 200))
+    first, second = (
+        HoldoutComplexitySelector(
+            DecisionTreeClassifier(random_state=0), "max_depth", range(1, n + 1)
+        ).fit(X[0], y[0], X_val=X[1], y_val=y[1])
+        for n in (7, 3)
+    )
+    rows, winners = (X[1], y[1]), (first.best_estimator_, second.best_estimator_)
+    assert certify(first, *rows).lower == first.certify().lower
+    assert certify(first, *rows).model.startswith("DecisionTreeClassifier(max_depth=")
+    assert holdout_bound(first, *rows).upper == first.bound_.upper
+    assert estimate_interval(first, *rows, n_resamples=50).n_candidates == 7
+    pair = certify(first, *rows, versus=second, n_candidates=2)
+    by_hand = certify(winners[0], *rows, versus=winners[1], n_candidates=42)
+    assert pair.n_candidates == 42
+    assert math.isclose(pair.lower, by_hand.lower)
+    assert certify(winners[0], *rows, versus=second).n_candidates == 3
+    assert certify(first, X[2], y[2]).n_candidates == 1
+    with pytest.raises(ValueError, match="overlaps"):
+        certify(winners[0], X[0], y[0], versus=second)
 
 
 def test_a_name_has_the_settings_that_identify_the_model():

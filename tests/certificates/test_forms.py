@@ -38,7 +38,9 @@ REPORTS = {
         Guesses(), X, Y, ["r2", "neg_mean_squared_error"], side="worst", block_length=3
     ),
     "holdout": lambda: holdout_bound(Says(), X, Y, n_candidates=3),
-    "training": lambda: training_bound(DecisionTreeClassifier(max_leaf_nodes=2).fit(X, Y), X, Y),
+    "training": lambda: training_bound(
+        DecisionTreeClassifier(max_leaf_nodes=2).fit(X, Y), X, Y, groups=range(200)
+    ),
 }
 
 
