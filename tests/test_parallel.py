@@ -4,14 +4,21 @@ import joblib
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_array_equal
+from scipy.stats import uniform
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from skcv_theory import ExchangeableBound, HoldoutComplexitySelector, PathSearchCV
+from skcv_theory import (
+    ExchangeableBound,
+    HoldoutComplexitySelector,
+    PathSearchCV,
+    RandomizedPathSearchCV,
+)
 
 X, y = make_classification(600, random_state=0)
 TREE = DecisionTreeClassifier(max_features=3)  # unseeded, so that the seeds are tested too
@@ -26,6 +33,17 @@ PIPELINE = make_pipeline(StandardScaler(), PCA(), TREE)
 SEARCHES = [
     HoldoutComplexitySelector(PIPELINE, param_grid=GRID, rule="one_se", random_state=0),
     PathSearchCV(PIPELINE, GRID, cv=2, holdout=0.2, random_state=0),
+    RandomizedPathSearchCV(
+        GradientBoostingClassifier(n_estimators=9, max_features=2),
+        {"learning_rate": uniform(0.3, 1)},
+        n_iter=4,
+        cv=2,
+        race=True,
+        patience=2,
+        max_time=600,
+        holdout=0.2,
+        random_state=0,
+    ),
 ]
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 
@@ -33,7 +51,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 def results(n_jobs):
     fitted = [selector.set_params(n_jobs=n_jobs).fit(X, y) for selector in SELECTORS + SEARCHES]
     scores = [
-        (s.cv_results_["mean_test_score"].tolist(), s.predict(X).tolist(), s.bound_, s.n_fits_)
+        (s.cv_results_["mean_test_score"].tobytes(), s.predict(X).tolist(), s.bound_, s.n_fits_)
         for s in fitted
     ]
     return scores, ExchangeableBound(n_splits=59, n_jobs=n_jobs).report(TREE, X, y)
@@ -53,9 +71,15 @@ def test_workers_do_not_change_results(backend):
 
 
 @pytest.mark.slow
-def test_dask_equals_serial(client):
+def test_dask_equals_serial(client, tmp_path):
+    remembering = clone(SEARCHES[-1]).set_params(memory=tmp_path, n_jobs=-1)
     with joblib.parallel_config(backend="dask"):
         on_dask = results(n_jobs=-1)
+        scores = remembering.fit(X, y).cv_results_["mean_test_score"]
+    assert_array_equal(
+        remembering.set_params(n_jobs=1).fit(X, y).cv_results_["mean_test_score"], scores
+    )
+    assert remembering.n_fits_ == 1
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     assert on_dask == results(n_jobs=1)
 

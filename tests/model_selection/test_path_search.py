@@ -249,19 +249,23 @@ def test_scikit_learn_checks(estimator, check):
 
 SWAPPED = """
 import inspect, json, pytest, sklearn.model_selection, skcv_theory
-skcv_theory.PathSearchCV.__name__ = "GridSearchCV"  # some tests choose by the name
-sklearn.model_selection.GridSearchCV = skcv_theory.PathSearchCV
+for name, ours in [
+    ("GridSearchCV", skcv_theory.PathSearchCV),
+    ("RandomizedSearchCV", skcv_theory.RandomizedPathSearchCV),
+]:
+    ours.__name__ = name  # some tests choose by the name
+    setattr(sklearn.model_selection, name, ours)
 
 class Outcomes(dict):
     __hash__ = object.__hash__
 
     def pytest_collection_modifyitems(self, items):
-        def uses_it(item):
-            values = getattr(item, "callspec", None) and item.callspec.params.values()
-            if any(word in repr(values) for word in ("Halving", "RandomizedSearch")):
-                return False
-            return "GridSearchCV" in inspect.getsource(item.function) + repr(values)
-        items[:] = filter(uses_it, items)
+        def uses_them(item):
+            values = repr(getattr(item, "callspec", None) and item.callspec.params.values())
+            text = inspect.getsource(item.function) + values
+            is_ours = "GridSearchCV" in text or "RandomizedSearchCV" in text
+            return is_ours and "Halving" not in values
+        items[:] = filter(uses_them, items)
 
     def pytest_runtest_logreport(self, report):
         if report.when == "call" and not report.skipped:
@@ -272,16 +276,21 @@ tests = "sklearn.model_selection.tests.test_search"
 pytest.main(["-q", "--tb=short", "-p", "no:cacheprovider", "--pyargs", tests], [outcomes])
 json.dump(outcomes, open("outcomes.json", "w"))
 """
+EXPECTED_FAILURES = {
+    "test_grid_search_precomputed_kernel": "it wants a kernel refused that is given as a list",
+    "test_custom_run_search": "it wants no attributes beyond GridSearchCV's",
+    "test_search_callbacks_propagation": "it wants a candidate that is drawn twice fitted twice",
+}
 
 
 @pytest.mark.slow
-def test_scikit_learns_own_tests_pass_with_the_name_swapped(tmp_path):
+def test_scikit_learns_own_tests_pass_with_the_names_swapped(tmp_path):
     subprocess.run([sys.executable, "-c", SWAPPED], cwd=tmp_path, check=True)
     outcomes = json.loads((tmp_path / "outcomes.json").read_text())
-    failed = [name for name, passed in outcomes.items() if not passed]
-    print(f"{len(outcomes) - len(failed)} of {len(outcomes)} pass; not {failed}")
-    assert len(outcomes) > 60
-    assert len(failed) <= len(outcomes) // 10
+    failed = {name.partition("[")[0] for name, passed in outcomes.items() if not passed}
+    print(f"{sum(outcomes.values())} of {len(outcomes)} pass")
+    assert len(outcomes) > 80
+    assert failed == EXPECTED_FAILURES.keys() & {name.partition("[")[0] for name in outcomes}
 
 
 def test_our_metrics_serve_in_a_weighted_dict_of_either_search():
