@@ -89,6 +89,7 @@ def test_small_integers_do_not_collide():
         pd.DataFrame({"band": pd.interval_range(0, 40), "long": pd.to_timedelta(range(40), "D")}),
         pl.DataFrame({"list": [[i, 1] for i in range(40)], "struct": [{"a": 1, "b": 2}] * 40}),
         pl.DataFrame({"embedding": np.arange(120.0).reshape(40, 3), "text": ["a"] * 40}),
+        pl.Series("wide", range(40), pl.Int128).to_frame(),
         OnlyAnArray(),
     ],
     ids=lambda table: type(table).__name__,

@@ -18,6 +18,7 @@ from skcv_theory._typing import Array, Floats, Table
 from skcv_theory._utils.rows import is_missing
 
 _BLOCK_ENTRIES = 2**14  # so that the passes over a block stay in the cache
+_NOT_IN_NUMPY = (nw.Int128, nw.UInt128)
 _SAMPLE_FACTOR = 50  # times the root of the rows, which keeps 2,500 / n of the pairs of rows
 
 
@@ -47,7 +48,10 @@ def as_cells(X: Table, *, sampled: bool = False) -> Table:
         return table
     if (frame := as_frame(X)) is not None:
         frame = _sample(frame) if sampled else frame
-        is_numeric = all(dtype.is_numeric() for dtype in frame.schema.dtypes())
+        schema = frame.schema
+        if too_wide := [name for name in schema if isinstance(schema[name], _NOT_IN_NUMPY)]:
+            frame = frame.with_columns(nw.col(too_wide).cast(nw.Float64))
+        is_numeric = all(dtype.is_numeric() for dtype in schema.dtypes())
         if is_numeric and (array := np.asarray(frame.to_native())).dtype != object:
             return _as_numbers(array)
         columns = (_as_numbers(column.to_numpy()) for column in frame.iter_columns())

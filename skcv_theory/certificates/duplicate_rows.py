@@ -159,7 +159,8 @@ def _narrow(cells: Table) -> Floats:
         used, columns = np.unique(cells.indices, return_inverse=True)
         entries = (cells.data.astype(np.float64), columns % _MOST_COLUMNS, cells.indptr)
         cells = sparse.csr_array(entries, (cells.shape[0], min(len(used), _MOST_COLUMNS))).toarray()
-    return np.fmin(cells[:, :: math.ceil(cells.shape[1] / _MOST_COLUMNS) or 1], 1e300, dtype=float)
+    cells = cells[:, :: math.ceil(cells.shape[1] / _MOST_COLUMNS) or 1]
+    return np.fmin(cells, 1e300, dtype=np.float64).clip(-1e300)
 
 
 def _log_excess_of_pairs(table: Floats, weights: Ints, sizes: Ints) -> float:
