@@ -5,15 +5,30 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Floats, Table
-from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.values import Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
+_CATEGORY_TYPES: dict[str, tuple[type, ...]] = {
+    "text": (str,),
+    "bytes": (bytes,),
+    "numbers": (Real, Decimal, np.bool_),
+    "timestamps": (datetime,),
+    "durations": (timedelta,),
+}
+
+
+class Frame:
+    """A data frame of any library. Its names are kept, since a wide frame lists them slowly."""
+
+    def __init__(self, native: Table) -> None:
+        self.data = nw.from_native(native, eager_only=True)
+        self.columns, self.shape = self.data.columns, self.data.shape
 
 
 class Cells(NamedTuple):
@@ -23,19 +38,37 @@ class Cells(NamedTuple):
 
 
 def cells_of(table: Table, index: int) -> Cells:
+    if isinstance(table, Frame):
+        return _series_cells(table.data.get_column(table.columns[index]))
     if issparse(table):
         stored = slice(*table.indptr[index : index + 2])
         return Cells(_dense(table.indices[stored], table.data[stored], table.shape[0]))
-    if _is_a(table, "pandas", "DataFrame"):
-        return _pandas_cells(table.iloc[:, index])
-    if _is_a(table, "polars", "DataFrame"):
-        series = table.to_series(index)
-        zone = getattr(series.dtype, "time_zone", None)
-        missing = series.is_null().to_numpy()
-        return Cells(series.drop_nulls().to_numpy(), missing, "zoned date" if zone else None)
-    if _is_a(table, "pyarrow", "Table"):
-        return _pandas_cells(table.column(index).to_pandas(integer_object_nulls=True))
-    return _without_gaps(np.asarray(table)[:, index])
+    return _array_cells(table[:, index])
+
+
+def kind_of(table: Table, index: int) -> Kind | None:
+    """What a column's cells are, or None if it has only missing objects."""
+    present, _, declared = cells_of(table, index)
+    if present.dtype == object and not len(present):
+        return declared
+    return "zoned date" if declared == "zoned date" else typed(present)[0]
+
+
+def writes_missing_as_none(table: Table, index: int) -> bool:
+    """Whether scikit-learn's steps receive the column's missing text as None, and not as NaN."""
+    if not isinstance(table, Frame):
+        return any(cell is None for cell in table[:, index])
+    cells = table.data.get_column(table.columns[index]).to_native()
+    return not table.data.implementation.is_pandas_like() or any(cell is None for cell in cells)
+
+
+def type_names(categories: Array) -> tuple[str, ...]:
+    """What the categories are made of. Cells of two such types are never equal."""
+    names = set()
+    for found in set(map(type, categories)) - {type(None)}:
+        known = (name for name, bases in _CATEGORY_TYPES.items() if issubclass(found, bases))
+        names.add(next(known, f"{found.__name__} objects"))
+    return tuple(sorted(names))
 
 
 def are_missing(cells: Array) -> Array:
@@ -44,7 +77,7 @@ def are_missing(cells: Array) -> Array:
 
 
 def typed(cells: Array) -> tuple[Kind, Array]:
-    """The kind of cells without gaps, and the cells in the dtype that suits it."""
+    """The kind of cells that are present, and the cells in the dtype that suits it."""
     if cells.dtype != object:
         if cells.dtype.kind == "c":
             raise ValueError("Complex data not supported.")
@@ -86,10 +119,6 @@ def floats_of(cells: Array, *, distinct: bool) -> Floats:
     return numbers
 
 
-def _is_a(table: Table, module: str, name: str) -> bool:
-    return isinstance(table, loaded_classes(module, name))
-
-
 def _may_merge(cells: Array, numbers: Floats) -> bool:
     if cells.dtype == object:
         return any(isinstance(cell, Integral | Decimal) for cell in cells)
@@ -120,17 +149,16 @@ def _numpy_time(cell: Any) -> Any:
     )
 
 
-def _pandas_cells(series: Any) -> Cells:
-    missing = series.isna().to_numpy()
-    present = series[~missing] if missing.any() else series
-    if series.dtype.name == "category":
-        return Cells(present.astype(object).to_numpy(), missing, "category")
-    if series.dtype.kind == "M" and getattr(series.dtype, "tz", None) is not None:
-        return Cells(present.dt.tz_convert(None).to_numpy(), missing, "zoned date")
-    return Cells(present.to_numpy(), missing)
+def _series_cells(series: nw.Series[Any]) -> Cells:
+    missing, dtype = series.is_null().to_numpy(), series.dtype
+    present = (series.drop_nulls() if missing.any() else series).to_numpy()
+    if dtype in (nw.Categorical, nw.Enum):
+        return Cells(present, missing, "category")
+    is_zoned = isinstance(dtype, nw.Datetime) and dtype.time_zone is not None
+    return Cells(present, missing, "zoned date" if is_zoned else None)
 
 
-def _without_gaps(cells: Array) -> Cells:
+def _array_cells(cells: Array) -> Cells:
     if cells.dtype.kind not in "OMm":
         return Cells(cells)
     missing = are_missing(cells) if cells.dtype == object else np.isnat(cells)

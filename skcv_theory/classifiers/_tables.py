@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
@@ -9,7 +10,7 @@ from sklearn.utils.validation import validate_data
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.failures import warn
-from skcv_theory.classifiers._cells import cells_of, floats_of, typed
+from skcv_theory.classifiers._cells import Frame, cells_of, floats_of, type_names, typed
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.values import TIME_KINDS, Kind
 
@@ -27,8 +28,8 @@ _KIND_NAMES = {
 class TableColumn(NamedTuple):
     """One column. Its `values` may share memory with the table, so never write to them.
 
-    Categories are objects, with None for a gap. All else is float64 with NaN for a gap: booleans
-    as 0 and 1, and times in microseconds, counted from 1970 (in UTC, if they have a time zone).
+    Categories are objects, with None for a missing value. All else is float64, with NaN for one:
+    booleans as 0 and 1, and times in microseconds from 1970 (in UTC, if they have a time zone).
     """
 
     position: int
@@ -39,8 +40,14 @@ class TableColumn(NamedTuple):
     def feature(self) -> Feature:
         """What a fitted rule keeps of this column."""
         if self.kind == "category":
-            return Feature(self.position, self.kind, has_gaps=None in self.values)
-        return describe(self.position, self.kind, self.values)
+            return Feature(
+                self.position,
+                self.kind,
+                has_missing=None in self.values,
+                n_rows=len(self.values),
+                category_types=type_names(self.values),
+            )
+        return describe(self.position, self.kind, self.values, len(self.values))
 
 
 def check_table(
@@ -48,16 +55,18 @@ def check_table(
 ) -> Table:
     """X as `as_table` gives it. Its width and names are noted, or compared with those noted."""
     table = as_table(X)
-    validate_data(estimator, table, y, reset=reset, skip_check_array=True)
+    validate_data(
+        estimator, X if isinstance(table, Frame) else table, y, reset=reset, skip_check_array=True
+    )
     return table
 
 
 def as_table(X: Table) -> Table:
-    """X as a data frame, an array or a CSC matrix."""
-    if hasattr(X, "columns"):
+    """X as a `Frame`, an array or a CSC matrix."""
+    if nw.dependencies.is_into_dataframe(X):
         if X.shape[1] == 0:
             raise ValueError("X has 0 feature(s), while a minimum of 1 is required.")
-        return X
+        return Frame(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind not in "biufc":
         X = np.array(X, dtype=object)  # or numbers beside text would become text
     return check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False)
@@ -68,20 +77,23 @@ def read_column(
     position: int,
     *,
     fitted: Kind | None = None,
-    categories: bool = True,
+    parses_text: bool = False,
     name: str = "",
 ) -> TableColumn:
     """A column of a checked table.
 
-    Outside `fit`, give the kind that it had there as `fitted`: it is read so, or refused. Without
-    `categories`, text and categories must stand for numbers or times.
+    Outside `fit`, give the kind that it had there as `fitted`: it is read so, or refused. With
+    `parses_text`, text and categories must stand for numbers or times, and are read as those.
     """
     name = name or column_name(table, position)
     try:
         present, missing, declared = cells_of(table, position)
         kind, cells = typed(present)
-        if fitted == "category" or (not fitted and categories and "category" in (kind, declared)):
+        is_category = not parses_text and "category" in (kind, declared)
+        if fitted == "category" or (is_category and not fitted):
             kind, values = "category", _categories(present)
+        elif fitted and is_category and kind == "category" and len(present):
+            raise ValueError(f"It holds text, and held {_KIND_NAMES[fitted]} in fit.")
         else:
             kind = "zoned date" if declared == "zoned date" else kind
             values = floats_of(cells, distinct=fitted is None)
@@ -99,17 +111,29 @@ def read_column(
     return TableColumn(position, name, kind, values)
 
 
-def describe(position: int, kind: Kind, values: Floats) -> Feature:
+def read_as_fitted(table: Table, feature: Feature) -> Array:
+    """The values of a column of new rows. Codes that changed from text to numbers are refused."""
+    column = read_column(table, feature.index, fitted=feature.kind)
+    if feature.category_types:
+        for found in set(type_names(column.values)) - set(feature.category_types):
+            raise ValueError(
+                f"Cannot use column {column.name!r}: It holds {found}, and held "
+                f"{' and '.join(feature.category_types)} in fit, so no category would match."
+            )
+    return column.values
+
+
+def describe(position: int, kind: Kind, values: Floats, n_rows: int) -> Feature:
     """What a fitted rule keeps of a column of numbers."""
     first = values[:_ROWS_DESCRIBED]
     seen = np.unique(first[~np.isnan(first)]).tolist()
     ends = min(seen, default=0.0), max(seen, default=0.0)
-    return Feature(position, kind, *ends, len(seen), bool(np.isnan(values).any()))
+    return Feature(position, kind, *ends, len(seen), bool(np.isnan(values).any()), n_rows)
 
 
 def column_name(table: Table, position: int) -> str:
     """The column's name if that is text, and otherwise x0, x1 and so on."""
-    labels = _labels(table)
+    labels = getattr(table, "columns", ())
     return (
         str(labels[position])
         if len(labels) and isinstance(labels[position], str)
@@ -119,7 +143,7 @@ def column_name(table: Table, position: int) -> str:
 
 def column_position(argument: str, column: Any, table: Table) -> int:
     """The position of a column that the user gave as `argument`, by name or by position."""
-    labels, n_columns = list(_labels(table)), table.shape[1]
+    labels, n_columns = getattr(table, "columns", []), table.shape[1]
     if isinstance(column, str) and column in labels:
         return labels.index(column)
     if not (is_count(column, -n_columns) and column < n_columns):
@@ -135,11 +159,6 @@ def column_position(argument: str, column: Any, table: Table) -> int:
             f"{labels[column]}. To choose by name, make the names text: X.rename(columns=str)."
         )
     return int(column) % n_columns
-
-
-def _labels(table: Table) -> Any:
-    is_arrow = hasattr(type(table), "column_names")
-    return table.column_names if is_arrow else getattr(table, "columns", ())
 
 
 def _family(kind: Kind) -> str:

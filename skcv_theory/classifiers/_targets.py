@@ -1,7 +1,9 @@
 """Labels as small integers and weights as whole numbers, so that errors add up exactly."""
 
 from collections import defaultdict
+from decimal import Decimal
 from fractions import Fraction
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,8 @@ _ROUNDING = 4 * np.finfo(np.float64).eps
 class Targets(NamedTuple):
     classes: Array
     codes: Array  # each row's index into `classes`
-    weights: Ints | None  # None when every row counts the same
+    weights: Ints | None  # of the errors: with class weights. None when every row counts the same
+    sample_weights: Ints | None  # of the rates: without class weights
 
 
 def read_targets(
@@ -32,19 +35,15 @@ def read_targets(
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(codes)} labels."
         )
-    if sample_weight is None and class_weight is None:
-        return Targets(classes, codes, None)
-
-    weights = np.ones(len(codes), dtype=np.int64)
+    sample_weights = None
     if sample_weight is not None:
-        weights = whole_weights(_check_weights("sample_weight", sample_weight, len(codes)))
-    if class_weight is not None:
-        totals = np.bincount(codes, weights)
-        factors = _class_factors(class_weight, classes, totals)
-        weights = whole_weights(
-            _check_weights("class_weight", weights * factors[codes], len(codes))
-        )
-    return Targets(classes, codes, None if (weights == 1).all() else weights)
+        sample_weights = _checked_weights("sample_weight", sample_weight, len(codes))
+    if class_weight is None:
+        return Targets(classes, codes, sample_weights, sample_weights)
+    factors = _class_factors(class_weight, classes, np.bincount(codes, sample_weights))[codes]
+    products = factors if sample_weights is None else sample_weights * factors
+    weights = _checked_weights("class_weight", products, len(codes))
+    return Targets(classes, codes, weights, sample_weights)
 
 
 def warn_of_spellings(classes: Array) -> None:
@@ -113,7 +112,7 @@ def _spellings_note(classes: Array) -> str:
 
 
 def _labels(y: Column) -> Array:
-    """y as a flat array without gaps. Booleans stay booleans, whatever holds them."""
+    """y as a flat array without missing values. Booleans and numbers stay so in any container."""
     given = np.asarray(y)
     if isinstance(y, list | tuple) and given.dtype.kind == "U":
         given = np.array(y, dtype=object)  # in which NaN is not the text "nan"
@@ -126,6 +125,8 @@ def _labels(y: Column) -> Array:
         types = set(map(type, given.ravel()))
         if types and types <= {bool, np.bool_}:
             y = given.astype(bool)
+        elif all(issubclass(found, Real | Decimal) for found in types):
+            y = given.astype(int if all(issubclass(found, Integral) for found in types) else float)
         elif len({issubclass(found, str) for found in types}) > 1 and not isinstance(
             y, list | tuple
         ):
@@ -158,7 +159,8 @@ def _two_numbers(y: Array) -> tuple[Array, Array] | None:
     return classes, is_second.view(np.uint8)
 
 
-def _check_weights(name: str, weights: Column, n_rows: int) -> Floats:
+def _checked_weights(name: str, weights: Column, n_rows: int) -> Ints | None:
+    """As whole numbers, or None if they are all the same."""
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
     if (given := np.asarray(weights)).dtype == object and are_missing(given.ravel()).any():
@@ -170,7 +172,8 @@ def _check_weights(name: str, weights: Column, n_rows: int) -> Floats:
         raise ValueError(f"{name} must not be negative.")
     if not checked.any():
         raise ValueError(f"{name} leaves every weight zero; at least one must be positive.")
-    return checked
+    whole = whole_weights(checked)
+    return None if (whole == 1).all() else whole
 
 
 def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:

@@ -8,13 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._typing import Array, Column, Floats, Ints, Table
+from skcv_theory._typing import Array, Column, Floats, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._rule_mixin import RuleMixin
-from skcv_theory.classifiers._steps.path import IntervalPath, fitted_column
 from skcv_theory.classifiers._tables import check_table
+from skcv_theory.classifiers._upgrades import upgraded_interval
+from skcv_theory.classifiers.interval_path import IntervalPath, fitted_column
 from skcv_theory.export.rules import Feature, StepRule
 from skcv_theory.protocols import ComplexityPath, check_sizes
 from skcv_theory.theory.model_classes import ModelClass, SizeFoundByFit, Steps
@@ -34,7 +35,7 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     feature : int, str or "best", default="best"
         The position or name of the column, or "best" for the one with the lowest error.
     class_weight : dict, "balanced" or None, default=None
-        A factor on the weight of each class's rows.
+        A factor on the errors in each class. It moves the cuts and labels, not the rates.
     min_samples_segment : int, default=1
         The fewest training rows in a segment. Each row of positive weight counts once. The missing
         values are no segment, so they may be fewer.
@@ -55,8 +56,8 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     missing_label_ : label
         The label of NaN: that of the best constant rule if training had no NaN.
     probabilities_ : ndarray of shape (n_segments + 1, n_classes)
-        The weighted class frequencies of each segment, and last of NaN. Where `min_recall` gives a
-        segment a label that is not its majority, that class is raised until it just leads.
+        Each class's share of the training rows in each segment, and last among the missing
+        values, under the sample weights alone.
     n_segments_ : int
         The number of segments in use.
     training_error_ : float
@@ -82,7 +83,9 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     n_segments_: int
     training_error_: float
     training_errors_: Floats
-    _feature: Feature | None = None  # pickles of format 1 have none
+    _feature: dict[str, Any] | None  # the fields of a `Feature`; None in a pickle of format 1
+    _votes: Floats  # like `probabilities_`, but with class weights, and each label's class leads
+    _has_real_rates: bool  # an old pickle may have only the votes
 
     def __init__(
         self,
@@ -101,7 +104,22 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     @atomic
     def fit(self, X: Table, y: Column, sample_weight: Column | None = None) -> Self:
-        """Find the step function with the least weighted error on `X, y`."""
+        """Find the step function with the least weighted error.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Numbers, booleans, dates or durations, which may be missing. It may be sparse.
+        y : array-like of shape (n_samples,)
+            The labels, of any number of classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        self : IntervalClassifier
+            The fitted estimator.
+        """
         IntervalPath(self, X, y, sample_weight, [self._checked_max_segments()]).fill(self, 0)
         return self
 
@@ -112,17 +130,34 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         values: Sequence[int] | None = None,
         sample_weight: Column | None = None,
     ) -> ComplexityPath:
-        """Fit all `values` of `max_segments` at once: by default, all that lower the error.
+        """Fit several values of `max_segments` at once, and leave this estimator unchanged.
 
-        With more than two classes or with `min_samples_segment`, the default stops at 50 segments
-        or at 50 million divided by the number of rows, whichever is more. With `min_recall` it
-        stops at 20 segments, or at twice the number of classes that it names if that is more.
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        values : sequence of int, default=None
+            Rising values. By default, all that lower the error. With more than two classes or
+            with `min_samples_segment`, the default stops at 50 segments or at 50 million divided
+            by the number of rows, whichever is more. With `min_recall` it stops at 20 segments,
+            or at twice the number of classes that it names if that is more.
+
+        Returns
+        -------
+        path : ComplexityPath
+            Its `model(i)` equals a separate fit at `path.values[i]`.
         """
         caps = check_sizes("max_segments", values)
         return IntervalPath(clone(self), X, y, sample_weight, caps)
 
     def model_class(self) -> ModelClass:
-        """The class of step functions that this estimator chooses from."""
+        """Name the step functions that a fit can return, for a bound from the training error.
+
+        Returns
+        -------
+        model_class : theory.ModelClass
+            The class, which can count its members.
+        """
         feature = self.feature if isinstance(self.feature, str) else int(self.feature)
         column = None if feature == "best" else feature
         if self.max_segments is None and hasattr(self, "n_segments_"):
@@ -130,14 +165,56 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         return Steps(self._checked_max_segments(), column)
 
     def predict(self, X: Table) -> Array:
-        """The label of each row's segment."""
-        segments = self._segments(X)
-        return self.classes_[self.probabilities_.argmax(axis=1)][segments]
+        """Label each row by its segment.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Entries of `classes_`.
+        """
+        return self._respond(X, "predict")
 
     def predict_proba(self, X: Table) -> Floats:
-        """The entry of `probabilities_` for each row's segment."""
-        segments = self._segments(X)
-        return self.probabilities_.take(segments, axis=0)
+        """Give each class's rate among the training rows of each row's segment.
+
+        Class weights and `min_recall` do not distort the rates, so under them the most likely
+        class need not be the predicted one.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Rows of `probabilities_`.
+        """
+        return self._respond(X, "predict_proba")
+
+    def decision_function(self, X: Table) -> Floats:
+        """Score each row so that the scores agree with `predict`.
+
+        A class scores its share of the segment under the class weights. Where `min_recall` gives
+        a segment another label than its majority, that class is raised until it just leads.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the second's score less the first's, which is positive where
+            `classes_[1]` is predicted. Otherwise the highest score is the predicted class's.
+        """
+        return self._respond(X, "decision_function")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -150,22 +227,37 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     def _column(self, X: Table) -> Floats:
         check_is_fitted(self, "thresholds_")
-        return fitted_column(check_table(self, X, reset=False), self.feature_, self._feature)
+        feature = None if self._feature is None else Feature(**self._feature)
+        return fitted_column(check_table(self, X, reset=False), self.feature_, feature)
 
     def _cuts(self) -> Floats:
         """The thresholds as numbers, which for times are microseconds."""
         is_time = self.thresholds_.dtype.kind in "Mm"
         return self.thresholds_.astype(np.int64).astype(np.float64) if is_time else self.thresholds_
 
-    def _segments(self, X: Table) -> Ints:
+    def _respond(self, X: Table, method: str) -> Array:
         x = self._column(X)
-        return np.where(np.isnan(x), self.n_segments_, np.searchsorted(self._cuts(), x))
+        segments = np.where(np.isnan(x), self.n_segments_, np.searchsorted(self._cuts(), x))
+        return self._by_segment(method).take(segments, axis=0)
+
+    def _by_segment(self, method: str) -> Array:
+        """The answer of `method` in each segment, and last for a missing value."""
+        if method == "predict":
+            return self.classes_[self._votes.argmax(axis=1)]
+        if method == "predict_proba":
+            return self.probabilities_
+        return self._votes[:, 1] - self._votes[:, 0] if len(self.classes_) == 2 else self._votes
 
     def _rule(self) -> StepRule:
         return StepRule(
-            self._feature or Feature(self.feature_),
-            tuple(self._cuts().tolist()),
-            tuple(self.labels_),
-            self.missing_label_,
-            tuple(self.probabilities_[:, -1].tolist()),
+            feature=Feature(**self._feature or {"index": self.feature_}),
+            thresholds=tuple(self._cuts().tolist()),
+            classes=tuple(self.classes_),
+            codes=self._votes.argmax(axis=1),
+            scores=self._by_segment("decision_function"),
+            probabilities=self.probabilities_,
+            has_real_rates=self._has_real_rates,
         )
+
+    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+        return upgraded_interval(state)

@@ -13,15 +13,17 @@ from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
-from skcv_theory.classifiers._limits import Limits
+from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._rule_mixin import RuleMixin
-from skcv_theory.classifiers._scorecards.driver import FittedCard, Training, add_points, fit_cards
-from skcv_theory.classifiers._scorecards.path import ScorecardPath, adopt_cards
+from skcv_theory.classifiers._scorecards.conditions import Granularity
+from skcv_theory.classifiers._scorecards.driver import add_points, fit_cards
 from skcv_theory.classifiers._scorecards.rates import probabilities
 from skcv_theory.classifiers._scorecards.search import Settings
-from skcv_theory.classifiers._tables import check_table, read_column
-from skcv_theory.classifiers._targets import check_two_classes, read_targets
-from skcv_theory.export.rules import Condition, Feature, PointsRule
+from skcv_theory.classifiers._tables import check_table, read_as_fitted
+from skcv_theory.classifiers._targets import Targets, check_two_classes, read_targets
+from skcv_theory.classifiers._upgrades import upgraded_scorecard
+from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
+from skcv_theory.export.rules import Condition, Feature, PointsRule, TrainingRows
 from skcv_theory.protocols import ComplexityPath, NotNested, check_sizes
 from skcv_theory.theory.model_classes import Scorecards
 
@@ -36,8 +38,8 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     A card gives whole points for conditions such as "age <= 45", "job is fixed" and "income is
     missing", and predicts the second class where their total is above a threshold. It takes a raw
-    table of numbers, text, categories, booleans, dates and gaps. A missing value fails every
-    comparison, and a category that `fit` did not see earns no points.
+    table of numbers, text, categories, booleans, dates and missing values. A missing value fails
+    every comparison, and a category that `fit` did not see earns no points.
 
     Parameters
     ----------
@@ -46,7 +48,12 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     max_points : int, default=5
         A condition earns from -`max_points` to `max_points`. At most 100.
     max_thresholds : int, default=9
-        How many evenly spaced quantiles of a column are tried as thresholds.
+        How many evenly spaced quantiles of a column are tried as thresholds. A value that many
+        rows hold, such as -999 for "unknown", also gets a threshold on each side.
+    min_samples_condition : int, default=None
+        The fewest training rows for which a condition must hold, and for which it must fail, so
+        that no card names a person. By default 10. In a small table the default is a tenth of the
+        rows for a category, and a fortieth for other conditions.
     include : list of str or int, default=None
         Columns, by name or position, that each get at least one condition.
     signs : dict, default=None
@@ -58,7 +65,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         Seconds of search after which the best card so far is returned. Compiling and reading the
         table are not counted. It makes results depend on the clock.
     class_weight : dict or "balanced", default=None
-        Multiplies the weights of each class's rows, in the probabilities too.
+        A factor on the errors in each class. It moves the card and its threshold, not the rates.
     random_state : int, RandomState or None, default=0
         Seeds the search.
 
@@ -72,15 +79,19 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         The points of each condition. None is zero.
     threshold_ : float
         A total above it predicts `classes_[1]`. It is a whole number and a half.
-    totals_, rates_ : ndarray
-        The totals of the training rows, and the weighted share of `classes_[1]` at each, pooled
-        with its neighbours where it would fall. `predict_proba` rests on these.
+    totals_ : ndarray of int
+        The totals of the training rows, rising.
+    counts_ : ndarray of shape (n_totals, 2)
+        How many training rows of each class have each total. None in a card of release 0.2.0.
+    rates_ : ndarray of shape (n_totals,)
+        The share of `classes_[1]` at each total under the sample weights alone, pooled with its
+        neighbours where it would fall. `predict_proba` rests on these.
     training_error_ : float
         The error rate of `predict` on the training rows, under sample and class weights.
     training_errors_ : ndarray of shape (max_conditions,)
         Entry d - 1 is that rate with at most d conditions, or NaN if `include` needs more.
     optimal_ : bool
-        True only if it is proved that no card within the limits, on the thresholds that were
+        True only if it is proved that no card within the limits, on the conditions that were
         tried, has a lower error.
     n_features_in_ : int
         The number of columns seen in `fit`.
@@ -104,12 +115,14 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     points_: Ints
     threshold_: float
     totals_: Ints
+    counts_: Ints | None
     rates_: Floats
     training_error_: float
     training_errors_: Floats
     optimal_: bool
-    _features: tuple[Feature, ...]
-    _is_weighted: bool
+    _features: list[dict[str, Any]]  # the fields of a `Feature`, for each condition
+    _weighted_rates: Floats | None  # before pooling, if there were sample weights
+    _has_real_rates: bool  # those of an old pickle may include class weights
 
     def __init__(
         self,
@@ -117,6 +130,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         *,
         max_points: int = 5,
         max_thresholds: int = 9,
+        min_samples_condition: int | None = None,
         include: Any = None,
         signs: Any = None,
         effort: float = 1.0,
@@ -127,6 +141,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         self.max_conditions = max_conditions
         self.max_points = max_points
         self.max_thresholds = max_thresholds
+        self.min_samples_condition = min_samples_condition
         self.include = include
         self.signs = signs
         self.effort = effort
@@ -136,11 +151,26 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     @atomic
     def fit(self, X: Table, y: Column, sample_weight: Column | None = None) -> Self:
-        """Find the card. `y` has two classes."""
+        """Find the card.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The raw table: a data frame, an array or a sparse matrix.
+        y : array-like of shape (n_samples,)
+            The labels, of two classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        self : ScorecardClassifier
+            The fitted estimator.
+        """
         size = self.model_class().max_conditions
-        training, limits = self._read(X, y, sample_weight)
+        table, targets, limits = self._read(X, y, sample_weight)
         limits.check_room("max_conditions", size)
-        return adopt_cards(self, self._fit_cards(training, limits, size))
+        return self._adopt(self._fit_cards(table, targets, limits, size))
 
     def fit_path(
         self,
@@ -151,38 +181,86 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     ) -> ComplexityPath:
         """Fit every `max_conditions` in `values` at the cost of the largest; self is unchanged.
 
-        By default the values run up to 10, or until no larger card can do better.
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        values : sequence of int, default=None
+            Rising values. By default they run up to 10, or until no larger card can do better.
+
+        Returns
+        -------
+        path : ComplexityPath
+            Its `model(i)` equals a separate fit at `path.values[i]`.
         """
         template = clone(self)
-        training, limits = template._read(X, y, sample_weight)
+        table, targets, limits = template._read(X, y, sample_weight)
         values = check_sizes("max_conditions", values, limits.smallest_size)
         largest = max(_DEFAULT_PATH_LENGTH, limits.smallest_size) if values is None else values[-1]
         if largest > _LARGEST_MAX_CONDITIONS:
             raise NotNested(f"max_conditions must be at most {_LARGEST_MAX_CONDITIONS}")
-        cards = template._fit_cards(training, limits, largest)
-        return ScorecardPath(template, cards, values or list(cards))
+        cards = template._fit_cards(table, targets, limits, largest)
+        return RulePath(template, cards, values or list(cards))
 
     def model_class(self) -> Scorecards:
-        """The class of cards that a fit can return."""
+        """Name the cards that a fit can return, for a bound from the training error.
+
+        Returns
+        -------
+        model_class : theory.Scorecards
+            The class, which can count its members.
+        """
         size = check_count("max_conditions", self.max_conditions, maximum=_LARGEST_MAX_CONDITIONS)
         return Scorecards(size, self._max_points())
 
     def decision_function(self, X: Table) -> Floats:
-        """Each row's total less `threshold_`. It is positive for `classes_[1]`, and never 0."""
+        """Score each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Each row's total less `threshold_`. It is positive for `classes_[1]`, and never 0.
+        """
         return self._totals(X).astype(np.float64) - self.threshold_
 
     def predict(self, X: Table) -> Array:
-        """The label of each row."""
+        """Label each row by its total.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Entries of `classes_`.
+        """
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
 
     def predict_proba(self, X: Table) -> Floats:
-        """The rate of each class among the training rows with the same total, within 0.001.
+        """Give each class's rate among the training rows with the same total.
 
-        The second class's rises with the total, and crosses a half at `threshold_`.
+        Class weights do not distort the rates, so under them the more likely class need not be
+        the predicted one.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, 2)
+            The second column is `rates_`, within 0.001. It rises strictly with the total.
         """
-        second = self._probabilities(self._totals(X))
-        return np.column_stack([1 - second, second])
+        return self._probabilities(self._totals(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,16 +268,19 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def _read(self, X: Table, y: Column, sample_weight: Column | None) -> tuple[Training, Limits]:
+    def _read(
+        self, X: Table, y: Column, sample_weight: Column | None
+    ) -> tuple[Table, Targets, Constraints]:
         """Check the rows and the limits, and note the columns and classes."""
         table = check_table(self, X, y, reset=True)
-        classes, codes, weights = read_targets(y, sample_weight, self.class_weight, table.shape[0])
-        check_two_classes(classes, "ScorecardClassifier")
-        self.classes_, self._is_weighted = classes, weights is not None
-        limits = Limits.of(self.include, self.signs, table)
-        return Training.of(table, codes == 1, weights), limits
+        targets = read_targets(y, sample_weight, self.class_weight, table.shape[0])
+        check_two_classes(targets.classes, "ScorecardClassifier")
+        self.classes_, self._has_real_rates = targets.classes, True
+        return table, targets, Constraints.of(self.include, self.signs, table)
 
-    def _fit_cards(self, training: Training, limits: Limits, size: int) -> dict[int, FittedCard]:
+    def _fit_cards(
+        self, table: Table, targets: Targets, limits: Constraints, size: int
+    ) -> dict[int, FittedRule]:
         max_time = self.max_time
         if max_time is not None:
             max_time = check_between("max_time", max_time, 0, math.inf, closed="]")
@@ -208,17 +289,31 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             max_time=max_time,
             seed=check_random_state(self.random_state).randint(2**31 - 1),
         )
-        cards = fit_cards(
-            training,
+        min_rows = self.min_samples_condition
+        granularity = Granularity(
+            check_count("max_thresholds", self.max_thresholds, maximum=_LARGEST_MAX_THRESHOLDS),
+            None if min_rows is None else check_count("min_samples_condition", min_rows),
+        )
+        return fit_cards(
+            table,
+            targets,
             limits,
+            granularity,
             settings,
             max_conditions=size,
             max_points=self._max_points(),
-            max_thresholds=check_count(
-                "max_thresholds", self.max_thresholds, maximum=_LARGEST_MAX_THRESHOLDS
-            ),
         )
-        return dict(enumerate(cards, start=limits.smallest_size))
+
+    def _adopt(self, cards: dict[int, FittedRule]) -> Self:
+        """Take the fitted attributes from the card for `max_conditions`."""
+        card = rule_of_size(cards, self.max_conditions)
+        self.conditions_, self._features = card["conditions"], card["features"]
+        self.points_, self.threshold_ = np.array(card["points"], dtype=np.int64), card["threshold"]
+        self.totals_, self.counts_, self.rates_ = card["totals"], card["counts"], card["rates"]
+        self._weighted_rates = card["weighted_rates"]
+        self.training_error_, self.optimal_ = card["error_rate"], card["is_optimal"]
+        self.training_errors_ = error_curve(cards, self.max_conditions)
+        return self
 
     def _max_points(self) -> int:
         return check_count("max_points", self.max_points, maximum=_LARGEST_MAX_POINTS)
@@ -226,23 +321,30 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     def _totals(self, X: Table) -> Ints:
         check_is_fitted(self, "points_")
         table = check_table(self, X, reset=False)
-        columns = {f: read_column(table, f.index, fitted=f.kind) for f in set(self._features)}
-        pairs = zip(self.conditions_, self._features, strict=True)
-        holds = [condition.holds(columns[feature].values) for condition, feature in pairs]
+        features = [Feature(**fields) for fields in self._features]
+        columns = {feature: read_as_fitted(table, feature) for feature in dict.fromkeys(features)}
+        pairs = zip(self.conditions_, features, strict=True)
+        holds = [condition.holds(columns[feature]) for condition, feature in pairs]
         return add_points(holds, self.points_, table.shape[0])
 
     def _probabilities(self, totals: Ints) -> Floats:
-        return probabilities(totals, self.threshold_, self.totals_, self.rates_)
+        second = probabilities(totals, self.threshold_, self.totals_, self.rates_)
+        return np.column_stack([1 - second, second])
 
     def _rule(self) -> PointsRule:
-        rates = zip(self.totals_.tolist(), self._probabilities(self.totals_).tolist(), strict=True)
-        first, second = self.classes_
+        totals = np.arange(self.points_.clip(max=0).sum(), self.points_.clip(min=0).sum() + 1)
         return PointsRule(
-            self._features,
-            tuple(self.conditions_),
-            tuple(self.points_.tolist()),
-            math.ceil(self.threshold_),
-            (first, second),
-            dict(rates),
-            self._is_weighted,
+            features=tuple(Feature(**fields) for fields in self._features),
+            conditions=tuple(self.conditions_),
+            points=tuple(self.points_.tolist()),
+            classes=tuple(self.classes_),
+            cutoff=math.ceil(self.threshold_),
+            score_offset=-self.threshold_,
+            totals=totals,
+            probabilities=self._probabilities(totals),
+            has_real_rates=self._has_real_rates,
+            training=TrainingRows(self.totals_, self.counts_, self._weighted_rates),
         )
+
+    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+        return upgraded_scorecard(state)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,14 +16,15 @@ from skcv_theory._typing import Array, Column, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
-from skcv_theory.classifiers._halfspaces.driver import Level, Settings, fit_levels
+from skcv_theory.classifiers._constraints import Constraints
+from skcv_theory.classifiers._halfspaces.driver import Settings, fit_levels
 from skcv_theory.classifiers._halfspaces.inputs import number_column, read_numbers
-from skcv_theory.classifiers._halfspaces.path import HalfspacePath, adopt_levels
 from skcv_theory.classifiers._halfspaces.rows import scores_of
-from skcv_theory.classifiers._limits import Limits
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._tables import check_table
 from skcv_theory.classifiers._targets import check_two_classes, read_targets
+from skcv_theory.classifiers._upgrades import upgraded_perceptron
+from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
 from skcv_theory.export.rules import Feature, LinearRule
 from skcv_theory.protocols import ComplexityPath, check_sizes
 from skcv_theory.theory.model_classes import Halfspaces
@@ -105,7 +107,7 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     training_error_: float
     training_errors_: Floats
     optimal_: bool
-    _features: tuple[Feature, ...] = ()  # of `support_`; pickles of format 1 have none
+    _features: list[dict[str, Any]]  # the fields of a `Feature`, for each entry of `support_`
 
     def __init__(
         self,
@@ -134,11 +136,24 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     @atomic
     def fit(self, X: Table, y: Column, sample_weight: Column | None = None) -> Self:
-        """Find the rule. `X` holds numbers without gaps and may be sparse; `y` has two classes."""
+        """Find the rule.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Numbers or booleans, with no missing value. It may be sparse.
+        y : array-like of shape (n_samples,)
+            The labels, of two classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        self : SparsePerceptron
+            The fitted estimator.
+        """
         table, limits = self._read(X, y)
-        return adopt_levels(
-            self, self._fit_levels(table, y, sample_weight, limits, self.max_nonzero)
-        )
+        return self._adopt(self._fit_rules(table, y, sample_weight, limits, self.max_nonzero))
 
     def fit_path(
         self,
@@ -149,33 +164,71 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     ) -> ComplexityPath:
         """Fit every `max_nonzero` in `values` at the cost of the largest, and leave self unchanged.
 
-        By default the values start at 1, or at the length of `include`. They end after 20 values,
-        at the number of columns, or at zero error.
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        values : sequence of int, default=None
+            Rising values. By default they start at 1, or at the length of `include`, and end
+            after 20 values, at the number of columns, or at zero error.
+
+        Returns
+        -------
+        path : ComplexityPath
+            Its `model(i)` equals a separate fit at `path.values[i]`.
         """
         template = clone(self)
         table, limits = template._read(X, y)
         smallest = limits.smallest_size
         values = check_sizes("max_nonzero", values, smallest)
         largest = smallest + _DEFAULT_PATH_LENGTH - 1 if values is None else values[-1]
-        levels = template._fit_levels(table, y, sample_weight, limits, largest)
+        rules = template._fit_rules(table, y, sample_weight, limits, largest)
         if values is None:
-            perfect = (size for size, level in enumerate(levels, 1) if level.error_rate == 0)
+            perfect = (size for size, rule in rules.items() if rule["error_rate"] == 0)
             values = range(smallest, next(perfect, min(largest, template.n_features_in_)) + 1)
-        return HalfspacePath(template, levels, values)
+        return RulePath(template, rules, values)
 
     def model_class(self) -> Halfspaces:
-        """The class of rules that a fit can return."""
+        """Name the rules that a fit can return, for a bound from the training error.
+
+        Returns
+        -------
+        model_class : theory.Halfspaces
+            The class, which can count its members.
+        """
         return Halfspaces(check_count("max_nonzero", self.max_nonzero))
 
     def decision_function(self, X: Table) -> Floats:
-        """The score of each row. It is positive for `classes_[1]`."""
+        """Score each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            ``X @ coef_[0] + intercept_``, which is positive where `classes_[1]` is predicted.
+        """
         check_is_fitted(self, "coef_")
         used = read_numbers(check_table(self, X, reset=False), fitting=False)[:, self.support_]
         used = used.toarray() if sparse.issparse(used) else used
         return scores_of(used, self.coef_[0, self.support_], self.intercept_[0])
 
     def predict(self, X: Table) -> Array:
-        """The label of each row."""
+        """Label each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Entries of `classes_`.
+        """
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
 
@@ -189,34 +242,60 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         return tags
 
     def _rule(self) -> LinearRule:
-        features = self._features or tuple(map(Feature, self.support_.tolist()))
+        features = tuple(Feature(**fields) for fields in self._features)
         weights = tuple(self.coef_[0, self.support_].tolist())
-        negative, positive = self.classes_
-        return LinearRule(features, weights, float(self.intercept_[0]), (negative, positive))
+        return LinearRule(features, weights, float(self.intercept_[0]), tuple(self.classes_))
 
-    def _read(self, X: Table, y: Column) -> tuple[Table, Limits]:
+    def _adopt(self, rules: dict[int, FittedRule]) -> Self:
+        """Take the fitted attributes from the rule for `max_nonzero`."""
+        rule = rule_of_size(rules, self.max_nonzero)
+        self.support_ = np.array(rule["support"], dtype=np.intp)
+        self.coef_ = np.zeros((1, self.n_features_in_))
+        self.coef_[0, self.support_] = rule["coef"]
+        self.intercept_ = np.array([rule["intercept"] + 0.0])  # adding zero turns -0.0 into 0.0
+        self.training_error_, self.optimal_ = rule["error_rate"], rule["is_optimal"]
+        self.training_errors_ = error_curve(rules, self.max_nonzero)
+        self._features = rule["features"]
+        return self
+
+    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+        return upgraded_perceptron(state)
+
+    def _read(self, X: Table, y: Column) -> tuple[Table, Constraints]:
         """Note the table's columns, and find those that the limits name."""
         table = check_table(self, X, y, reset=True)
-        return table, Limits.of(self.include, self.signs, table)
+        return table, Constraints.of(self.include, self.signs, table)
 
-    def _fit_levels(
-        self, table: Table, y: Column, sample_weight: Column | None, limits: Limits, largest: int
-    ) -> list[Level]:
+    def _fit_rules(
+        self,
+        table: Table,
+        y: Column,
+        sample_weight: Column | None,
+        limits: Constraints,
+        largest: int,
+    ) -> dict[int, FittedRule]:
         """Check the arguments, note the classes, and search up to `largest` columns."""
         largest = check_count("max_nonzero", largest, maximum=_LARGEST_MAX_NONZERO)
         limits.check_room("max_nonzero", largest)
         settings = self._settings()
         X = read_numbers(table, fitting=True)
-        classes, codes, weights = read_targets(y, sample_weight, self.class_weight, X.shape[0])
+        classes, codes, weights, _ = read_targets(y, sample_weight, self.class_weight, X.shape[0])
         check_two_classes(classes, "SparsePerceptron")
         self.classes_ = classes
         levels = fit_levels(X, codes == 1, weights, largest, limits, settings)
         used = {column for level in levels for column in level.rule.support}
-        features = {column: number_column(table, column).feature() for column in used}
-        return [
-            level._replace(features=tuple(features[column] for column in level.rule.support))
-            for level in levels
-        ]
+        features = {column: asdict(number_column(table, column).feature()) for column in used}
+        return {
+            size: {
+                "support": rule.support,
+                "coef": rule.coef,
+                "intercept": rule.intercept,
+                "features": [features[column] for column in rule.support],
+                "error_rate": error_rate,
+                "is_optimal": is_optimal,
+            }
+            for size, (rule, error_rate, is_optimal) in enumerate(levels, start=1)
+        }
 
     def _settings(self) -> Settings:
         check_option("solver", self.solver, ("search", "exact"))

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Estimator
 from skcv_theory._utils.rows import is_missing
-from skcv_theory.export.sources import NotExportable, Source
+from skcv_theory.export.sources import NONE, NotExportable, Source
 
 _UNKNOWN = "\0 no such category"
 _CATEGORIES_AT_ONCE = 256  # a dense one-hot answer is as wide as all the categories
@@ -41,20 +41,24 @@ def encoded(encoder: Estimator, column: int, output: int, source: Source) -> Sou
         (unknown,) = _codes(encoder, column, output, [_UNKNOWN])
 
     pairs = list(zip(categories, codes, strict=True))
-    of_gaps = [code for category, code in pairs if is_missing(category)]
-    if len(np.unique(of_gaps)) > 1:
+    of_missing = [code for category, code in pairs if is_missing(category)]
+    if len(np.unique(of_missing)) > 1:
         raise NotExportable(
             f"{type(encoder).__name__} tells None from NaN in column {source.column.name!r}, and "
-            "both are missing values to a rule. Write the gaps in one way, and fit again."
+            "both are missing values to a rule. Write them in one way, and fit again."
         )
     table = {_plain(category): code for category, code in pairs if not is_missing(category)}
     if encoder.categories_[column].dtype == np.float32:  # an imputer's fill was rounded too
         source = source.mapped(lambda value: float(np.float32(value)))
-    source = source.recoded(table, of_gaps[0] if of_gaps else unknown, unknown)
-    if any(category is None for category in categories):
-        # The table's gaps are None, which an imputer of NaN lets pass.
-        source = replace(source, missing=of_gaps[0])
-    return source
+    takes_none = any(category is None for category in categories)
+    is_known = of_missing and (takes_none or source.missing is not NONE)
+    source = source.recoded(table, of_missing[0] if is_known else unknown, unknown)
+    if takes_none:  # so the table writes missing values as None, which an imputer of NaN lets pass
+        source = replace(source, missing=of_missing[0])
+    pooled = getattr(encoder, "infrequent_categories_", [None] * (column + 1))[column]
+    pools_unknown = encoder.handle_unknown in ("infrequent_if_exist", "warn")
+    n_named = len(table) - (len(pooled) if pools_unknown and pooled is not None else 0)
+    return replace(source, column=replace(source.column, n_categories=n_named))
 
 
 def _codes(encoder: Estimator, column: int, output: int, values: list[Any]) -> list[float]:

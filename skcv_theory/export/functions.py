@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.checks import check_count, check_option
 from skcv_theory._utils.pages import page_text
 from skcv_theory._utils.rows import is_missing
-from skcv_theory.export.models import classifiers_of, raw_rule
+from skcv_theory.export.models import parts_of, raw_rule
 from skcv_theory.export.sources import NotExportable
-from skcv_theory.export.sql import rule_sql
+from skcv_theory.export.sql import label_sql, probability_sql, score_sql
 from skcv_theory.export.text import Sample, rule_page
 
 
@@ -29,7 +30,7 @@ def to_text(
     ----------
     model : estimator
         A fitted `IntervalClassifier`, `SparsePerceptron` or `ScorecardClassifier`: bare, or inside
-        Pipelines, selectors, searches and `OneVsRestClassifier`.
+        Pipelines, selectors, searches, threshold classifiers and `OneVsRestClassifier`.
     digits : int, default=None
         The significant digits of each number; 17 loses nothing. By default a short decimal stays
         whole, and other numbers get six digits, or more where six would distort the rule. If a
@@ -38,6 +39,11 @@ def to_text(
         Rows to count by class, for each line of the rule.
     feature_names : sequence of str, default=None
         Names for the raw columns, in place of those seen in `fit`.
+
+    Returns
+    -------
+    text : str
+        The rule, on several lines.
 
     Raises
     ------
@@ -57,25 +63,90 @@ def to_text(
     if age is missing: no  (no: 0, yes: 0)
     """
     digits = None if digits is None else check_count("digits", digits)
-    raw = raw_rule(model, feature_names)
     if (X is None) != (y is None):
         raise ValueError("Counts by class need both X and y.")
+    raw = raw_rule(model, feature_names, X)
     return page_text(rule_page(raw, digits, None if X is None else _sample(model, X, y)))
 
 
-def to_sql(model: Estimator, *, feature_names: Sequence[str] | None = None) -> str:
-    """One SQL expression on the raw table's columns that equals `model.predict`.
+def to_sql(
+    model: Estimator,
+    *,
+    feature_names: Sequence[str] | None = None,
+    output: str = "label",
+    pos_label: Any = None,
+    X: Table = None,
+) -> str:
+    """The model as one SQL expression on the raw table's columns.
 
     NULL stands for a missing value. The result is NULL where a column in use holds a category or a
-    gap that an encoder or the classifier refuses. `model` and `feature_names` are as in `to_text`.
+    missing value that an encoder or the classifier refuses.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model, as in `to_text`.
+    feature_names : sequence of str, default=None
+        Names for the raw columns, in place of those seen in `fit`.
+    output : {"label", "score", "probability"}, default="label"
+        Whether the expression equals `predict`, `decision_function` or `predict_proba`.
+    pos_label : label, default=None
+        The class whose score or probability is wanted. Of two classes, the second by default.
+    X : table, default=None
+        Some rows of the raw table. They show what a Pipeline's steps forget: which columns hold
+        dates or booleans, and whether missing text is None, which an imputer lets pass.
+
+    Returns
+    -------
+    sql : str
+        An expression, to use as in ``SELECT <sql> FROM loans``.
+
+    Raises
+    ------
+    NotExportable
+        If SQL cannot equal the model, or if that cannot be told without `X`. The message names
+        the step or the column.
+
+    Examples
+    --------
+    >>> from skcv_theory import IntervalClassifier
+    >>> model = IntervalClassifier(2).fit([[1], [2], [3], [3], [3], [3]], [0, 0, 1, 1, 1, 0])
+    >>> print(to_sql(model, feature_names=["visits"]))
+    CASE
+      WHEN "visits" IS NULL THEN 0
+      WHEN CAST("visits" AS DOUBLE PRECISION) <= 2.5 THEN 0
+      ELSE 1
+    END
     """
-    return rule_sql(raw_rule(model, feature_names))
+    check_option("output", output, ("label", "score", "probability"))
+    raw = raw_rule(model, feature_names, X)
+    if output == "label":
+        return label_sql(raw)
+    classes = model.classes_.tolist()
+    label = classes[1] if pos_label is None and len(classes) == 2 else pos_label
+    if label not in classes:
+        raise ValueError(
+            f"A {output} is that of one class, so pos_label must be one of {classes[:20]}; "
+            f"got {pos_label!r}."
+        )
+    return score_sql(raw, label) if output == "score" else probability_sql(raw, label)
 
 
 def can_export(model: Estimator) -> bool:
-    """Whether the model is made of parts that can be exported. Only a search must be fitted."""
+    """Tell whether a model is made of parts that can be exported.
+
+    Parameters
+    ----------
+    model : estimator
+        Any model. Only a search must be fitted.
+
+    Returns
+    -------
+    answer : bool
+        True if every step is of a known type. A fitted model may still be refused for its columns.
+    """
     try:
-        classifiers_of(model)
+        parts_of(model)
     except NotExportable:
         return False
     return True
@@ -87,7 +158,6 @@ def _sample(model: Estimator, X: Table, y: Column) -> Sample:
         raise ValueError(f"X has {len(predictions)} rows, and y has {len(labels)} labels.")
     if any(map(is_missing, labels)):
         raise ValueError("y has missing values. Drop those rows, or give them a label.")
-    chain = classifiers_of(model)[0]
+    part = parts_of(model)[0]
     classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))
-    names = getattr(chain[0], "feature_names_in_", None)
-    return Sample(partial(chain[-1]._raw_values, X, names), labels, predictions, classes)
+    return Sample(partial(part.classifier._raw_values, X, part.first), labels, predictions, classes)

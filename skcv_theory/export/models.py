@@ -1,17 +1,35 @@
-"""Finding our classifiers inside Pipelines, searches and `OneVsRestClassifier`."""
+"""Finding our classifiers inside Pipelines, searches, thresholds and `OneVsRestClassifier`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._typing import Estimator
-from skcv_theory.export.names import input_names
-from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms, relabelled
-from skcv_theory.export.sources import NotExportable, RawColumn, Source
+from skcv_theory._typing import Estimator, Table
+from skcv_theory.export.columns import raw_inputs
+from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
+from skcv_theory.export.rules import LinearRule, Rule, Threshold
+from skcv_theory.export.sources import NotExportable
+from skcv_theory.export.thresholds import has_threshold, threshold_of
 from skcv_theory.export.tracing import check_steps, flat_steps, outputs_of, overrides_responses
 from skcv_theory.protocols import offers
+
+
+class Part(NamedTuple):
+    """One of our classifiers within a model."""
+
+    steps: list[Estimator]  # the transformers that a row passes first
+    classifier: Estimator
+    wrappers: list[Estimator]  # those that turn its responses into labels, the innermost first
+
+    @property
+    def first(self) -> Estimator:
+        """What receives the raw table."""
+        return self.steps[0] if self.steps else self.classifier
 
 
 def unwrapped(model: Estimator) -> list[Estimator]:
@@ -22,45 +40,67 @@ def unwrapped(model: Estimator) -> list[Estimator]:
     return steps or [model]
 
 
-def classifiers_of(model: Estimator) -> list[list[Estimator]]:
-    """For each of our classifiers in the model, the steps before it and itself."""
+def parts_of(model: Estimator) -> list[Part]:
+    """The model's one part, or one for each class under `OneVsRestClassifier`."""
     *steps, last = unwrapped(model)
     if type(last) is OneVsRestClassifier:
         if hasattr(last, "estimators_") and last.multilabel_:
             raise NotExportable("Cannot export a multilabel model. Export its estimators_ in turn.")
-        parts = getattr(last, "estimators_", [last.estimator])
-        chains = [steps + unwrapped(part) for part in parts]
+        inner = getattr(last, "estimators_", [last.estimator])
+    elif has_threshold(last):
+        inner = [getattr(last, "estimator_", last.estimator)]
+    elif offers(last, "_rule"):
+        inner = []
     else:
-        chains = [[*steps, last]]
-    for *before, classifier in chains:
-        if not offers(classifier, "_rule"):
-            raise NotExportable(
-                f"Cannot export {type(classifier).__name__}. The model must end in "
-                "IntervalClassifier, SparsePerceptron or ScorecardClassifier, with their own ways "
-                "to fit and predict. A search must have a best_estimator_."
-            )
-        check_steps(before)
-    return chains
+        raise NotExportable(
+            f"Cannot export {type(last).__name__}. The model must end in IntervalClassifier, "
+            "SparsePerceptron or ScorecardClassifier, with their own ways to fit and predict. "
+            "A search must have a best_estimator_."
+        )
+    check_steps(steps)
+    return [
+        Part(steps + part.steps, part.classifier, [*part.wrappers, last])
+        for estimator in inner
+        for part in parts_of(estimator)
+    ] or [Part(steps, last, [])]
 
 
-def raw_rule(model: Estimator, feature_names: Sequence[str] | None = None) -> RawRule | Contest:
-    """The whole fitted model, in the terms of the raw table."""
+def raw_rule(
+    model: Estimator, feature_names: Sequence[str] | None = None, X: Table = None
+) -> RawRule | Contest:
+    """The whole fitted model, in the terms of the raw table, of which `X` may show some rows."""
     last = unwrapped(model)[-1]
-    check_is_fitted(last)
-    rules = [_traced(chain, feature_names) for chain in classifiers_of(model)]
-    if type(last) is not OneVsRestClassifier:
-        return rules[0]
+    if not has_threshold(last):  # a fixed one may be unfitted, around a fitted model
+        check_is_fitted(last)
+    parts = parts_of(model)
+    rules = [_traced(part, feature_names, X) for part in parts]
     if len(rules) == 1:
-        return relabelled(rules[0], tuple(last.classes_.tolist()))
+        return rules[0]
+    if type(last) is not OneVsRestClassifier:
+        raise NotExportable(f"{type(last).__name__} needs a model of two classes.")
     order = 1 if _first_wins_ties() else -1
     return Contest(tuple(last.classes_.tolist()[::order]), tuple(rules[::order]))
 
 
-def _traced(chain: list[Estimator], feature_names: Sequence[str] | None) -> RawRule:
-    *steps, classifier = chain
-    names = input_names(chain[0], feature_names)
-    inputs = outputs_of(steps, lambda position: Source(RawColumn(position, names[position])))
-    return in_raw_terms(classifier._rule(), inputs, bool(steps))
+def _traced(part: Part, feature_names: Sequence[str] | None, X: Table) -> RawRule:
+    check_is_fitted(part.classifier)
+    rule = part.classifier._rule()
+    for wrapper in part.wrappers:
+        if len(rule.classes) != 2:
+            raise NotExportable(f"{type(wrapper).__name__} needs a model of two classes.")
+        rule = rule.under(threshold_of(wrapper)) if has_threshold(wrapper) else _one(rule, wrapper)
+    inputs = outputs_of(part.steps, raw_inputs(part.first, part.classifier, feature_names, X))
+    return in_raw_terms(rule, inputs, bool(part.steps))
+
+
+def _one(rule: Rule, one_vs_rest: Estimator) -> Rule:
+    """The rule of one class against the rest, which goes by its score, whatever its threshold."""
+    if not isinstance(rule, LinearRule):
+        second = rule.probabilities[:, 1]
+        rule = replace(rule, probabilities=np.column_stack([1 - second, second]))
+    rule = rule.under(Threshold("decision_function", 0.0, positive=0))
+    classes = one_vs_rest.classes_.tolist()
+    return replace(rule, classes=tuple(classes)) if len(classes) == 2 else rule
 
 
 def _first_wins_ties() -> bool:

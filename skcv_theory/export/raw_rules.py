@@ -2,25 +2,31 @@
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.rules import Condition, Feature, LinearRule, PointsRule, Rule, StepRule
-from skcv_theory.export.sources import Formula, Lookup, NotExportable, Source
+from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
 from skcv_theory.export.tracing import Inputs
-from skcv_theory.export.values import as_number
+from skcv_theory.export.values import TIME_KINDS, as_number
 
-_TICKS = 1e14, 1e19  # from 1973 in microseconds to 2286 in nanoseconds
+_FEWEST_TICKS = 1e8  # the seconds from 1970 to 1973; finer units give more
+_RECENT_DAYS = 7305, 25567  # from 1970 to 1990, and to 2040
+_SECONDS_A_DAY = 86_400
+_FEWEST_IDENTIFIERS = 20
 
 
 @dataclass(frozen=True)
 class RawSteps:
-    segments: Lookup  # to an index into `labels` and `rates`
-    labels: tuple[Any, ...]
-    rates: tuple[float, ...]
+    segments: Lookup  # to an index into the rule's arrays
+    rule: StepRule
+
+    @property
+    def columns(self) -> list[RawColumn]:
+        return [self.segments.column]
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,19 @@ class RawLinear:
     sources: tuple[Source, ...]
     rule: LinearRule
 
+    @property
+    def columns(self) -> list[RawColumn]:
+        return [source.column for source in self.sources]
+
 
 @dataclass(frozen=True)
 class RawPoints:
     answers: tuple[Lookup, ...]  # to whether each condition holds
     rule: PointsRule
+
+    @property
+    def columns(self) -> list[RawColumn]:
+        return [answers.column for answers in self.answers]
 
 
 RawRule: TypeAlias = RawSteps | RawLinear | RawPoints
@@ -45,6 +59,10 @@ class Contest:
     classes: tuple[Any, ...]
     rules: tuple[RawRule, ...]
 
+    @property
+    def columns(self) -> list[RawColumn]:
+        return [column for rule in self.rules for column in rule.columns]
+
 
 def in_raw_terms(rule: Rule, inputs: Inputs, has_steps: bool) -> RawRule:
     """The rule of a classifier that receives `inputs`."""
@@ -53,48 +71,73 @@ def in_raw_terms(rule: Rule, inputs: Inputs, has_steps: bool) -> RawRule:
         found = inputs(feature.index)
         if has_steps:
             _check_against_fit(found, feature)
+            if found.column.seen_as is None and _looks_like_ticks(found, feature):
+                found = replace(found, column=replace(found.column, may_be_time=True))
         return _typed(found, feature, has_steps)
 
     if isinstance(rule, StepRule):
-        segments = source(rule.feature).segments(rule.thresholds)
-        return RawSteps(segments, (*rule.labels, rule.missing_label), rule.rates)
+        return RawSteps(source(rule.feature).segments(rule.thresholds), rule)
     sources = tuple(map(source, rule.features))
     if isinstance(rule, LinearRule):
         return RawLinear(tuple(s.mapped(_number_or_refusal) for s in sources), rule)
     return RawPoints(tuple(map(_answers, sources, rule.conditions)), rule)
 
 
-def relabelled(raw: RawRule, classes: tuple[Any, Any]) -> RawRule:
-    """The rule as `OneVsRestClassifier` applies it to two classes."""
-    if isinstance(raw, RawSteps):
-        return replace(raw, labels=tuple(classes[rate > 0.5] for rate in raw.rates))
-    if isinstance(raw, RawLinear):
-        return replace(raw, rule=replace(raw.rule, classes=classes))
-    return replace(raw, rule=replace(raw.rule, classes=classes))
-
-
 def _check_against_fit(source: Source, feature: Feature) -> None:
     """Catch what the steps do not reveal, from the values that the classifier received."""
-    name, formula = source.column.name, source.other
-    if feature.has_gaps and not any(map(is_missing, [source.missing, *source.cases.values()])):
+    column = source.column
+    if feature.has_missing and not any(map(is_missing, [source.missing, *source.cases.values()])):
         raise NotExportable(
-            f"Column {name!r} still had gaps after its imputer, which fills either NaN or None. "
-            "SQL has one NULL for both. Write the gaps as the imputer's missing_values, as with "
-            "X.where(X.notna(), np.nan), and fit again."
+            f"Column {column.name!r} still had missing values after its imputer, which fills "
+            "either NaN or None. SQL has one NULL for both. Write them as the imputer's "
+            "missing_values, as with X.where(X.notna(), np.nan), and fit again."
         )
-    if feature.kind == "number" and isinstance(formula, Formula):
-        slope, offset, _, _ = formula.line()
-        if slope and _TICKS[0] < (feature.high - offset) / slope < _TICKS[1]:
-            warn(
-                f"Column {name!r} has numbers as large as the ticks that scikit-learn's steps make "
-                "of dates. If it holds dates, the export is wrong: turn them into numbers first."
-            )
+    if column.seen_as in TIME_KINDS and _raw_numbers(source, feature):
+        raise NotExportable(
+            f"Column {column.name!r} holds {column.seen_as}s, which the steps before the "
+            "classifier turned into counts of ticks. SQL cannot repeat that. Let the column reach "
+            "the classifier as it is, or convert it to numbers in the table, and fit again."
+        )
+    if feature.n_rows and column.n_categories > max(feature.n_rows / 2, _FEWEST_IDENTIFIERS):
+        raise NotExportable(
+            f"Column {column.name!r} has {column.n_categories:,} categories in {feature.n_rows:,} "
+            "rows, so the rule would name single rows. Drop the column, or encode it with "
+            "OneHotEncoder(min_frequency=10, handle_unknown='infrequent_if_exist'), and fit again."
+        )
+
+
+def _raw_numbers(source: Source, feature: Feature) -> list[float]:
+    """Some values that the first step read from the raw column, if it read numbers."""
+    if not isinstance(source.other, Formula):
+        return [float(value) for value in source.cases if isinstance(value, Real)]
+    slope, offset, _, _ = source.other.line()
+    if feature.kind != "number" or not slope:
+        return []
+    return [(end - offset) / slope for end in (feature.low, feature.high)]
+
+
+def _looks_like_ticks(source: Source, feature: Feature) -> bool:
+    """Whether a step may have made the numbers of dates or durations, in any unit."""
+    numbers = np.array(_raw_numbers(source, feature))
+    if not numbers.any():
+        return False
+    whole = np.rint(numbers)
+    are_days = (_RECENT_DAYS[0] <= whole) & (whole <= _RECENT_DAYS[1])
+    return bool(
+        np.abs(numbers).max() >= _FEWEST_TICKS
+        or (
+            np.allclose(numbers, whole, rtol=0, atol=1e-6)
+            and whole.any()
+            and (are_days.all() or not (whole % _SECONDS_A_DAY).any())
+        )
+    )
 
 
 def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
     """The source, with what the classifier's view of it tells about the raw column."""
+    may_hide_boolean = source.column.seen_as != "number"
     if not isinstance(source.other, Formula):
-        zero_one = bool(source.cases) and all(value in (0, 1) for value in source.cases)
+        zero_one = may_hide_boolean and bool(source.cases) and source.cases.keys() <= {0, 1}
         return replace(
             source, column=replace(source.column, kind="category", may_be_boolean=zero_one)
         )
@@ -102,7 +145,7 @@ def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
         cases = {False: 0.0, True: 1.0} | source.cases
         return Source(replace(source.column, kind="category"), source.missing, cases, None)
     zero_one = False
-    if has_steps and feature.kind == "number" and feature.n_values <= 3:
+    if has_steps and may_hide_boolean and feature.kind == "number" and feature.n_values <= 3:
         images = source.other(0.0), source.other(1.0), source.missing
         numbers = [image for image in images if isinstance(image, int | float)]
         zero_one = all(np.isclose(end, numbers).any() for end in (feature.low, feature.high))

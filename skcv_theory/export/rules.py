@@ -1,11 +1,11 @@
 """Rules as plain data that know no classifier."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from skcv_theory._typing import Array
+from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory.export.values import Kind, as_number, category_text, value_text
 
 Operator: TypeAlias = Literal["<=", ">", "is", "is not", "is missing", "is present"]
@@ -39,7 +39,18 @@ class Condition:
         return start if self.value is None else f"{start} {category_text(self.value)}"
 
     def holds(self, values: Array) -> Array:
-        """The answer for each value: floats with NaN for a gap, or categories with None."""
+        """Answer the question for each value of a column.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_samples,)
+            Floats with NaN for a missing value, or objects with None for one.
+
+        Returns
+        -------
+        holds : ndarray of bool
+            Where the condition holds.
+        """
         are_categories = values.dtype == object
         present = np.not_equal(values, np.array(None)) if are_categories else ~np.isnan(values)
         if self.operator in ("is missing", "is present"):
@@ -61,28 +72,73 @@ class Feature:
     low: float = 0.0
     high: float = 0.0
     n_values: int = 0
-    has_gaps: bool = False
+    has_missing: bool = False
+    n_rows: int = 0  # 0 if unknown
+    category_types: tuple[str, ...] = ()  # such as "text" and "numbers"; empty if unknown
+
+
+class Threshold(NamedTuple):
+    """Predict the class at `positive` where its response to `method` is at least `value`."""
+
+    method: str
+    value: float
+    positive: int  # 0 or 1
+
+    def picks_second(self, scores: Array, probabilities: Floats) -> Array:
+        if self.method == "predict_proba":
+            responses = probabilities[:, self.positive]
+        else:
+            responses = scores if self.positive else -scores
+        return (responses >= self.value) == bool(self.positive)
 
 
 @dataclass(frozen=True)
 class StepRule:
-    """`labels[i]` up to and including `thresholds[i]`, and the last label above them all."""
+    """Segment i reaches up to and including `thresholds[i]`, and one more lies above them all.
+
+    The arrays have an entry for each segment, and last for a missing value.
+    """
 
     feature: Feature
     thresholds: tuple[float, ...]
-    labels: tuple[Any, ...]
-    missing_label: Any
-    rates: tuple[float, ...]  # the probability of the last class in each segment, and last of a gap
+    classes: tuple[Any, ...]
+    codes: Array  # into `classes`
+    scores: Floats  # as `decision_function` gives them
+    probabilities: Floats
+    has_real_rates: bool
+
+    @property
+    def labels(self) -> list[Any]:
+        return [self.classes[code] for code in self.codes]
+
+    def under(self, threshold: Threshold) -> "StepRule":
+        is_second = threshold.picks_second(self.scores, self.probabilities)
+        return replace(self, codes=is_second.astype(np.intp))
 
 
 @dataclass(frozen=True)
 class LinearRule:
-    """`classes[1]` where the weighted features, and last the intercept, add up to more than 0."""
+    """`classes[1]` where the weighted features, and last the intercept, add up to enough."""
 
     features: tuple[Feature, ...]
     weights: tuple[float, ...]
     intercept: float
-    classes: tuple[Any, Any]
+    classes: tuple[Any, ...]
+    comparison: Literal[">", ">="] = ">"
+    cutoff: float = 0.0
+
+    def under(self, threshold: Threshold) -> "LinearRule":
+        if threshold.positive:
+            return replace(self, comparison=">=", cutoff=threshold.value)
+        return replace(self, comparison=">", cutoff=0.0 - threshold.value)
+
+
+class TrainingRows(NamedTuple):
+    """A card's training rows by their totals."""
+
+    totals: Ints
+    counts: Ints | None  # of each class; None if an old pickle lacks them
+    weighted_rates: Floats | None  # of the second class, if there were sample weights
 
 
 @dataclass(frozen=True)
@@ -92,10 +148,17 @@ class PointsRule:
     features: tuple[Feature, ...]  # the column of each condition
     conditions: tuple[Condition, ...]
     points: tuple[int, ...]
+    classes: tuple[Any, ...]
     cutoff: int
-    classes: tuple[Any, Any]
-    rates: dict[int, float]  # the probability of `classes[1]` at each total
-    is_weighted: bool = False  # whether the rates count rows by their weights
+    score_offset: float  # what `decision_function` adds to the total
+    totals: Ints  # every whole number from the lowest possible total to the highest
+    probabilities: Floats  # of each class at each of them; the second's rises
+    has_real_rates: bool
+    training: TrainingRows
+
+    def under(self, threshold: Threshold) -> "PointsRule":
+        is_second = threshold.picks_second(self.totals + self.score_offset, self.probabilities)
+        return replace(self, cutoff=int(self.totals[0] + np.count_nonzero(~is_second)))
 
 
 Rule: TypeAlias = StepRule | LinearRule | PointsRule

@@ -21,6 +21,7 @@ _UFUNCS: dict[str, np.ufunc] = {
     "at least": np.maximum,
     "at most": np.minimum,
 }
+NONE = float("nan")  # known by its identity: missing text that reaches a step as None
 _LARGEST = int(np.array(np.finfo(np.float64).max).view(np.int64))
 
 
@@ -85,7 +86,11 @@ class RawColumn:
     position: int
     name: str
     kind: Kind = "number"
-    may_be_boolean: bool = False  # the Pipeline's steps hide whether it was
+    seen_as: Kind | None = None  # in a sample of the raw table, if steps come before the classifier
+    may_be_boolean: bool = False  # the steps hide whether it was
+    may_be_time: bool = False  # or whether they made its numbers of dates or durations
+    has_namesake: bool = False  # another column's name differs from it at most in case
+    n_categories: int = 0  # that an encoder knows, and that SQL may have to name
 
 
 @dataclass(frozen=True)
@@ -134,7 +139,7 @@ class Lookup:
 class Source:
     """What the steps make of a raw column: a constant for some values, and `other` for the rest.
 
-    A constant is NaN for a gap, and None where a step raises.
+    A constant is NaN for a missing value, and None where a step raises.
     """
 
     column: RawColumn
@@ -160,10 +165,12 @@ class Source:
             other=self.other if isinstance(self.other, Formula) else function(self.other),
         )
 
-    def recoded(self, table: dict[Any, Any], gap: Any, rest: Any) -> "Source":
+    def recoded(self, table: dict[Any, Any], missing: Any, rest: Any) -> "Source":
         """After a step that looks values up in `table`. A formula as `rest` keeps the rest."""
         keeps = isinstance(rest, Formula)
-        source = self.mapped(lambda v: gap if is_missing(v) else table.get(v, v if keeps else rest))
+        source = self.mapped(
+            lambda v: missing if is_missing(v) else table.get(v, v if keeps else rest)
+        )
         if not isinstance(self.other, Formula):
             return source
         if table and self.other.operations:

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
+from skcv_theory._typing import Floats
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
 from skcv_theory.export.rounding import is_just_below_decimal
 from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
@@ -17,23 +19,68 @@ from skcv_theory.export.values import TIME_KINDS, Kind, in_microseconds, natural
 
 MAX_CONTESTANTS = 100  # each pair of classes is compared
 Branch = tuple[str, str]
+_WRITABLE = (str, Real, Decimal, np.bool_, time, UUID)  # beside dates and durations
 
 
-def rule_sql(raw: RawRule | Contest) -> str:
+def label_sql(raw: RawRule | Contest) -> str:
     if isinstance(raw, Contest):
         return _contest(raw)
     if isinstance(raw, RawSteps):
-        labels = raw.segments.mapped(lambda segment: _label(raw.labels[segment]))
+        labels = raw.segments.mapped(list(map(_label, raw.rule.labels)).__getitem__)
         return _case(*_branches(labels, always_null=True), indent="\n  ")
     negative, positive = map(_label, raw.rule.classes)
     if isinstance(raw, RawLinear):
-        score = _linear_score(raw)
-        return _case([(f"{score} > 0", positive), (f"{score} <= 0", negative)], None)
+        score, rule = _linear_score(raw), raw.rule
+        if math.isinf(rule.cutoff):  # a tuned threshold may be
+            return _case(
+                [(f"{score} IS NOT NULL", negative if rule.cutoff > 0 else positive)], None
+            )
+        limit = _double(rule.cutoff) if rule.cutoff else "0"
+        opposite = {">": "<=", ">=": "<"}[rule.comparison]
+        tests = f"{score} {rule.comparison} {limit}", f"{score} {opposite} {limit}"
+        return _case(list(zip(tests, (positive, negative), strict=True)), None)
     total, cutoff = _total(raw), raw.rule.cutoff
     if any(None in (a.missing, *a.cases.values(), *a.results) for a in raw.answers):
         branches = [(f"{total} >= {cutoff}", positive), (f"{total} < {cutoff}", negative)]
         return _case(branches, None, indent="\n  ")
     return _case([(f"{total} >= {cutoff}", positive)], negative, indent="\n  ")
+
+
+def score_sql(raw: RawRule | Contest, label: Any) -> str:
+    """`decision_function`, for the class `label`."""
+    if isinstance(raw, Contest):
+        return _score(raw.rules[raw.classes.index(label)])
+    code = raw.rule.classes.index(label)
+    if isinstance(raw, RawSteps) and raw.rule.scores.ndim == 2:
+        return _by_segment(raw, raw.rule.scores[:, code])
+    return _score(raw) if code else f"-({_score(raw)})"
+
+
+def probability_sql(raw: RawRule | Contest, label: Any) -> str:
+    """The column of `predict_proba` for the class `label`."""
+    if not isinstance(raw, Contest):
+        return _probability(raw, raw.rule.classes.index(label))
+    shares = [_probability(rule, 1) for rule in raw.rules]
+    own, total = shares[raw.classes.index(label)], "\n  + ".join(shares)
+    return _case([(f"{total} = 0", "0e0")], f"{own} / ({total})", indent="\n  ")
+
+
+def _probability(raw: RawRule, code: int) -> str:
+    if isinstance(raw, RawLinear):
+        raise NotExportable("SparsePerceptron has no probabilities. Use output='score'.")
+    if not raw.rule.has_real_rates:
+        raise NotExportable(
+            "This model was stored by an earlier release, whose probabilities include the class "
+            "weights or min_recall, and are not real rates. Fit it again."
+        )
+    if isinstance(raw, RawSteps):
+        return _by_segment(raw, raw.rule.probabilities[:, code])
+    possible = {0}
+    for points in raw.rule.points:
+        possible |= {total + points for total in possible}
+    pairs = zip(raw.rule.totals.tolist(), raw.rule.probabilities[:, code].tolist(), strict=True)
+    lines = [f"\n  WHEN {total} THEN {_double(p)}" for total, p in pairs if total in possible]
+    return f"CAST(CASE {_total(raw)}{''.join(lines)}\nEND AS DOUBLE PRECISION)"
 
 
 def _contest(contest: Contest) -> str:
@@ -53,10 +100,15 @@ def _contest(contest: Contest) -> str:
 
 def _score(raw: RawRule) -> str:
     if isinstance(raw, RawSteps):
-        return _doubles(raw.segments.mapped(lambda segment: raw.rates[segment]))
+        return _by_segment(raw, raw.rule.scores)
     if isinstance(raw, RawLinear):
         return _linear_score(raw)
-    return f"{_total(raw)} - ({raw.rule.cutoff})"
+    offset = raw.rule.score_offset
+    return f"CAST({_total(raw)} AS DOUBLE PRECISION) {'-' if offset < 0 else '+'} {abs(offset)}"
+
+
+def _by_segment(raw: RawSteps, numbers: Floats) -> str:
+    return _doubles(raw.segments.mapped(numbers.tolist().__getitem__))
 
 
 def _total(raw: RawPoints) -> str:
@@ -151,6 +203,12 @@ def _among(column: RawColumn, values: list[Any]) -> str:
         return " OR ".join(
             f"{name} = {last} OR {name} > {before} AND {name} <= {last}" for before, last in ends
         )
+    for value in values:
+        if not isinstance(value, _WRITABLE) or value in (math.inf, -math.inf):
+            raise NotExportable(
+                f"Column {column.name!r} has a category of type {type(value).__name__} that "
+                "standard SQL cannot write. Convert the column to text, and fit again."
+            )
     if all(isinstance(value, Real) and not isinstance(value, bool) for value in values) and (
         column.may_be_boolean or not all(isinstance(value, Integral) for value in values)
     ):
@@ -201,6 +259,16 @@ def _label(label: Any) -> str:
 
 
 def _name(column: RawColumn) -> str:
+    if column.has_namesake:
+        raise NotExportable(
+            f"Two columns are named {column.name!r}, but for case, and SQLite and DuckDB would "
+            "take them for one. Give the database's own names as feature_names."
+        )
+    if column.may_be_time:
+        raise NotExportable(
+            f"Column {column.name!r} has numbers like those that scikit-learn's steps make of "
+            "dates and durations. Pass some rows of the raw table as X, to show its type."
+        )
     return _quoted(column.name, '"')
 
 

@@ -73,7 +73,7 @@ def sum_text(terms: list[Term], rounder: Rounder) -> str:
 
 
 def _factor(source: Source, rounder: Rounder) -> str:
-    """The raw column, with its limits and with what stands in for its gaps."""
+    """The raw column, with its limits and with what stands in for its missing values."""
     slope, offset, low, high = source.other.line()
 
     def shown(number: float) -> str:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Array
+from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.pages import Page, TextTable
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.phrases import all_values, digits_for_cuts, present_values
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
 from skcv_theory.export.rounding import DEFAULT_DIGITS, Rounder
-from skcv_theory.export.rules import Condition
+from skcv_theory.export.rules import Condition, PointsRule
 from skcv_theory.export.sources import RawColumn
 from skcv_theory.export.terms import digits_for_weights, linear_terms, sum_text
 from skcv_theory.export.values import TIME_KINDS, number_text, value_text
@@ -45,13 +45,15 @@ def rule_page(
     if isinstance(raw, Contest):
         page = _contest(raw, rounder, sample)
     elif isinstance(raw, RawSteps):
-        page = [_steps(raw, [_label(label) for label in raw.labels], rounder, sample)]
+        page = [_steps(raw, list(map(_label, raw.rule.labels)), rounder, sample)]
     elif isinstance(raw, RawLinear):
         page = _linear(raw, rounder, sample, wide)
     else:
         page = _card(raw, rounder, sample)
     if any(_has_brackets(rule) for rule in rules):
         page.append(_BRACKETS)
+    if names := dict.fromkeys(value_text(c.name) for c in raw.columns if c.may_be_time):
+        page.append(f"(Dates or durations in {', '.join(names)} would appear as counts of ticks.)")
     if rounder.has_rounded:
         page.append(
             f"(Rounded to {rounder.digits} digit{'s' * (rounder.digits > 1)}, so a row near a "
@@ -97,13 +99,16 @@ def _steps(
 def _linear(raw: RawLinear, rounder: Rounder, sample: Sample | None, wide: bool) -> Page:
     terms = linear_terms(raw, rounder)
     negative, positive = raw.rule.classes
+    cutoff = value_text(rounder(raw.rule.cutoff))
     if not wide:
         rows = [[number_text(rounder(t.weight)), t.factor or "1"] for t in terms]
+        enough = f"{'above' if raw.rule.comparison == '>' else 'at least'} {cutoff}"
         verdict = (
-            f"Predict {_label(positive)} if the sum is above 0, and otherwise {_label(negative)}."
+            f"Predict {_label(positive)} if the sum is {enough}, and otherwise {_label(negative)}."
         )
         return [TextTable(["weight", "times"], rows, "><"), verdict]
-    rows = [[f"if {sum_text(terms, rounder)} > 0", _label(positive)], ["else", _label(negative)]]
+    test = f"if {sum_text(terms, rounder)} {raw.rule.comparison} {cutoff}"
+    rows = [[test, _label(positive)], ["else", _label(negative)]]
     table = TextTable(["if", "predict"], rows, "<<", "{}: {}")
     return [_counted(table, [positive, negative], sample.predictions if sample else [], sample)]
 
@@ -111,23 +116,84 @@ def _linear(raw: RawLinear, rounder: Rounder, sample: Sample | None, wide: bool)
 def _card(raw: RawPoints, rounder: Rounder, sample: Sample | None) -> Page:
     rule = raw.rule
     negative, positive = map(_label, rule.classes)
-    found = _totals(raw, sample) if sample else []
-    totals = sorted({*rule.rates, *found})
-    rows = [
-        [str(total), positive if total >= rule.cutoff else negative, *_rates(rule.rates.get(total))]
-        for total in totals
-    ]
-    rate = "weighted rate" if rule.is_weighted else "rate"
-    rates = TextTable(
-        ["total", "predict", f"{rate} of {negative}", f"{rate} of {positive}"], rows, "><>>"
-    )
-    return [
+    page: Page = [
         "Add up the points of the conditions that hold.",
         _points(raw, rounder),
+        *_missing_values(raw),
         "",
         f"Predict {positive} if the total is {rule.cutoff} or more, and otherwise {negative}.",
-        _counted(rates, totals, found, sample),
+        *_training_rows(rule),
     ]
+    return page if sample is None else [*page, "", *_given_rows(raw, sample)]
+
+
+def _missing_values(raw: RawPoints) -> list[str]:
+    """What they earn. Where a step refuses them, there is no total."""
+    answers = [answers.missing for answers in raw.answers]
+    if not any(answer is not None for answer in answers):
+        return []
+    line = f"A missing value earns no points{', unless a line names it' * any(answers)}."
+    if None in answers:
+        return [line]
+    total = sum(points for points, holds in zip(raw.rule.points, answers, strict=True) if holds)
+    return [f"{line} A row with every value missing totals {total}: {_verdict(raw.rule, total)}."]
+
+
+def _training_rows(rule: PointsRule) -> Page:
+    totals, counts, weighted_rates = rule.training
+    columns = {}
+    if counts is not None:
+        columns = _rows_and_rates(rule, counts, weighted_rates)
+        title = f"The {counts.sum():,} training rows:"
+    elif rule.has_real_rates:
+        title = "This card was stored by an earlier release, which kept no counts of training rows."
+    else:
+        title = (
+            "This card was stored by an earlier release, whose probabilities include the class "
+            "weights. For real rates, fit it again or call risk_table."
+        )
+    if rule.has_real_rates:
+        columns["probability"] = _percents(rule.probabilities[totals - rule.totals[0], 1])
+    return [title, _by_total(rule, totals, columns)]
+
+
+def _given_rows(raw: RawPoints, sample: Sample) -> Page:
+    rule = raw.rule
+    if strangers := [label for label in sample.classes if label not in rule.classes]:
+        raise ValueError(f"y has labels that the card does not know: {strangers[:10]}.")
+    by_row = np.zeros(len(sample.labels), dtype=np.int64)
+    for answers, points in zip(raw.answers, rule.points, strict=True):
+        by_row += points * np.array(answers.on(sample.read(answers.column)), dtype=bool)
+    found, totals = Counter(zip(by_row.tolist(), sample.labels, strict=True)), np.unique(by_row)
+    counts = np.array([[found[total, label] for label in rule.classes] for total in totals])
+    table = _by_total(rule, totals, _rows_and_rates(rule, counts, None))
+    return [f"The {len(by_row):,} rows given as X:", table]
+
+
+def _rows_and_rates(
+    rule: PointsRule, counts: Ints, weighted_rates: Floats | None
+) -> dict[str, list[str]]:
+    names = list(map(_label, rule.classes))
+    columns = {f"rows of {n}": list(map(str, c)) for n, c in zip(names, counts.T, strict=True)}
+    if weighted_rates is not None:
+        return columns | {f"weighted rate of {names[1]}": _percents(weighted_rates)}
+    return columns | {f"rate of {names[1]}": _percents(counts[:, 1] / counts.sum(axis=1))}
+
+
+def _by_total(rule: PointsRule, totals: Ints, columns: dict[str, list[str]]) -> TextTable:
+    rows = [
+        [str(total), _verdict(rule, total), *cells]
+        for total, *cells in zip(totals.tolist(), *columns.values(), strict=True)
+    ]
+    return TextTable(["total", "predict", *columns], rows, "><" + ">" * len(columns))
+
+
+def _verdict(rule: PointsRule, total: int) -> str:
+    return _label(rule.classes[total >= rule.cutoff])
+
+
+def _percents(rates: Floats) -> list[str]:
+    return [f"{rate:.1%}" for rate in rates]
 
 
 def _points(raw: RawPoints, rounder: Rounder) -> TextTable:
@@ -138,27 +204,16 @@ def _points(raw: RawPoints, rounder: Rounder) -> TextTable:
     return TextTable(["points", "condition"], rows, "><")
 
 
-def _totals(raw: RawPoints, sample: Sample) -> list[int]:
-    totals = np.zeros(len(sample.labels), dtype=np.int64)
-    for answers, points in zip(raw.answers, raw.rule.points, strict=True):
-        totals += points * np.array(answers.on(sample.read(answers.column)), dtype=bool)
-    return totals.tolist()
-
-
-def _rates(rate: float | None) -> list[str]:
-    return ["", ""] if rate is None else [f"{1 - rate:.1%}", f"{rate:.1%}"]
-
-
 def _contest(contest: Contest, rounder: Rounder, sample: Sample | None) -> Page:
     page: Page = ["Predict the class with the highest score, and of equal ones the first."]
     for label, raw in zip(map(_label, contest.classes), contest.rules, strict=True):
         if isinstance(raw, RawLinear):
             page.append(f"score of {label}: {sum_text(linear_terms(raw, rounder), rounder)}")
         elif isinstance(raw, RawSteps):
-            scores = [number_text(rounder(rate)) for rate in raw.rates]
+            scores = [number_text(rounder(score)) for score in raw.rule.scores.tolist()]
             page += ["", f"score of {label}:", _steps(raw, scores, rounder, None)]
         else:
-            start = f"score of {label}: {-raw.rule.cutoff}, plus the points of what holds"
+            start = f"score of {label}: {raw.rule.score_offset}, plus the points of what holds"
             page += ["", start, _points(raw, rounder)]
     if sample is not None:
         table = TextTable(["predicted"], [[_label(label)] for label in contest.classes], "<")

@@ -25,7 +25,7 @@ from skcv_theory._typing import Estimator
 from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.encoders import encoded, one_hot_input
-from skcv_theory.export.sources import Formula, NotExportable, Operation, Source
+from skcv_theory.export.sources import NONE, Formula, NotExportable, Operation, Source
 
 Inputs = Callable[[int], Source]  # the source of each column that a step receives
 
@@ -144,16 +144,27 @@ def _imputer(step: Estimator, inputs: Inputs, j: int) -> Source:
     if j >= len(kept):
         return _indicator(step.indicator_, inputs, j - len(kept))
     fill = math.nan if is_missing(fills[kept[j]]) else fills[kept[j]]
+    source = inputs(kept[j])
+    if _marks_missing(step, source):
+        return source.recoded({}, fill, Formula())
     if is_missing(step.missing_values):
-        return inputs(kept[j]).recoded({}, fill, Formula())
-    return inputs(kept[j]).recoded({step.missing_values: fill}, math.nan, Formula())
+        return source
+    unfilled = NONE if source.missing is NONE else math.nan
+    return source.recoded({step.missing_values: fill}, unfilled, Formula())
 
 
 def _indicator(step: Estimator, inputs: Inputs, j: int) -> Source:
     source = inputs(int(step.features_[j]))
     if is_missing(step.missing_values):
-        return source.recoded({}, 1.0, 0.0)
+        return source.recoded({}, float(_marks_missing(step, source)), 0.0)
     return source.recoded({step.missing_values: 1.0}, 0.0, 0.0)
+
+
+def _marks_missing(imputer: Estimator, source: Source) -> bool:
+    """Whether it acts on the source's missing values. Among text, one for NaN lets None pass."""
+    if source.missing is NONE and getattr(imputer, "strategy", None) not in ("mean", "median"):
+        return imputer.missing_values is None
+    return is_missing(imputer.missing_values)
 
 
 def _one_hot(step: Estimator, inputs: Inputs, j: int) -> Source:

@@ -22,7 +22,18 @@ class Display(ABC):
         return f"<{type(self).__name__}, {state}>"
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure."""
+        """Draw what the display holds.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        self : Display
+            The display, with `ax_` and `figure_`.
+        """
         if ax is None:
             pyplot = import_extra("matplotlib.pyplot", "plot")
             _, ax = pyplot.subplots(figsize=(7.5, 4.8), layout="constrained")

@@ -50,7 +50,22 @@ class ScorecardDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Estimator, X: Table, y: Column, *, ax: Any = None) -> Self:
-        """Draw a fitted card on any labelled rows: bare, ending a Pipeline, or from a selector."""
+        """Draw a fitted card on any labelled rows.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `ScorecardClassifier`: bare, ending a Pipeline, or chosen by a selector.
+        X, y : table and labels
+            The rows to count.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        display : ScorecardDisplay
+            The drawn display.
+        """
         check_is_fitted(estimator)
         *steps, model = unwrapped(estimator)
         if not isinstance(model, ScorecardClassifier):

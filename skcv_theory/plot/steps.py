@@ -1,5 +1,6 @@
 """A step function over its data."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,11 +9,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.extras import import_extra
-from skcv_theory._utils.failures import attempt
 from skcv_theory.classifiers.interval import IntervalClassifier
+from skcv_theory.export.columns import input_names
 from skcv_theory.export.models import raw_rule, unwrapped
-from skcv_theory.export.names import input_names
 from skcv_theory.export.raw_rules import RawSteps
+from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.values import value_text
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display, plain
@@ -53,6 +54,20 @@ class StepFunctionDisplay(Display):
         """Draw a fitted `IntervalClassifier`: bare, ending a Pipeline, or chosen by a selector.
 
         The axis is in raw units if the Pipeline's steps only select, scale and fill the column.
+
+        Parameters
+        ----------
+        estimator : estimator
+            The fitted model.
+        X, y : table and labels
+            The rows to draw.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        display : StepFunctionDisplay
+            The drawn display.
         """
         check_is_fitted(estimator)
         check_consistent_length(X, y)
@@ -61,11 +76,13 @@ class StepFunctionDisplay(Display):
             raise TypeError(
                 f"This display needs an IntervalClassifier; got {type(model).__name__}."
             )
-        raw = attempt(lambda: raw_rule(estimator)) if steps else None
+        raw = None
+        with suppress(NotExportable):
+            raw = raw_rule(estimator, X=X) if steps else None
         if isinstance(raw, RawSteps) and raw.segments.cuts and not raw.segments.cases:
             estimator.predict(X)  # which checks the table
-            lookup, labels = raw.segments, np.array(raw.labels)
-            x = model._raw_values(X, getattr(steps[0], "feature_names_in_", None), lookup.column)
+            lookup, labels = raw.segments, np.array(raw.rule.labels)
+            x = model._raw_values(X, steps[0], lookup.column)
             cuts, name = np.array(lookup.cuts), lookup.column.name
             labels, on_missing = labels[list(lookup.results)], labels[lookup.missing]
         else:

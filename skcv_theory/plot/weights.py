@@ -11,10 +11,11 @@ from sklearn.preprocessing import StandardScaler
 
 from skcv_theory._typing import Column, Estimator, Floats, Table
 from skcv_theory.certificates.wording import one_line
-from skcv_theory.classifiers._limits import Limits
+from skcv_theory.classifiers._constraints import Constraints
+from skcv_theory.classifiers._tables import as_table
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
+from skcv_theory.export.columns import input_names
 from skcv_theory.export.models import unwrapped
-from skcv_theory.export.names import input_names
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import Display
 
@@ -57,6 +58,22 @@ class WeightPathDisplay(Display):
         """Fit the path of a `SparsePerceptron` up to its `max_nonzero`, and draw it.
 
         It may end a Pipeline, or be a selector's choice. Copies of all steps are fitted on `X`.
+
+        Parameters
+        ----------
+        estimator : estimator
+            The model. Only a selector must be fitted.
+        X, y : table and labels
+            The rows to fit on.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row in the perceptron's fit.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        display : WeightPathDisplay
+            The drawn display.
         """
         *steps, perceptron = unwrapped(estimator)
         if not isinstance(perceptron, SparsePerceptron):
@@ -65,7 +82,7 @@ class WeightPathDisplay(Display):
                 f"fitted selector; got {type(perceptron).__name__}."
             )
         X, y, names = _prepared([clone(step) for step in steps], X, y)
-        limits = Limits.of(perceptron.include, None, X if hasattr(X, "shape") else np.asarray(X))
+        limits = Constraints.of(perceptron.include, None, as_table(X))
         limits.check_room("max_nonzero", perceptron.max_nonzero)
         sizes = range(limits.smallest_size, min(perceptron.max_nonzero, np.shape(X)[1]) + 1)
         path = perceptron.fit_path(X, y, sizes, sample_weight=sample_weight)

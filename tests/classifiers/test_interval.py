@@ -68,7 +68,9 @@ def test_a_path_equals_separate_fits_on_new_rows(seed):
     totals = path.on(X_new).total_loss(lambda predictions: predictions != y_new)
     assert_array_equal(totals, [np.sum(predictions != y_new) for predictions in separate])
     assert_array_equal([path.on(X_new).get(i) for i in range(len(separate))], separate)
-    for index, method in product(range(len(separate)), ["predict", "predict_proba"]):
+    for index, method in product(
+        range(len(separate)), ["predict", "predict_proba", "decision_function"]
+    ):
         model = path.model(index)
         answers = path.on(X_new).of_winner(index, model, method)
         assert_array_equal(answers, getattr(model, method)(X_new))
@@ -138,6 +140,37 @@ def test_class_weights_are_sample_weights():
     assert_array_equal(by_class.thresholds_, IntervalClassifier(6).fit(X, y, 1 + 2 * y).thresholds_)
     balanced = IntervalClassifier(1, class_weight="balanced").fit(X, y)
     assert balanced.training_error_ == 0.5
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "params", [{"class_weight": "balanced"}, {"class_weight": {1: 0}}, {"min_recall": {1: 0.9}}]
+)
+def test_probabilities_are_real_rates_and_scores_agree_with_predict(seed, params):
+    X, y, weights = random_problem(seed, n_rows=80, n_values=12, n_columns=2)
+    model = IntervalClassifier(4, **params)
+    model.fit(sparse.csr_array(X) if seed % 4 == 0 else X, y, weights)
+    x = X[:, model.feature_]
+    segments = np.where(np.isnan(x), -1, np.searchsorted(model.thresholds_, x))
+    for segment in np.unique(segments[weights > 0]):
+        rows = segments == segment
+        rates = np.bincount(y[rows], weights[rows], len(model.classes_)) / weights[rows].sum()
+        assert_allclose(model.predict_proba(X[rows])[0], rates)
+    X = np.vstack([X, [np.nan, np.nan]])
+    scores = model.decision_function(X)
+    assert_array_equal(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"max_segments": 1}, {"max_segments": 3}, {"max_segments": 1, "min_samples_segment": 9}],
+)
+def test_many_rows_of_many_classes(params):
+    X, y = column(range(130_000)), np.arange(130_000) % 1000
+    y[50_000:50_100] = 7
+    model = IntervalClassifier(**params).fit(X, y)
+    assert model.predict([[50_050]]) == 7
+    assert model.training_error_ == pytest.approx(1 - model.score(X, y))
 
 
 def test_tiny_weights_still_count():
@@ -236,7 +269,7 @@ def test_dates_at_any_resolution(unit):
 def test_an_old_model_of_dates_predicts_with_a_warning():
     days = np.arange(4).astype("M8[D]")[:, None]
     model = IntervalClassifier().fit(days.astype(int), [0, 0, 1, 1])
-    del model._feature
+    model._feature = None
     with pytest.warns(UserWarning, match="Fit it again"):
         assert_array_equal(model.predict(days), [0, 0, 1, 1])
 

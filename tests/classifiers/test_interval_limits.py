@@ -33,7 +33,9 @@ def assert_limits_are_kept(model, X, y, weights):
         assert found >= share - 1e-12
     segments = np.searchsorted(model.thresholds_, x[~np.isnan(x)])
     assert np.bincount(segments, minlength=model.n_segments_).min() >= model.min_samples_segment
-    assert_array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], predictions)
+    scores = model.decision_function(X)
+    codes = 1 * (scores > 0) if scores.ndim == 1 else scores.argmax(axis=1)
+    assert_array_equal(model.classes_[codes], predictions)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert np.average(predictions != y, weights=weights) == pytest.approx(model.training_error_)
 

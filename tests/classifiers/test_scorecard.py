@@ -8,11 +8,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.isotonic import isotonic_regression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skcv_theory import HoldoutComplexitySelector, PenalizedComplexitySelector, holdout_bound
-from skcv_theory.classifiers._scorecards.conditions import offers_of, roundest_between
-from skcv_theory.classifiers._tables import read_column
+from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of, roundest_between
+from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 
 
@@ -32,9 +33,10 @@ def loans():
     return X, np.where(np.sum(facts, axis=0) + rng.normal(0, 0.4, n) > 2.5, "good", "bad")
 
 
-def offered(values, max_thresholds=9):
-    column = read_column(pd.DataFrame({"x": values}), 0)
-    bins, offers = offers_of(column, np.ones(len(values), dtype=np.int64), max_thresholds)
+def offered(values, max_thresholds=9, min_rows=1):
+    column = read_column(as_table(pd.DataFrame({"x": values})), 0)
+    ones = np.ones(len(values), dtype=np.int64)
+    bins, offers = offers_of(column, ones, ones, Granularity(max_thresholds, min_rows))
     conditions = [offer.condition(column) for offer in offers]
     for offer, condition in zip(offers, conditions, strict=True):
         assert (condition.holds(column.values) == (offer.low <= bins) & (bins < offer.high)).all()
@@ -84,7 +86,7 @@ def test_the_container_does_not_matter(loans, convert):
     np.testing.assert_array_equal(model.predict_proba(convert(X)), expected.predict_proba(X))
 
 
-def test_new_categories_and_new_gaps_earn_no_points():
+def test_new_categories_and_new_missing_values_earn_no_points():
     X = pd.DataFrame({"job": ["a", "a", "a", "b"] * 2, "age": [20] * 4 + [50] * 4})
     model = ScorecardClassifier().fit(X, (X.job == "b") | (X.age == 20))
     assert list(map(str, model.conditions_)) == ["job is b", "age <= 20"]
@@ -179,6 +181,86 @@ def test_probabilities_are_the_training_rates():
     assert "False" in empty.to_text()
 
 
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 9}, {False: 0.1}])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_class_weights_move_the_decision_and_not_the_rates(class_weight, is_weighted):
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(0, 2, (2000, 3)), rng.integers(4, size=2000) if is_weighted else None
+    y = rng.random(2000) < 0.02 + 0.06 * X.sum(axis=1)
+    model = ScorecardClassifier(3, class_weight=class_weight).fit(X, y, weights)
+    totals, counted = model.decision_function(X), np.ones(2000) if weights is None else weights
+    rows = [totals == total for total in np.unique(totals)]
+    rates = [np.average(y[at], weights=counted[at]) for at in rows]
+    pooled = isotonic_regression(rates, sample_weight=[counted[at].sum() for at in rows])
+    assert [model.predict_proba(X[at])[0, 1] for at in rows] == pytest.approx(pooled, abs=1e-3)
+    assert model.counts_.tolist() == [np.bincount(y[at & (counted > 0)]).tolist() for at in rows]
+    assert all(f"{rate:.1%}" in model.to_text() for rate in rates)
+    assert max(rates) < 0.5 < 2 * model.predict(X).mean()
+
+
+@pytest.mark.parametrize("n_rows", [30, 300])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("convert", [lambda X: X, lambda X: X.astype("category"), pl.from_pandas])
+def test_no_card_names_a_person(n_rows, class_weight, convert):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"email": [f"p{row // 2}@example.com" for row in range(n_rows)]})
+    X["town"] = rng.choice(["a", "b", "c"], n_rows)
+    y = (X.town == "a") != (rng.random(n_rows // 2) < 0.2).repeat(2)
+    model = ScorecardClassifier(class_weight=class_weight, effort=0.05)
+    for weights in None, rng.uniform(100, 900, n_rows):
+        model.fit(convert(X), y, weights)
+        assert "@" not in model.to_sql() + model.to_text()
+        assert b"@example" not in pickle.dumps([model, model.fit_path(convert(X), y)])
+    assert "@" in model.set_params(min_samples_condition=1).fit(convert(X), y).to_sql()
+
+
+def test_every_condition_holds_and_fails_for_ten_rows():
+    rng = np.random.default_rng(0)
+    for share in [0.002, 0.01, 0.02, 0.03, 0.5, 0.98, 0.99]:
+        is_odd = rng.random(500) < share
+        numbers = rng.normal(size=500)
+        for values in [
+            is_odd,
+            np.where(is_odd, "a", "b"),
+            np.where(is_odd, np.nan, numbers),
+            np.where(is_odd, numbers, 0),
+        ]:
+            column = read_column(as_table(pd.DataFrame({"x": values})), 0)
+            counts = [c.holds(column.values).sum() for c in offered(values, min_rows=None)]
+            assert all(10 <= count <= 490 for count in counts)
+            assert counts or share != 0.5
+
+
+@pytest.mark.parametrize("code", [-999, 0.5, 999])
+@pytest.mark.parametrize("n_rows", [200, 3000])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_value_that_many_rows_hold_gets_thresholds_around_it(code, n_rows, decimals):
+    x = np.random.default_rng(0).uniform(-4, 4, n_rows).round(decimals) + 0.01
+    y = np.arange(n_rows) % 25 == 0
+    X = np.where(y, code, x)[:, None]
+    assert ScorecardClassifier(2).fit(X, y).predict(X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        (lambda x: x.astype(str), lambda x: x),
+        (lambda x: x, lambda x: x.astype(str)),
+        (lambda x: x.astype("category"), lambda x: x.astype(str)),
+        (lambda x: x.astype(str).astype("category"), lambda x: x.astype(float)),
+        (lambda x: x.astype(str), lambda x: x.astype(str).map(str.encode)),
+        (lambda x: x == 2, lambda x: (x == 2).astype(str)),
+    ],
+)
+def test_codes_that_change_their_type_are_refused_by_name(fitted, given):
+    codes = pd.Series([1, 2, 3] * 20, name="ward")
+    model = ScorecardClassifier().fit(fitted(codes).to_frame(), codes == 2)
+    with pytest.raises(ValueError, match=r"column 'ward': It holds \w+, and held \w+ in fit"):
+        model.predict(given(codes).to_frame())
+    for empty in [None], [np.nan]:
+        assert len(model.predict(pd.DataFrame({"ward": empty}))) == 1
+
+
 def test_a_missing_value_is_not_bound_by_a_sign():
     X = np.array([[1], [2], [3], [np.nan]])
     for sign, label in [(1, 1), (1, 0), (-1, 1), (-1, 0)]:
@@ -193,6 +275,7 @@ def test_a_missing_value_is_not_bound_by_a_sign():
         ({"max_conditions": 101}, "from 1 to 100"),
         ({"max_points": 2.5}, "max_points must"),
         ({"max_thresholds": 0}, "max_thresholds must"),
+        ({"min_samples_condition": 0}, "min_samples_condition must"),
         ({"effort": 0}, "effort must"),
         ({"max_time": -1}, "max_time must"),
         ({"signs": {"job": 1}}, "column 'job', which holds text"),
@@ -216,8 +299,8 @@ def test_tables_that_would_explode_are_refused():
         ValueError, match=r"'customer' has 20,000 different values.* limit is 1,000"
     ):
         ScorecardClassifier().fit(X.assign(customer="C" + X.age.astype(str)), y)
-    with pytest.raises(ValueError, match=r"limit is 20,000\. Column 'a' gives the most, 10,000"):
-        ScorecardClassifier(max_thresholds=10_000).fit((X % 5).assign(a=X.age, b=X.age), y)
+    with pytest.raises(ValueError, match=r"limit is 20,000\. Column 'a' gives the most, 9,99"):
+        ScorecardClassifier(max_thresholds=10_000).fit((X % 5).assign(a=X.age, b=X.age, c=X.age), y)
     with pytest.raises(ValueError, match="limit for a sparse matrix"):
         ScorecardClassifier().fit(sparse.csr_array((20_000, 20_000)), y)
     with pytest.raises(TypeError, match="column 'tags'"):

@@ -31,7 +31,7 @@ def rank(model, X, y, weights):
 
 
 def card_of(model):
-    return model.conditions_, model.points_.tolist(), model.threshold_, model.rates_.tolist()
+    return model.conditions_, model.points_.tolist(), model.threshold_, model.totals_.tolist()
 
 
 def noisy_rows(n_rows=300, n_columns=6, seed=0):
@@ -56,7 +56,7 @@ def assert_keeps_limits(model, X):
 def test_one_and_two_conditions_equal_brute_force(size, with_limits):
     for seed in range(45):
         X, y, weights, params = random_case(seed, size, with_limits)
-        model = ScorecardClassifier(size, **params).fit(X, y, weights)
+        model = ScorecardClassifier(size, min_samples_condition=1, **params).fit(X, y, weights)
         best = best_card(X, y, weights, size, **params)
         assert rank(model, X, y, weights) == best
         assert model.optimal_
@@ -132,7 +132,9 @@ def test_row_order_repeats_and_the_scale_of_weights_change_nothing():
     weights = rng.integers(0, 4, len(y))
     expected = card_of(model.fit(X, y, weights))
     repeated = rng.permutation(np.repeat(np.arange(len(y)), weights))
+    rates = model.rates_
     assert card_of(model.fit(X[repeated], y[repeated])) == expected
+    assert model.rates_.tolist() == rates.tolist()
     assert card_of(model.fit(X[repeated.repeat(2)], y[repeated.repeat(2)])) == expected
     assert card_of(model.fit(X, y, weights * 0.1)) == expected
     assert card_of(model.fit(X, y)) != expected

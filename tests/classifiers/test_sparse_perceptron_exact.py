@@ -9,6 +9,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
+from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces import arrangement
 from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.grids import read_grid
@@ -18,7 +19,6 @@ from skcv_theory.classifiers._halfspaces.proof import Prover
 from skcv_theory.classifiers._halfspaces.proof_kernels import monotone_may_beat
 from skcv_theory.classifiers._halfspaces.rows import MergedRows
 from skcv_theory.classifiers._halfspaces.workers import Workers
-from skcv_theory.classifiers._limits import Limits
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
 from skcv_theory.datasets import make_sparse_teacher
 from tests.classifiers.halfspace_oracle import fewest_errors
@@ -46,7 +46,10 @@ def errors_of(model, X, y, weights):
 
 def prove_unaided(X, y, weights, size, fit_intercept, include=None, signs=None):
     """The proved count and that of the rule found, with no search to start from."""
-    rows, limits = MergedRows.merge(X, y == 1, weights, fit_intercept), Limits.of(include, signs, X)
+    rows, limits = (
+        MergedRows.merge(X, y == 1, weights, fit_intercept),
+        Constraints.of(include, signs, X),
+    )
     prover = Prover(rows, Columns.describe(rows, limits), Workers(1, None), math.inf)
     rule, fewest = prover.prove(size, with_included(rows, limits, rows.best_constant()))
     unit = weights.sum() // rows.total_weight
@@ -131,7 +134,7 @@ def test_the_bounds_on_sparse_pairs_never_hide_a_better_rule(seed):
     X = rng.integers(-1, 3, (24, 6)) * (rng.random((24, 6)) < 0.3) + 7.0 * (seed == 0)
     y, weights = rng.integers(2, size=24), rng.integers(1, 4, 24) + 2**55 * (seed == 1)
     rows = MergedRows.merge(X, y == 1, weights, True)
-    bounds = PairBounds(rows, Columns.describe(rows, Limits.of(None, None, X)))
+    bounds = PairBounds(rows, Columns.describe(rows, Constraints.of(None, None, X)))
     assert len(bounds.sparse_slots) > 2
     for pair in combinations(bounds.sparse_slots, 2):
         avoidable = fewest_errors(X[:, pair], y, 2, weights) - rows.unavoidable_errors
@@ -149,7 +152,7 @@ def test_the_bound_on_bins_of_many_rows_spares_a_pair_that_a_rule_shows_to_be_go
     y = predicted ^ (rng.random(1500) < 0.02 * (seed // 9))
     signs = dict(enumerate(np.sign(coef).astype(int).tolist())) if seed % 2 else None
     rows = MergedRows.merge(X, y, None, True)
-    bounds = PairBounds(rows, Columns.describe(rows, Limits.of(None, signs, X)))
+    bounds = PairBounds(rows, Columns.describe(rows, Constraints.of(None, signs, X)))
     assert bounds.may_beat(0, 1, (predicted != y).sum() + 1)
     assert not bounds._cells_may_beat(0 if abs(coef[0]) < abs(coef[1]) else 1, 2, 50)
 

@@ -1,3 +1,5 @@
+import io
+import pickle
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -8,7 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skcv_theory.classifiers._tables import column_position, read_column
+from skcv_theory import IntervalClassifier, ScorecardClassifier, SparsePerceptron
+from skcv_theory.classifiers import _tables
+from skcv_theory.classifiers._tables import as_table, column_position
 from skcv_theory.classifiers._targets import check_two_classes, read_targets
 from skcv_theory.export.values import as_number, natural
 
@@ -23,6 +27,10 @@ CELLS = {
     "duration": [[timedelta(days=1), None, timedelta(seconds=-1.5)]],
     "category": [["a", None, "b"]],
 }
+
+
+def read_column(X, position, **options):
+    return _tables.read_column(as_table(X), position, **options)
 
 
 def arrow_table(cells):
@@ -69,7 +77,7 @@ def test_zones_are_one_clock():
 def test_categories_of_numbers_can_be_either():
     table = pd.DataFrame({"a": pd.Categorical([3, None, 1])})
     assert read_column(table, 0).values.tolist() == [3, None, 1]
-    assert_array_equal(read_column(table, 0, categories=False).values, [3, np.nan, 1])
+    assert_array_equal(read_column(table, 0, parses_text=True).values, [3, np.nan, 1])
     assert read_column(table.astype(float), 0, fitted="category").values.tolist() == [3, None, 1]
 
 
@@ -93,9 +101,9 @@ def test_values_that_would_merge_are_refused_by_name(table):
 
 
 def test_integers_are_positions():
-    assert column_position("feature", 1, pd.DataFrame([[0, 0]])) == 1
+    assert column_position("feature", 1, as_table(pd.DataFrame([[0, 0]]))) == 1
     with pytest.warns(UserWarning, match="positions.*1 means the column named 0"):
-        assert column_position("feature", 1, pd.DataFrame([[0, 0]], columns=[1, 0])) == 1
+        assert column_position("feature", 1, as_table(pd.DataFrame([[0, 0]], columns=[1, 0]))) == 1
 
 
 @pytest.mark.parametrize(
@@ -118,6 +126,56 @@ def test_bad_targets_are_named(y, weights, message):
 
 def test_nullable_labels_keep_their_type():
     assert read_targets(pd.Series([True, False], dtype="boolean"), None, None).classes.dtype == bool
+
+
+@pytest.mark.parametrize("model", [IntervalClassifier(), SparsePerceptron(), ScorecardClassifier()])
+def test_odd_containers_give_the_clean_result(model):
+    pa = pytest.importorskip("pyarrow")
+    x, y, weights = [0.5, 1.5, 2.5, 3.5, 4.5, 5.5], [0, 1, 0, 1, 1, 0], [1, 2, 3, 4, 5, 6]
+    X, decimals = pd.DataFrame({"a": x}), [Decimal(str(value)) for value in x]
+    expected = model.fit(X, y, weights).decision_function(X)
+    for rows, labels, given in [
+        (X, y, range(1, 7)),
+        (X, pa.chunked_array([y]), pa.chunked_array([weights[:2], weights[2:]])),
+        (pl.DataFrame({"a": decimals}), y, pl.Series(list(map(Decimal, weights)))),
+        (pa.table({"a": decimals}), pl.Series(list(map(Decimal, y))), pa.array(weights)),
+        (X, pd.Series(np.equal(y, 1), dtype=object), weights),
+        (X, pd.Series(y, dtype=object), pd.Series(weights, dtype="Int64")),
+        (X.astype(pd.SparseDtype(float, 0.5)), y, weights),
+    ]:
+        assert_array_equal(model.fit(rows, labels, given).decision_function(rows), expected)
+        assert model.classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        IntervalClassifier(class_weight="balanced"),
+        IntervalClassifier(min_samples_segment=2),
+        IntervalClassifier(min_recall={1: 0.9}),
+        SparsePerceptron(effort=0.05),
+        ScorecardClassifier(effort=0.05),
+    ],
+    ids=repr,
+)
+def test_pickles_of_models_and_paths_name_only_public_classes(model):
+    class PublicOnly(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("skcv_theory"):
+                assert "._" not in module
+                assert name in [type(model).__name__, "Condition", "IntervalPath", "RulePath"]
+            return super().find_class(module, name)
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 2))
+    for n_classes in [2, 3][: 1 + isinstance(model, IntervalClassifier)]:
+        y = rng.integers(n_classes, size=60)
+        path = model.fit_path(X, y, [1, 2, 3])
+        stored = io.BytesIO(pickle.dumps([model.fit(X, y), path]))
+        loaded, loaded_path = PublicOnly(stored).load()
+        assert loaded.to_sql() == model.to_sql()
+        assert_array_equal(*(p.model(2).decision_function(X) for p in (loaded_path, path)))
+        assert_array_equal(*(p.on(X).total_loss(y.__ne__) for p in (loaded_path, path)))
 
 
 def test_spellings_are_listed_in_place_of_one_vs_rest():

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -108,14 +110,14 @@ def random_model(rng, family):
             ),
         )
 
-    takes_gaps = family != "perceptron" and pick(True, False)
-    numbers = [imputer("mean", "median", "constant")] * (not takes_gaps) + [scaler()]
+    takes_missing = family != "perceptron" and pick(True, False)
+    numbers = [imputer("mean", "median", "constant")] * (not takes_missing) + [scaler()]
     categories = [imputer("most_frequent", "constant")] * pick(0, 1) + [encoder()]
     parts = [
         (
             "numbers",
             make_pipeline(*numbers),
-            [n for n in NUMBERS if n != "empty" or not takes_gaps],
+            [n for n in NUMBERS if n != "empty" or not takes_missing],
         ),
         ("job", make_pipeline(*categories), ["job"]),
         (
@@ -127,13 +129,13 @@ def random_model(rng, family):
     ]
     weights = pick(None, {"numbers": -2.5}, {"job": 3, "coded": 0.1})
     steps = [ColumnTransformer(parts, transformer_weights=weights, sparse_threshold=0)]
-    if not takes_gaps:
+    if not takes_missing:
         steps += [pick(VarianceThreshold(), SelectKBest(k=6), "passthrough"), scaler()]
     classifier = {
         "steps": lambda: IntervalClassifier(pick(2, 4, 9)),
         "perceptron": lambda: SparsePerceptron(pick(1, 3, 4), effort=0.05),
         "scorecard": lambda: ScorecardClassifier(pick(1, 3, 5), effort=0.05),
-    }[family]()
+    }[family]().set_params(class_weight=pick(None, None, "balanced"))
     if family == "scorecard" and pick(True, False, False):
         steps = []
     if family == "steps" and pick(True, False, False, False):
@@ -155,6 +157,19 @@ def random_case(seed, family):
     new = pd.concat([table, random_table(rng, 120, is_new=True)], ignore_index=True)
     with warnings.catch_warnings(action="ignore"):  # of empty columns and unknown categories
         return model.fit(table, y), new, model.predict(new)
+
+
+def at_a_tied_threshold(rng, model, table):
+    """The fitted model of two classes, under a threshold that some row's response equals."""
+    method = rng.choice([m for m in ("predict_proba", "decision_function") if hasattr(model, m)])
+    side, responses = rng.integers(2), getattr(model, method)(table)
+    responses = responses[:, side] if responses.ndim == 2 else responses * (2 * side - 1)
+    return FixedThresholdClassifier(
+        FrozenEstimator(model),
+        threshold=rng.choice(responses),
+        pos_label=model.classes_.tolist()[side],
+        response_method=str(method),
+    )
 
 
 def create_and_insert(table, types, mark="?"):
@@ -182,11 +197,15 @@ def create_and_insert(table, types, mark="?"):
 
 
 def run_sql(engine, sql, table, types=TYPES):
+    return run_all(engine, [sql], table, types)[0]
+
+
+def run_all(engine, expressions, table, types=TYPES):
+    """The values of each expression, row by row."""
     module = sqlite3 if engine == "sqlite" else pytest.importorskip("duckdb")
     create, insert, values = create_and_insert(table, types)
     with closing(module.connect(":memory:")) as database:
         database.execute(create)
         database.execute(insert, values)
-        return [
-            row[0] for row in database.execute(f"SELECT {sql} FROM t ORDER BY place").fetchall()
-        ]
+        rows = database.execute(f"SELECT {', '.join(expressions)} FROM t ORDER BY place")
+        return list(map(list, zip(*rows.fetchall(), strict=True)))

@@ -1,7 +1,9 @@
+import warnings
 from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
@@ -9,10 +11,21 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+    StandardScaler,
+)
 
 from skcv_theory import (
     HoldoutComplexitySelector,
@@ -21,7 +34,7 @@ from skcv_theory import (
     SparsePerceptron,
 )
 from skcv_theory.export import NotExportable, can_export, to_sql, to_text
-from tests.export.random_models import random_case, run_sql
+from tests.export.random_models import at_a_tied_threshold, random_case, run_all, run_sql
 
 ENGINES = ("sqlite", "duckdb")
 DOUBLE = "DOUBLE PRECISION"
@@ -34,10 +47,67 @@ def assert_sql_equals_predict(model, table, types, engines=ENGINES):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("family", ["steps", "perceptron", "scorecard"])
-def test_sql_equals_predict_for_random_pipelines(family, seed):
+def test_labels_scores_and_probabilities_equal_pythons_for_random_pipelines(family, seed):
     model, table, predictions = random_case(seed, family)
+    rng, expected = np.random.default_rng(seed), {to_sql(model): predictions}
+    code = rng.integers(len(model.classes_))
+    asked = {"pos_label": model.classes_[code], "X": table if seed % 2 else None}
+    with warnings.catch_warnings(action="ignore"):  # of empty columns and unknown categories
+        scores = model.decision_function(table)
+        scores = scores[:, code] if scores.ndim == 2 else scores * (2 * code - 1)
+        expected[to_sql(model, output="score", **asked)] = scores
+        if family != "perceptron":
+            probabilities = model.predict_proba(table)[:, code]
+            expected[to_sql(model, output="probability", **asked)] = probabilities
+        for _ in range(3 * (len(model.classes_) == 2)):
+            wrapped = at_a_tied_threshold(rng, model, table)
+            expected[to_sql(wrapped)] = wrapped.predict(table)
     for engine in ENGINES:
-        assert run_sql(engine, to_sql(model), table) == predictions.tolist()
+        assert run_all(engine, expected, table) == [found.tolist() for found in expected.values()]
+
+
+@pytest.mark.parametrize(
+    "classifier", [IntervalClassifier(4), SparsePerceptron(), ScorecardClassifier(3)], ids=repr
+)
+def test_thresholds_in_and_around_pipelines_and_searches(classifier):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 5, (120, 2)), columns=["a", "b"])
+    y = 1 + (table.a + table.b + rng.normal(0, 2, 120) > 4)  # so that "f1" is of the first class
+    inner = make_pipeline(StandardScaler(), classifier)
+    of_second = make_scorer(f1_score, pos_label=2)
+    strict = FixedThresholdClassifier(classifier, threshold=0.8)
+    for model in [
+        TunedThresholdClassifierCV(inner, scoring="f1", cv=2, thresholds=9),
+        TunedThresholdClassifierCV(inner, scoring=of_second, cv=2, thresholds=9),
+        FixedThresholdClassifier(GridSearchCV(inner, {}, cv=2), pos_label=1),
+        FixedThresholdClassifier(classifier, threshold=np.inf),
+        FixedThresholdClassifier(strict, threshold=0.3),
+        make_pipeline(MinMaxScaler(), GridSearchCV(strict, {}, cv=2)),
+        OneVsRestClassifier(strict),
+    ]:
+        expressions = to_sql(model.fit(table, y)), to_sql(model, output="score")
+        labels, scores = run_all("sqlite", expressions, table, dict.fromkeys("ab", "INTEGER"))
+        assert labels == model.predict(table).tolist()
+        assert scores == model.decision_function(table).tolist()
+        assert to_text(model, X=table, y=y)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (IntervalClassifier(), {"output": "risk"}, "output must be one of"),
+        (IntervalClassifier(), {"output": "score"}, r"pos_label must be one of \[0, 1, 2\]"),
+        (
+            OneVsRestClassifier(SparsePerceptron()),
+            {"output": "probability", "pos_label": 1},
+            "no probabilities",
+        ),
+        (make_pipeline(MinMaxScaler(), IntervalClassifier()), {"X": [[1, 2]]}, "X has 2 columns"),
+    ],
+)
+def test_bad_arguments_are_named(model, options, message):
+    with pytest.raises(ValueError, match=message):
+        to_sql(model.fit([[1], [2], [3]], [0, 1, 2]), **options)
 
 
 @pytest.mark.parametrize("steps", [[], [StandardScaler()]])
@@ -107,7 +177,7 @@ def test_a_category_that_predict_refuses_gives_null(classifier):
     assert run_sql("sqlite", to_sql(model), table, {"a": "TEXT"}) == [0, 1, None, None]
 
 
-def test_gaps_written_as_none():
+def test_missing_values_written_as_none():
     table = pd.DataFrame({"a": ["x", "x", "y", None]}, dtype=object)
     steps = SimpleImputer(strategy="constant"), OneHotEncoder(), IntervalClassifier()
     assert_sql_equals_predict(make_pipeline(*steps).fit(table, [0, 0, 0, 1]), table, {"a": "TEXT"})
@@ -130,7 +200,7 @@ def test_a_float32_fill_is_found_among_the_categories():
     assert_sql_equals_predict(model, table, {"a": DOUBLE})
 
 
-def test_a_mark_for_gaps_among_numbers_as_text():
+def test_a_mark_for_missing_values_among_numbers_as_text():
     table = pd.DataFrame({"a": ["1", "2", "10", "10", "?"]}, dtype=object)
     imputer = SimpleImputer(missing_values="?", strategy="most_frequent")
     model = make_pipeline(imputer, IntervalClassifier()).fit(table, [0, 0, 1, 1, 1])
@@ -243,18 +313,85 @@ def test_a_scorecard_keeps_its_cuts_clear_of_float32_rounding(scaler, seed):
 
 
 @pytest.mark.parametrize("classifier", [IntervalClassifier(), ScorecardClassifier()], ids=repr)
-def test_gaps_that_passed_an_imputer_are_refused(classifier):
+def test_missing_values_that_passed_an_imputer_are_refused(classifier):
     table, y = pd.DataFrame({"a": [True, True, True, False, None, None]}), [1, 1, 1, 1, 0, 0]
     model = make_pipeline(SimpleImputer(strategy="most_frequent"), classifier)
-    with pytest.raises(NotExportable, match="'a' still had gaps"):
+    with pytest.raises(NotExportable, match="'a' still had missing"):
         to_sql(model.fit(table, y))
     table = table.where(table.notna(), np.nan)
     assert_sql_equals_predict(model.fit(table, [1, 1, 1, 0, 1, 1]), table, {"a": "BOOLEAN"})
 
 
-@pytest.mark.parametrize("unit", ["us", "ns"])
-def test_dates_that_a_scaler_read_as_ticks_are_warned_of(unit):
-    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=4, unit=unit)})
-    model = make_pipeline(StandardScaler(), IntervalClassifier()).fit(table, [0, 0, 1, 1])
-    with pytest.warns(UserWarning, match="'day' has numbers as large as the ticks"):
+DAYS = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=4)})
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), SimpleImputer()], ids=repr)
+@pytest.mark.parametrize(
+    "table",
+    [
+        *(DAYS.astype(f"M8[{unit}]") for unit in ("s", "ms", "us", "ns")),
+        *((DAYS - DAYS.min()).astype(f"m8[{unit}]") for unit in ("s", "ns")),
+        pl.from_pandas(DAYS).cast(pl.Date),
+    ],
+)
+def test_times_that_a_step_read_as_ticks_are_refused(step, table):
+    model = make_pipeline(step, IntervalClassifier()).fit(table, [0, 0, 1, 1])
+    with pytest.raises(NotExportable, match=r"'day' has numbers like.*as X"):
         to_sql(model)
+    assert "ticks" in to_text(model)
+    with pytest.raises(NotExportable, match=r"'day' holds (dates|durations), which the steps"):
+        to_sql(model, X=table)
+
+
+def test_x_shows_that_large_numbers_are_no_ticks():
+    table = DAYS.astype("M8[s]").astype("int64")
+    model = make_pipeline(StandardScaler(), IntervalClassifier()).fit(table, [0, 0, 1, 1])
+    assert run_sql("sqlite", to_sql(model, X=table), table, {"day": "BIGINT"}) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("steps", [[], [OneHotEncoder()]])
+def test_bytes_are_refused(steps):
+    model = make_pipeline(*steps, ScorecardClassifier())
+    model.fit(pd.DataFrame({"a": [b"x", b"y"]}), [0, 1])
+    with pytest.raises(NotExportable, match="'a' has a category of type bytes"):
+        to_sql(model)
+
+
+def test_names_that_differ_only_in_case_are_refused():
+    table = pd.DataFrame({"age": [1, 1], "Age": [1, 2]})
+    model = IntervalClassifier().fit(table, [0, 1])
+    with pytest.raises(NotExportable, match="named 'Age', but for case"):
+        model.to_sql()
+    table.columns = ["a", "b"]
+    assert run_sql("sqlite", model.to_sql(["a", "b"]), table, dict.fromkeys("ab", DOUBLE)) == [0, 1]
+
+
+@pytest.mark.parametrize("missing_values", [np.nan, None, "?"])
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OneHotEncoder(handle_unknown="ignore"),
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=9),
+    ],
+)
+@pytest.mark.parametrize("frame", [pl.DataFrame, lambda cells: pd.DataFrame(cells, dtype=object)])
+def test_x_shows_that_missing_text_is_none(missing_values, encoder, frame):
+    imputer = SimpleImputer(missing_values=missing_values, strategy="most_frequent")
+    model = make_pipeline(imputer, encoder, IntervalClassifier())
+    model.fit(frame({"a": list("xxxyz")}), [1, 1, 1, 0, 0])
+    cells = {"a": ["x", "y", "z", "new", None]}
+    labels = run_sql("sqlite", to_sql(model, X=frame(cells)), pd.DataFrame(cells), {"a": "TEXT"})
+    assert labels == model.predict(frame(cells)).tolist()
+
+
+@pytest.mark.parametrize("encoder", [OneHotEncoder(handle_unknown="ignore"), OrdinalEncoder()])
+@pytest.mark.parametrize("classifier", [IntervalClassifier(), SparsePerceptron(1)], ids=repr)
+def test_a_rule_on_encoded_identifiers_is_refused(encoder, classifier):
+    table = pd.DataFrame({"email": [f"p{row}@example.com" for row in range(50)]})
+    model = make_pipeline(encoder, classifier).fit(table, np.arange(50) < 3)
+    for export in to_sql, to_text:
+        with pytest.raises(NotExportable, match="'email' has 50 categories in 50 rows"):
+            export(model)
+    table.loc[:19, "email"] = "none"
+    pooling = OneHotEncoder(min_frequency=10, handle_unknown="infrequent_if_exist")
+    assert "@" not in to_sql(make_pipeline(pooling, classifier).fit(table, np.arange(50) < 20))

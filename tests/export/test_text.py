@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
@@ -83,17 +84,36 @@ def test_a_card_adds_up():
     lines = model.to_text(X=table, y=y).splitlines()
     pairs = zip(model.points_, model.conditions_, strict=True)
     assert [line.split(None, 1) for line in lines[2:4]] == [[f"{p:+d}", str(c)] for p, c in pairs]
-    totals = model.decision_function(table) + model.threshold_
-    for total, label, *_, n_bad, n_good in map(str.split, lines[7:]):
-        assert {label} == set(model.predict(table)[totals == int(total)])
-        assert [int(n_bad), int(n_good)] == [
-            sum(y[totals == int(total)] == k) for k in model.classes_
-        ]
-    assert len(lines[7:]) == len(set(totals))
-    assert "weighted" not in lines[6]
-    assert (
-        "weighted rate of bad" in model.set_params(class_weight="balanced").fit(table, y).to_text()
+    nothing = pd.DataFrame({"age": [np.nan], "job": [None]})
+    (total,), (label,) = model.decision_function(nothing) + model.threshold_, model.predict(nothing)
+    assert lines[4].endswith(f"A row with every value missing totals {total:.0f}: {label}.")
+
+    others = np.where(np.arange(12) % 3, "good", "bad")
+    text = model.to_text(X=table[:12], y=others)
+    training, given = text.split("The 20 training rows:\n")[1].split(
+        "\n\nThe 12 rows given as X:\n"
     )
+    for part, labels in (training, y), (given, others):
+        rows = table[: len(labels)]
+        totals = model.decision_function(rows) + model.threshold_
+        assert len(part.splitlines()[1:]) == len(set(totals))
+        for total, label, n_bad, n_good, rate, *_ in map(str.split, part.splitlines()[1:]):
+            at = totals == int(total)
+            assert {label} == set(model.predict(rows)[at])
+            assert [int(n_bad), int(n_good)] == [sum(labels[at] == k) for k in model.classes_]
+            assert rate == f"{np.mean(labels[at] == 'good'):.1%}"
+    assert "weighted" not in text
+    assert "weighted rate of good" in model.fit(table, y, range(1, 21)).to_text()
+
+
+def test_a_threshold_shows_in_the_text():
+    X, y = [[1], [1], [1], [2], [2], [2]], [0, 0, 1, 0, 1, 1]
+    card = FixedThresholdClassifier(ScorecardClassifier(), threshold=0.2).fit(X, y)
+    assert "Predict 1 if the total is -1 or more" in to_text(card)
+    steps = FixedThresholdClassifier(IntervalClassifier(), threshold=0.9).fit(X, y)
+    assert "if x0 > 1.5: 0" in to_text(steps)
+    linear = FixedThresholdClassifier(SparsePerceptron(), threshold=0.25).fit(X, y)
+    assert " >= 0.25: 1" in to_text(linear)
 
 
 @pytest.mark.parametrize("seed", range(12, 24))

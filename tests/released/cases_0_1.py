@@ -69,7 +69,7 @@ def stored_fits():
         "steps": Fit(Steps(4), WORDS),
         "steps, uncapped": Fit(Steps(None, feature=0)),
         "steps, three classes and gaps": Fit(
-            Steps(5, class_weight="balanced"), THREE, WITH_MISSING
+            Steps(5, class_weight="balanced"), THREE, WITH_MISSING, free=True
         ),
         "perceptron": Fit(Perceptron(3), WORDS, free=True),
         "perceptron, exact": Fit(Perceptron(2, solver="exact"), params=weighted),

@@ -8,8 +8,8 @@ import pytest
 
 from skcv_theory import holdout_bound, training_bound
 from skcv_theory.bounds.row_shapes import shape_of
-from skcv_theory.classifiers._scorecards.conditions import offers_of
-from skcv_theory.classifiers._tables import read_column
+from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of
+from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.theory.growth import log_growth_scorecards
 from skcv_theory.theory.model_classes import ModelClass, Scorecards
@@ -24,10 +24,11 @@ COLUMNS = {
 
 def answers_on_all_rows(X):
     """The answers of every condition that a fit on up to three of the rows can choose."""
-    column, found = read_column(X, 0), set()
+    column, found = read_column(as_table(X), 0), set()
     for rows in [*combinations(range(len(X)), 2), *combinations(range(len(X)), 3)]:
         seen = column._replace(values=column.values[list(rows)])
-        for offer in offers_of(seen, np.ones(len(rows), dtype=np.int64), 9)[1]:
+        ones = np.ones(len(rows), dtype=np.int64)
+        for offer in offers_of(seen, ones, ones, Granularity(9, None))[1]:
             found.add(offer.condition(seen))
     return {tuple(condition.holds(column.values)) for condition in found}
 

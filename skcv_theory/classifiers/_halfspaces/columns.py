@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces.cut_kernel import best_cut
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, Support
-from skcv_theory.classifiers._limits import Limits
 
 _FARTHEST = 1e6  # scales from the centre; farther outliers would swamp the search's float32 sums
 
@@ -28,10 +28,10 @@ class Columns:
     scales: Floats
     n_values: Ints  # distinct ones
     stumps: list[Halfspace]  # on each required column, or else on each usable one; best first
-    limits: Limits
+    limits: Constraints
 
     @classmethod
-    def describe(cls, rows: MergedRows, limits: Limits) -> "Columns":
+    def describe(cls, rows: MergedRows, limits: Constraints) -> "Columns":
         """Sort each column once. Of stumps with equal errors, the widest gap comes first."""
         n_rows, n_columns = rows.table.shape
         sizes = np.append(np.zeros(n_columns + 1, dtype=np.int64), n_rows)

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skcv_theory._typing import Array, Ints, Table
 from skcv_theory._utils.failures import warn
+from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.inclusion import with_included
 from skcv_theory.classifiers._halfspaces.margin import widest
@@ -16,8 +17,6 @@ from skcv_theory.classifiers._halfspaces.proof import Prover, check_work
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows
 from skcv_theory.classifiers._halfspaces.search import Search
 from skcv_theory.classifiers._halfspaces.workers import Workers
-from skcv_theory.classifiers._limits import Limits
-from skcv_theory.export.rules import Feature
 
 LARGEST_UNTIMED_SUPPORT = 200
 _ROWS_WORTH_THREADS = 50_000  # on fewer, the search's tasks are shorter than a hand-over
@@ -32,13 +31,12 @@ class Settings(NamedTuple):
     seed: int = 0
 
 
-class Level(NamedTuple):
+class SizedRule(NamedTuple):
     """The best rule on at most some number of columns."""
 
     rule: Halfspace
     error_rate: float
     optimal: bool
-    features: tuple[Feature, ...] = ()  # what an export needs of the rule's columns
 
 
 def fit_levels(
@@ -46,9 +44,9 @@ def fit_levels(
     positive: Array,
     weights: Ints | None,
     max_nonzero: int,
-    limits: Limits,
+    limits: Constraints,
     settings: Settings,
-) -> list[Level]:
+) -> list[SizedRule]:
     """Entry d - 1 is for d columns, whatever `max_nonzero` is; the last stands for all larger d.
 
     The error rate is NaN where d leaves no room for the included columns.
@@ -66,7 +64,7 @@ def fit_levels(
         searchers = workers if len(rows.votes) >= _ROWS_WORTH_THREADS else workers.one_thread()
         found = _search(rows, columns, sizes, settings, searchers)
         levels = _prove(rows, columns, sizes, found, settings, workers)
-    return [Level(levels[0].rule, math.nan, False)] * (limits.smallest_size - 1) + levels
+    return [SizedRule(levels[0].rule, math.nan, False)] * (limits.smallest_size - 1) + levels
 
 
 def _search(
@@ -105,7 +103,7 @@ def _prove(
     found: dict[int, Halfspace],
     settings: Settings,
     workers: Workers,
-) -> list[Level]:
+) -> list[SizedRule]:
     if settings.exact:
         prover = Prover(rows, columns, workers, math.inf)
     else:
@@ -118,7 +116,7 @@ def _prove(
             fewest = rule.errors
         elif rule.errors > rows.unavoidable_errors and (settings.exact or size == 2):
             rule, fewest = prover.prove(size, rule)
-        levels.append(Level(rule, rule.errors / rows.total_weight, rule.errors == fewest))
+        levels.append(SizedRule(rule, rule.errors / rows.total_weight, rule.errors == fewest))
     if settings.exact and fewest not in (None, rule.errors):
         warn(
             "A rule with fewer errors exists, but passes so close to some rows that no float64 "
@@ -150,4 +148,6 @@ def _compile() -> None:
     """Run every kernel once, so that compiling them does not use up `max_time`."""
     rng = np.random.default_rng(0)
     X, positive = rng.normal(size=(40, 3)), rng.random(40) < 0.5
-    fit_levels(X, positive, None, 2, Limits((), np.zeros(3, dtype=np.int64)), Settings(exact=True))
+    fit_levels(
+        X, positive, None, 2, Constraints((), np.zeros(3, dtype=np.int64)), Settings(exact=True)
+    )

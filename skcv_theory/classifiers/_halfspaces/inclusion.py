@@ -3,14 +3,14 @@
 import numpy as np
 
 from skcv_theory._typing import Floats
+from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, scores_of
-from skcv_theory.classifiers._limits import Limits
 
 _TINY, _HUGE = np.finfo(np.float64).smallest_subnormal, np.finfo(np.float64).max
 _SHARE_OF_MARGIN = 0.25
 
 
-def with_included(rows: MergedRows, limits: Limits, rule: Halfspace) -> Halfspace:
+def with_included(rows: MergedRows, limits: Constraints, rule: Halfspace) -> Halfspace:
     """The rule with a weight on every included column, and its errors counted again.
 
     A weight that is added has an allowed sign, and is too small to move a row across the boundary.

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from skcv_theory._typing import Table
+from skcv_theory.classifiers._cells import Frame
 from skcv_theory.classifiers._tables import TableColumn, read_column
 from skcv_theory.export.values import TIME_KINDS
 
@@ -12,16 +13,17 @@ _EXACT_BELOW = 2.0**53
 
 def read_numbers(table: Table, *, fitting: bool) -> Table:
     """A checked table as a dense or CSC array, which may share its memory."""
-    if not _has_only_numbers(table):
+    native = table.data.to_native() if isinstance(table, Frame) else table
+    if not _has_only_numbers(native):
         columns = [number_column(table, j, fitting=fitting).values for j in range(table.shape[1])]
         return np.array(columns).T
-    # Gaps, infinities and integers that may have been rounded get a closer look.
+    # NaN, infinities and integers that may have been rounded get a closer look.
     if sparse.issparse(table):
         numbers = table.astype(np.float64, copy=False)
         entries = np.flatnonzero(~(np.abs(numbers.data) < _EXACT_BELOW))
         suspects = np.unique(np.searchsorted(numbers.indptr, entries, side="right") - 1)
     else:
-        numbers = np.asarray(table, dtype=np.float64)
+        numbers = np.asarray(native, dtype=np.float64)
         largest = np.maximum(numbers.max(axis=0, initial=0), -numbers.min(axis=0, initial=0))
         suspects = np.flatnonzero(~(largest < _EXACT_BELOW))
     for position in suspects.tolist():
@@ -33,7 +35,7 @@ def number_column(table: Table, position: int, *, fitting: bool = True) -> Table
     """One column, which must hold finite numbers or booleans."""
     try:
         column = read_column(
-            table, position, fitted=None if fitting else "number", categories=False
+            table, position, fitted=None if fitting else "number", parses_text=True
         )
     except ValueError as error:
         if not fitting or read_column(table, position).kind != "category":
@@ -47,11 +49,11 @@ def number_column(table: Table, position: int, *, fitting: bool = True) -> Table
             f"Cannot use column {column.name!r}: it holds {column.kind}s, and SparsePerceptron "
             "takes numbers. Convert it to a count of days, or use ScorecardClassifier."
         )
-    if n_gaps := np.isnan(column.values).sum():
+    if n_missing := np.isnan(column.values).sum():
         raise ValueError(
             f"Cannot use column {column.name!r}: it contains NaN or another missing value in "
-            f"{n_gaps} of {len(column.values)} rows. SparsePerceptron needs every column complete, "
-            "even one that its rule does not use. SimpleImputer in a Pipeline can fill the gaps."
+            f"{n_missing} of {len(column.values)} rows. SparsePerceptron needs every column "
+            "complete, even one that its rule does not use. SimpleImputer in a Pipeline fills them."
         )
     return column
 

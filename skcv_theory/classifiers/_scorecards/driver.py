@@ -1,84 +1,57 @@
 """From a raw table to fitted cards."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Ints, Table
-from skcv_theory.classifiers._limits import Limits
-from skcv_theory.classifiers._scorecards.conditions import Offer, offers_of
+from skcv_theory.classifiers._constraints import Constraints
+from skcv_theory.classifiers._scorecards.conditions import MIN_ROWS, Granularity, Offer, offers_of
 from skcv_theory.classifiers._scorecards.problem import Problem, merge_rows
-from skcv_theory.classifiers._scorecards.rates import Tally, tally_of
+from skcv_theory.classifiers._scorecards.rates import best_threshold, pooled_rates, weights_by_total
 from skcv_theory.classifiers._scorecards.search import Settings, fit_levels
 from skcv_theory.classifiers._tables import TableColumn, column_name, read_column
-from skcv_theory.export.rules import Condition, Feature
+from skcv_theory.classifiers._targets import Targets
+from skcv_theory.classifiers.rule_path import FittedRule
 
 MOST_CONDITIONS = 20_000  # to choose from, over all columns
 MOST_SPARSE_CELLS = 2 * 10**8  # the solver stores the zeros too
 
 
-class FittedCard(NamedTuple):
-    features: tuple[Feature, ...]  # the column of each condition
-    conditions: tuple[Condition, ...]
-    points: tuple[int, ...]
-    tally: Tally
-    is_optimal: bool
-
-
-class Training(NamedTuple):
-    """The rows of `table` that have any weight."""
-
-    table: Table
-    rows: Array | slice
-    is_positive: Array
-    weights: Ints
-
-    @classmethod
-    def of(cls, table: Table, is_positive: Array, weights: Ints | None) -> "Training":
-        if weights is None:
-            weights = np.ones(len(is_positive), dtype=np.int64)
-        rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        return cls(table, rows, is_positive[rows], weights[rows])
-
-    def column(self, position: int) -> TableColumn:
-        column = read_column(self.table, position)
-        return column._replace(values=column.values[self.rows])
-
-
 def fit_cards(
-    training: Training,
-    limits: Limits,
+    table: Table,
+    targets: Targets,
+    limits: Constraints,
+    granularity: Granularity,
     settings: Settings,
     *,
     max_conditions: int,
     max_points: int,
-    max_thresholds: int,
-) -> list[FittedCard]:
+) -> dict[int, FittedRule]:
     """The card of each size from `limits.smallest_size` on, until no larger one can do better."""
-    problem, offers = _problem(training, limits, max_points, max_thresholds)
+    problem, offers = _problem(table, targets, limits, granularity, max_points)
     levels = fit_levels(problem, max_conditions, settings)
 
     # The errors are counted on the raw values, by the conditions as they are printed.
     used = sorted({index for level in levels for index in level.card.conditions})
     positions = {index: int(problem.column[index]) for index in used}
-    columns = {position: training.column(position) for position in set(positions.values())}
-    features = {position: column.feature() for position, column in columns.items()}
+    columns = {position: read_column(table, position) for position in set(positions.values())}
+    features = {position: asdict(column.feature()) for position, column in columns.items()}
     conditions = {index: offers[index].condition(columns[positions[index]]) for index in used}
     holds = {index: conditions[index].holds(columns[positions[index]].values) for index in used}
-    cards = []
-    for (indices, points, _), is_optimal in levels:
-        totals = add_points([holds[index] for index in indices], points, len(training.weights))
-        cards.append(
-            FittedCard(
-                tuple(features[positions[index]] for index in indices),
-                tuple(conditions[index] for index in indices),
-                points,
-                tally_of(totals, training.is_positive, training.weights),
-                is_optimal,
-            )
-        )
+    cards = {}
+    for size, ((indices, points, _), is_optimal) in enumerate(levels, start=limits.smallest_size):
+        totals = add_points([holds[index] for index in indices], points, table.shape[0])
+        cards[size] = {
+            "features": [features[positions[index]] for index in indices],
+            "conditions": [conditions[index] for index in indices],
+            "points": points,
+            "is_optimal": is_optimal,
+            **_tally(totals, targets),
+        }
     return cards
 
 
@@ -90,21 +63,44 @@ def add_points(holds: Sequence[Array], points: Sequence[int] | Ints, n_rows: int
     return totals
 
 
+def _tally(totals: Ints, targets: Targets) -> dict[str, Any]:
+    """The threshold, which follows the class weights, and the rates, which do not."""
+    is_positive, sample_weights = targets.codes == 1, targets.sample_weights
+    threshold, error_rate = best_threshold(*weights_by_total(totals, is_positive, targets.weights))
+    seen, real = weights_by_total(totals, is_positive, sample_weights)
+    counts, weighted_rates = real, None
+    if sample_weights is not None:
+        _, counts = weights_by_total(totals, is_positive, np.sign(sample_weights))
+        weighted_rates = real[:, 1] / real.sum(axis=1)
+    return {
+        "threshold": threshold,
+        "error_rate": error_rate,
+        "totals": seen,
+        "counts": counts,
+        "rates": pooled_rates(real),
+        "weighted_rates": weighted_rates,
+    }
+
+
 def _problem(
-    training: Training, limits: Limits, max_points: int, max_thresholds: int
+    table: Table, targets: Targets, limits: Constraints, granularity: Granularity, max_points: int
 ) -> tuple[Problem, list[Offer]]:
-    table = training.table
     if issparse(table) and table.shape[0] * table.shape[1] > MOST_SPARSE_CELLS:
         raise ValueError(
             f"X has {table.shape[0]:,} x {table.shape[1]:,} cells, and the limit for a sparse "
             f"matrix is {MOST_SPARSE_CELLS:,}, as its zeros are stored too. Use fewer columns."
         )
-    bins = np.empty((table.shape[1], len(training.weights)), dtype=np.uint16)
+    weights = np.ones(table.shape[0], np.int64) if targets.weights is None else targets.weights
+    rows = slice(None) if weights.all() else np.flatnonzero(weights)
+    weights, is_positive = weights[rows], targets.codes[rows] == 1
+    copies = _copies(weights, is_positive)
+    bins = np.empty((table.shape[1], len(weights)), dtype=np.uint16)
     offers: list[Offer] = []
     counts: list[int] = []
     for position in range(table.shape[1]):
-        column = training.column(position)
-        bins[position], own = offers_of(column, training.weights, max_thresholds)
+        column = read_column(table, position)
+        column = column._replace(values=column.values[rows])
+        bins[position], own = offers_of(column, weights, copies, granularity)
         _check_limits(column, own, limits)
         offers += own
         counts.append(len(own))
@@ -116,7 +112,7 @@ def _problem(
             )
     of_column = np.repeat(np.arange(len(counts)), counts)
     problem = Problem(
-        *merge_rows(bins, training.is_positive, training.weights),
+        *merge_rows(bins, is_positive, weights),
         column=of_column,
         low=np.array([offer.low for offer in offers], dtype=np.uint16),
         high=np.array([offer.high for offer in offers], dtype=np.uint16),
@@ -127,7 +123,14 @@ def _problem(
     return problem, offers
 
 
-def _check_limits(column: TableColumn, offers: list[Offer], limits: Limits) -> None:
+def _copies(weights: Ints, is_positive: Array) -> Ints:
+    """How many rows each row stands for. Only small whole weights within a class mean repeats."""
+    units = [np.gcd.reduce(weights[is_positive == side]) for side in (False, True)]
+    copies = weights // np.where(is_positive, units[1], units[0])
+    return copies if copies.max() < MIN_ROWS else np.ones_like(weights)
+
+
+def _check_limits(column: TableColumn, offers: list[Offer], limits: Constraints) -> None:
     if limits.signs[column.position] and column.kind == "category":
         raise ValueError(
             f"signs gives a sign to column {column.name!r}, which holds text or categories, so no "
@@ -135,6 +138,6 @@ def _check_limits(column: TableColumn, offers: list[Offer], limits: Limits) -> N
         )
     if column.position in limits.include and not offers:
         raise ValueError(
-            f"include lists column {column.name!r}, which is the same in all training rows, so "
-            "there is no condition on it."
+            f"include lists column {column.name!r}, which is the same in all training rows, or "
+            "differs in too few for any condition. Leave it out, or lower min_samples_condition."
         )

@@ -6,21 +6,44 @@ from typing import NamedTuple
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._steps.limits import Limits, Rows, SizedSegmentations
+from skcv_theory.classifiers._steps import kernels
+from skcv_theory.classifiers._steps.limits import Rows, SegmentLimits, SizedSegmentations
 from skcv_theory.classifiers._steps.many_classes import ManyClassSegmentations
 from skcv_theory.classifiers._steps.recall import RecallSegmentations
-from skcv_theory.classifiers._steps.segmentation import INFEASIBLE, Segmentations
+from skcv_theory.classifiers._steps.segmentation import (
+    INFEASIBLE,
+    Segmentations,
+    SparseWeights,
+    sparse_weights,
+    sum_ranges,
+)
 from skcv_theory.classifiers._steps.two_classes import TwoClassSegmentations
 from skcv_theory.export.rules import Feature
+
+
+class Steps(NamedTuple):
+    """A step function. All but `thresholds` have an entry for each segment, and last for NaN."""
+
+    thresholds: Floats
+    labels: Ints
+    weights: Ints  # of each class, as the errors were counted
+    real_weights: Ints  # without class weights
 
 
 class ColumnSteps:
     """The best step functions of a column, in which NaN has a label of its own."""
 
-    feature: Feature | None = None  # pickles of format 1 have none
+    feature: Feature | None  # None in a pickle of format 1
+    # By run, and last of NaN, if class weights make them differ from those of the search.
+    real_weights: SparseWeights | None = None
 
     def __init__(
-        self, feature: Feature, rows: Rows, n_classes: int, limits: Limits, max_segments: int | None
+        self,
+        feature: Feature,
+        rows: Rows,
+        n_classes: int,
+        limits: SegmentLimits,
+        max_segments: int | None,
     ) -> None:
         self.index, self.feature = feature.index, feature
         missing = np.isnan(rows.x)
@@ -34,14 +57,27 @@ class ColumnSteps:
         self.errors = self.segmentations.errors[:max_segments]
         if on_missing.any() and not limits.max_misses:
             self.errors = self.errors + (on_missing.sum() - on_missing.max())
-        present = self.segmentations.before[-1]
-        self.missing_weights = on_missing if on_missing.any() else present.copy()
+        if not on_missing.any():
+            whole = np.array([[0], [len(self.segmentations.thresholds) + 1]])
+            (on_missing,) = self.segmentations.class_weights(*whole)
+        self.missing_weights = on_missing
 
-    def steps(self, size: int) -> tuple[Floats, Ints, Ints]:
-        """The thresholds; and the class weights and the label of each segment, and last of NaN."""
-        thresholds, weights, labels = self.segmentations.steps(size)
-        weights = np.concatenate([weights, [self.missing_weights]])
-        return thresholds, weights, np.append(labels, self._missing_labels(np.array([size])))
+    def count_real_weights(self, rows: Rows) -> None:
+        """Note the rows under their sample weights alone."""
+        thresholds, missing = self.segmentations.thresholds, np.isnan(rows.x)
+        runs = np.where(missing, len(thresholds) + 1, kernels.segments_of(thresholds, rows.x))
+        self.real_weights = sparse_weights(runs, rows.codes, rows.weights, len(thresholds) + 2)
+
+    def steps(self, size: int) -> Steps:
+        edges, labels = self.segmentations.steps(size)
+        weights = self.segmentations.class_weights(edges[:-1], edges[1:])
+        real = weights = np.concatenate([weights, [self.missing_weights]])
+        if self.real_weights is not None:
+            stops = np.append(edges[1:], edges[-1] + 1)
+            real = sum_ranges(self.real_weights, edges, stops, weights.shape[1])
+            real[~real.any(axis=1)] = real.sum(axis=0)  # where no row was, all rows stand in
+        labels = np.append(labels, self._missing_labels(np.array([size])))
+        return Steps(self.segmentations.thresholds[edges[1:-1] - 1], labels, weights, real)
 
     def losses(self, x: Floats, costs: Floats, sizes: Ints) -> Floats:
         missing = np.isnan(x)
@@ -55,7 +91,7 @@ class ColumnSteps:
 
 
 def _segmentations(
-    rows: Rows, on_missing: Ints, limits: Limits, max_segments: int | None
+    rows: Rows, on_missing: Ints, limits: SegmentLimits, max_segments: int | None
 ) -> Segmentations:
     n_classes = len(on_missing)
     if limits.max_misses:

@@ -21,14 +21,14 @@ from skcv_theory.classifiers._steps.segmentation import (
 from skcv_theory.classifiers._targets import sums_by
 
 
-class Limits(NamedTuple):
+class SegmentLimits(NamedTuple):
     min_rows: int  # in a segment
     max_misses: dict[int, int]  # for some classes, the weight that may get another label
 
     @classmethod
     def checked(
         cls, min_rows: Any, min_recall: Any, classes: Array, codes: Array, weights: Ints | None
-    ) -> "Limits":
+    ) -> "SegmentLimits":
         """The estimator's arguments, for these rows."""
         if not (min_recall is None or isinstance(min_recall, dict)):
             raise ValueError(
@@ -78,13 +78,15 @@ class LimitedSegmentations(Segmentations):
         rows = rows.where(np.argsort(rows.x))
         # A segment that is short of rows may have to take a part of a run.
         starts = run_starts(rows.x, rows.codes) if min_rows == 1 else value_starts(rows.x)
+        starts = starts[:1] if max_segments == 1 else starts
         n_runs = len(starts)
         self.max_segments = max(min(max_segments or n_runs, n_runs, rows.n_rows() // min_rows), 1)
         check_work(self.max_segments, n_runs, n_classes, *self._work(n_runs, n_classes))
 
         weights = 1 if rows.weights is None else rows.weights
         by_run = weights_by_run(starts, rows.codes, weights, n_classes)
-        super().__init__(rows.x, starts, by_run.cumsum(axis=0, out=by_run))
+        super().__init__(rows.x, starts)
+        self.before = by_run.cumsum(axis=0, out=by_run)
         rows_before = np.append(starts, len(rows.x))
         if rows.counts is not None:
             rows_before = np.append(0, rows.counts.cumsum())[rows_before]

@@ -15,7 +15,12 @@ from scipy.optimize import linprog
 from skcv_theory._typing import Floats, Ints
 from skcv_theory.classifiers._steps import limit_kernels
 from skcv_theory.classifiers._steps.limit_kernels import EDGE, ERRORS, LABEL, PARENT
-from skcv_theory.classifiers._steps.limits import LimitedSegmentations, Limits, Rows, least_costs
+from skcv_theory.classifiers._steps.limits import (
+    LimitedSegmentations,
+    Rows,
+    SegmentLimits,
+    least_costs,
+)
 from skcv_theory.classifiers._steps.segmentation import INFEASIBLE
 
 MAX_RULES = 20_000_000  # partial rules in memory
@@ -42,7 +47,9 @@ class Pricing(NamedTuple):
 class RecallSegmentations(LimitedSegmentations):
     """Its `errors` include those among the missing values, whose label is chosen with the rest."""
 
-    def __init__(self, rows: Rows, missing: Ints, limits: Limits, max_segments: int | None) -> None:
+    def __init__(
+        self, rows: Rows, missing: Ints, limits: SegmentLimits, max_segments: int | None
+    ) -> None:
         self._limited = list(limits.max_misses)
         super().__init__(rows, len(missing), limits.min_rows, max_segments)
         self._max_misses = np.array(list(limits.max_misses.values()))

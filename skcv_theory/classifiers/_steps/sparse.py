@@ -51,4 +51,4 @@ class SparseColumns:
         zeros = Rows(np.zeros(n_classes), np.arange(n_classes), weights, counts).where(counts > 0)
         pairs: Any = zip(zeros, rows, strict=True)
         rows = Rows(*map(np.concatenate, pairs))
-        return describe(index, values.kind, rows.x), rows
+        return describe(index, values.kind, rows.x, rows.n_rows()), rows

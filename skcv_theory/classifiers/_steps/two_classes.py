@@ -29,7 +29,8 @@ class _Ends(NamedTuple):
 class TwoClassSegmentations(Segmentations):
     def __init__(self, x: Floats, codes: Array, weights: Ints | None) -> None:
         x, codes, weights = _sorted(x, codes.astype(np.uint8), weights)
-        super().__init__(x, *kernels.majority_runs(x, codes, weights))
+        starts, self.before = kernels.majority_runs(x, codes, weights)
+        super().__init__(x, starts)
         lead = np.diff(self.before[:, 1] - self.before[:, 0])
         self._n_runs, self._first_label = len(lead), int(lead[0] > 0)
         run_weights = np.abs(lead)
@@ -53,7 +54,8 @@ class TwoClassSegmentations(Segmentations):
         return np.sort(np.concatenate([[0, self._n_runs], ends.last_cut, undone[:, 1:].ravel()]))
 
     def losses(self, x: Floats, costs: Floats, sizes: Ints) -> Floats:
-        (extra,) = self._costs_by_run(x, costs[1:] - costs[:1])  # of label 1 over label 0
+        runs = kernels.segments_of(self.thresholds, x)
+        extra: Array = np.bincount(runs, costs[1] - costs[0], self._n_runs)  # label 1 over label 0
         finest = costs[0].sum() + extra[1 - self._first_label :: 2].sum()
         extra_before = kernels.sums_before(extra)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,24 @@ from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._cells import cells_of
 from skcv_theory.classifiers._steps import kernels
 from skcv_theory.classifiers._steps.columns import BestColumns, ColumnSteps, best_columns, extended
-from skcv_theory.classifiers._steps.limits import Limits, Rows
+from skcv_theory.classifiers._steps.limits import Rows, SegmentLimits
 from skcv_theory.classifiers._steps.segmentation import INFEASIBLE
 from skcv_theory.classifiers._steps.sparse import SparseColumns
+from skcv_theory.classifiers._steps.storage import from_plain_data, to_plain_data
 from skcv_theory.classifiers._tables import check_table, column_position, read_column
 from skcv_theory.classifiers._targets import read_targets, warn_of_spellings
+from skcv_theory.classifiers._upgrades import upgraded_interval_path
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.values import TIME_KINDS
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses, RowLoss
+
+__all__ = ["IntervalPath"]
 
 _LONGEST_PADDING = 100_000  # of `training_errors_`, so that a huge max_segments costs nothing
 
 
 class IntervalPath(Stored, ComplexityPath):
-    """`template` is an `IntervalClassifier`, which learns the input's shape.
-
-    Pickles of format 1 look for this class in `classifiers.interval`.
-    """
+    """What `IntervalClassifier.fit_path` returns. `template` learns the input's shape."""
 
     def __init__(
         self,
@@ -41,15 +43,20 @@ class IntervalPath(Stored, ComplexityPath):
     ) -> None:
         self.template = template
         table = check_table(template, X, y, reset=True)
-        self.classes, codes, weights = read_targets(
+        self.classes, codes, weights, sample_weights = read_targets(
             y, sample_weight, template.class_weight, table.shape[0]
         )
         warn_of_spellings(self.classes)
-        limits = Limits.checked(
+        template._has_real_rates = True
+        limits = SegmentLimits.checked(
             template.min_samples_segment, template.min_recall, self.classes, codes, weights
         )
         largest = _default_cap(len(codes), len(self.classes), limits) if caps is None else caps[-1]
         errors, winners, self.columns = self._search(table, codes, weights, limits, largest)
+        if weights is not sample_weights:
+            for index, column in self.columns.items():
+                x = fitted_column(table, index, column.feature)
+                column.count_real_weights(Rows(x, codes, sample_weights))
         self.rates = errors / (len(codes) if weights is None else int(weights.sum()))
 
         self.sizes = 1 + np.flatnonzero(np.concatenate([[True], errors[1:] < errors[:-1]]))
@@ -76,21 +83,40 @@ class IntervalPath(Stored, ComplexityPath):
     def fill(self, model: Estimator, index: int) -> Estimator:
         """Give `model` the fitted attributes of entry `index`."""
         size, column = int(self.sizes[index]), self.columns[self.winners[index]]
-        thresholds, weights, codes = column.steps(size)
+        thresholds, codes, weights, real_weights = column.steps(size)
         if column.feature is not None and column.feature.kind in TIME_KINDS:
             unit = "m8[us]" if column.feature.kind == "duration" else "M8[us]"
             thresholds = np.floor(thresholds).astype(np.int64).astype(unit)
         labels = self.classes[codes]
         model.classes_, model.labels_, model.missing_label_ = self.classes, labels[:-1], labels[-1]
-        model.thresholds_, model.probabilities_ = thresholds, _frequencies(weights, codes)
-        model.feature_, model._feature, model.n_segments_ = column.index, column.feature, size
+        model.thresholds_, model.n_segments_, model.feature_ = thresholds, size, column.index
+        model._feature = None if column.feature is None else asdict(column.feature)
+        model._votes = _votes(weights, codes)
+        model.probabilities_ = real_weights / real_weights.sum(axis=1, keepdims=True)
+        if not model._has_real_rates:
+            model.probabilities_ = model._votes
         model.training_error_ = float(self.rates[size - 1])
         length = min(self.values[index] or size, max(size, _LONGEST_PADDING))
         model.training_errors_ = extended(self.rates, length)
         return model
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"columns": to_plain_data(self.columns)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.columns = from_plain_data(self.columns)
+
+    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+        return upgraded_interval_path(state)
+
     def _search(
-        self, table: Table, codes: Array, weights: Ints | None, limits: Limits, largest: int | None
+        self,
+        table: Table,
+        codes: Array,
+        weights: Ints | None,
+        limits: SegmentLimits,
+        largest: int | None,
     ) -> BestColumns:
         feature, n_classes = self.template.feature, len(self.classes)
         indices: Sequence[int] = range(table.shape[1])
@@ -105,7 +131,7 @@ class IntervalPath(Stored, ComplexityPath):
         def solve(index: int) -> ColumnSteps:
             if sparse is not None:
                 return ColumnSteps(*sparse.read(index), n_classes, limits, largest)
-            column = read_column(table, index, categories=False)
+            column = read_column(table, index, parses_text=True)
             rows = Rows(_for_kernels(column.values[counted]), codes, weights)
             return ColumnSteps(column.feature(), rows, n_classes, limits, largest)
 
@@ -134,9 +160,7 @@ class _IntervalResponses(Responses):
     def of_winner(self, index: int, model: Estimator, method: str) -> Array:
         # `predict` does without this kernel, so that a deployed model never has to compile.
         segments = kernels.segments_of(_for_kernels(model._cuts()), model._column(self.X))
-        labels = model.classes_[model.probabilities_.argmax(axis=1)]
-        answers = {"predict": labels, "predict_proba": model.probabilities_}[method]
-        return answers.take(segments, axis=0)
+        return model._by_segment(method).take(segments, axis=0)
 
     def total_loss(self, loss: RowLoss) -> Floats:
         path = self.path
@@ -162,22 +186,21 @@ def fitted_column(table: Table, index: int, feature: Feature | None) -> Floats:
         ticks = np.full(len(present), np.nan)
         ticks[present] = cells.present.astype(np.int64)
         return ticks
-    return _for_kernels(
-        read_column(table, index, fitted=feature.kind if feature else "number").values
-    )
+    kind = feature.kind if feature else "number"
+    return _for_kernels(read_column(table, index, fitted=kind, parses_text=True).values)
 
 
 def _for_kernels(values: Floats) -> Floats:
     return np.require(values, requirements=["C", "W"])  # so that they compile once
 
 
-def _default_cap(n_rows: int, n_classes: int, limits: Limits) -> int | None:
+def _default_cap(n_rows: int, n_classes: int, limits: SegmentLimits) -> int | None:
     if limits.max_misses:
         return max(20, 2 * len(limits.max_misses))
     return None if n_classes <= 2 and limits.min_rows == 1 else max(50, 50_000_000 // n_rows)
 
 
-def _frequencies(weights: Ints, labels: Ints) -> Floats:
+def _votes(weights: Ints, labels: Ints) -> Floats:
     """Each row over its sum, with its label's weight raised if it would not come first."""
     rows = np.arange(len(labels))
     raised = weights.astype(np.float64)

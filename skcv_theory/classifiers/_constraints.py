@@ -10,14 +10,14 @@ from skcv_theory._typing import Ints, Table
 from skcv_theory.classifiers._tables import column_position
 
 
-class Limits(NamedTuple):
+class Constraints(NamedTuple):
     """`include` and `signs`, by position."""
 
     include: tuple[int, ...]  # rising, with no repeats
     signs: Ints  # of every column: +1, -1, or 0 where either is allowed
 
     @classmethod
-    def of(cls, include: Any, signs: Any, table: Table) -> "Limits":
+    def of(cls, include: Any, signs: Any, table: Table) -> "Constraints":
         """Check an estimator's arguments against the columns of its table."""
         included = {_position("include", key, table) for key in _listed(include)}
         by_position = np.zeros(table.shape[1], dtype=np.int64)

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skcv_theory.classifiers._limits import Limits
+from skcv_theory.classifiers._constraints import Constraints
+from skcv_theory.classifiers._tables import as_table
 
-TABLE = pd.DataFrame(columns=["age", "scale__debt", "income"])
+TABLE = as_table(pd.DataFrame(columns=["age", "scale__debt", "income"]))
 
 
 @pytest.mark.parametrize(
@@ -22,12 +23,12 @@ TABLE = pd.DataFrame(columns=["age", "scale__debt", "income"])
     ],
 )
 def test_included_columns_go_by_name_or_position(include, positions):
-    assert Limits.of(include, None, TABLE).include == positions
+    assert Constraints.of(include, None, TABLE).include == positions
 
 
 @pytest.mark.parametrize("container", [dict, pd.Series])
 def test_signs_go_by_name_or_position(container):
-    limits = Limits.of(None, container({"age": -1, 2: 1.0}), TABLE)
+    limits = Constraints.of(None, container({"age": -1, 2: 1.0}), TABLE)
     assert limits.signs.tolist() == [-1, 0, 1]
 
 
@@ -48,21 +49,21 @@ def test_signs_go_by_name_or_position(container):
 )
 def test_bad_limits_are_named(include, signs, message):
     with pytest.raises(ValueError, match=message):
-        Limits.of(include, signs, TABLE)
+        Constraints.of(include, signs, TABLE)
 
 
 def test_a_name_needs_a_table_with_names():
     with pytest.raises(ValueError, match=r"'age'.*no column names.*set_output"):
-        Limits.of(["age"], None, np.ones((2, 3)))
+        Constraints.of(["age"], None, np.ones((2, 3)))
 
 
 def test_integers_are_positions_even_where_they_are_names():
     with pytest.warns(UserWarning, match="positions, not names"):
-        assert Limits.of([1], None, pd.DataFrame(columns=[1, 0])).include == (1,)
+        assert Constraints.of([1], None, as_table(pd.DataFrame(columns=[1, 0]))).include == (1,)
 
 
 def test_included_columns_need_room():
-    limits = Limits.of([0, 1], None, TABLE)
+    limits = Constraints.of([0, 1], None, TABLE)
     limits.check_room("max_nonzero", limits.smallest_size)
     with pytest.raises(ValueError, match="2 columns, and max_nonzero=1"):
         limits.check_room("max_nonzero", 1)
