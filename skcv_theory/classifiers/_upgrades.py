@@ -4,7 +4,7 @@ Their probabilities stay as they were, since a threshold around them must keep i
 those include class weights or `min_recall`, `_has_real_rates` keeps them from being shown as rates.
 """
 
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,13 +14,6 @@ from skcv_theory.classifiers._steps.segmentation import sparse_weights
 from skcv_theory.export.rules import Feature
 
 State: TypeAlias = dict[str, Any]
-
-
-class OldRecord(tuple[Any, ...]):
-    """Stands in for a named tuple that no longer exists."""
-
-    def __new__(cls, *fields: Any) -> Self:
-        return super().__new__(cls, fields)
 
 
 def upgraded_interval(state: State) -> State:

@@ -15,7 +15,7 @@ from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
 from skcv_theory.export.rules import LinearRule, Rule, Threshold
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.thresholds import has_threshold, threshold_of
-from skcv_theory.export.tracing import check_steps, flat_steps, outputs_of, overrides_responses
+from skcv_theory.export.tracing import check_steps, outputs_of, overrides_responses, steps_of
 from skcv_theory.protocols import offers
 
 
@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
 def unwrapped(model: Estimator) -> list[Estimator]:
     """The transformers that a row passes, and last the classifier."""
-    steps = flat_steps(model)
+    steps = steps_of(model)
     if steps and hasattr(steps[-1], "best_estimator_") and not overrides_responses(steps[-1]):
         return steps[:-1] + unwrapped(steps[-1].best_estimator_)
     return steps or [model]

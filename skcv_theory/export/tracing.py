@@ -10,7 +10,6 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
@@ -22,7 +21,7 @@ from sklearn.preprocessing import (
 )
 
 from skcv_theory._typing import Estimator
-from skcv_theory._utils.pipelines import loaded_classes
+from skcv_theory._utils.pipelines import flat_steps, loaded_classes
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.encoders import encoded, one_hot_input
 from skcv_theory.export.sources import NONE, Formula, NotExportable, Operation, Source
@@ -30,13 +29,13 @@ from skcv_theory.export.sources import NONE, Formula, NotExportable, Operation, 
 Inputs = Callable[[int], Source]  # the source of each column that a step receives
 
 
-def flat_steps(step: Estimator) -> list[Estimator]:
-    """The steps of any nesting of Pipelines, less those that do nothing."""
-    if isinstance(step, FrozenEstimator) and not overrides_responses(step):
-        return flat_steps(step.estimator)
-    if isinstance(step, Pipeline) and not overrides_responses(step):
-        return [inner for _, part in step.steps for inner in flat_steps(part)]
-    return [] if step is None or isinstance(step, str) else [step]
+def steps_of(model: Estimator) -> list[Estimator]:
+    """The steps of any nesting of Pipelines and frozen estimators, less those that do nothing."""
+    steps = []
+    for step in flat_steps(model, lambda pipeline: not overrides_responses(pipeline)):
+        is_frozen = isinstance(step, FrozenEstimator) and not overrides_responses(step)
+        steps += steps_of(step.estimator) if is_frozen else [] if step == "drop" else [step]
+    return steps
 
 
 def overrides_responses(wrapper: Estimator) -> bool:
@@ -63,7 +62,7 @@ def check_steps(steps: Sequence[Estimator]) -> None:
         if isinstance(step, ColumnTransformer):
             given = [*step.transformers, ("remainder", step.remainder, None)]
             for _, part, _ in getattr(step, "transformers_", given):
-                check_steps(flat_steps(part))
+                check_steps(steps_of(part))
 
 
 def outputs_of(steps: Sequence[Estimator], inputs: Inputs) -> Inputs:
@@ -88,7 +87,7 @@ def _columns(step: Estimator, inputs: Inputs, j: int) -> Source:
         if step.output_indices_[name].start <= j < step.output_indices_[name].stop
     )
     positions = _positions(step, columns)
-    outputs = outputs_of(flat_steps(part), lambda i: inputs(positions[i]))
+    outputs = outputs_of(steps_of(part), lambda i: inputs(positions[i]))
     source = outputs(j - step.output_indices_[name].start)
     weight = (step.transformer_weights or {}).get(name)
     return source if weight is None else source.computed(Operation("*", float(weight)))
