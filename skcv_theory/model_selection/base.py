@@ -54,7 +54,7 @@ class Choice(NamedTuple):
     """The winner's place in the table, and what its choice costs a statement on the holdout."""
 
     table: ScoreTable
-    index: int | None  # None if there are several metrics, and none to choose by
+    winner: int = 0
     n_candidates: int = 1
     log_share: float = 0.0  # of delta
 
@@ -72,6 +72,7 @@ class BaseSearch(Statements, NotebookView, Exports):
     delta: float
     n_jobs: int | None
     verbose: int
+    best_index_: int
     best_params_: dict[str, Any]
     bound_: ErrorBound | None
 
@@ -122,6 +123,10 @@ class BaseSearch(Statements, NotebookView, Exports):
             self._record(evaluation, plan, choice)
             self._certify(plan, choice, winner, any(s.takes for s in scoring.scorers.values()))
 
+    def _scores(self) -> ScoreTable:
+        """The scores that made the choice, in the order of `cv_results_`."""
+        raise NotImplementedError
+
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
         raise NotImplementedError
 
@@ -168,7 +173,7 @@ class BaseSearch(Statements, NotebookView, Exports):
         self.route_ = "separate_fits" if reasons else "one_fit"
         self.route_note_ = "; ".join(reasons) or None
         self.n_fits_, self.n_splits_ = evaluation.n_fits, len(plan.splits)
-        self.holdout_indices_ = plan.holdout and plan.holdout.indices
+        self.holdout_indices_ = None if plan.holdout is None else plan.holdout.indices
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
     def _certify(self, plan: Plan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
@@ -194,10 +199,9 @@ class BaseSearch(Statements, NotebookView, Exports):
             refusals = Refusals.of_all(
                 "Guarantees speak of predictions, and this model makes none."
             )
-        n_rows = None
-        if holdout is not None and holdout.indices is not None:
-            n_rows = len(holdout.train) + len(holdout.rows) if holdout.gamma else len(plan.rows)
-        is_stratified = holdout is not None and holdout.is_stratified
+        is_stratified, n_rows = (
+            (False, None) if holdout is None else (holdout.is_stratified, holdout.n_rows)
+        )
         self._basis = Basis(
             refusals, float(self.delta), predictions, is_stratified, is_weighted, n_rows
         )

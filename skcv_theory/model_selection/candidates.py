@@ -1,20 +1,20 @@
 """What a search tries: series of settings, and the flat list of candidates that they make."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skcv_theory._typing import Array, Estimator, Floats
+from skcv_theory._typing import Estimator, Floats
 from skcv_theory._utils.rows import configured
 from skcv_theory._utils.seeds import SEED_LIMIT, seeded, seeded_value
 from skcv_theory.model_selection.simplicity import complexities
 from skcv_theory.paths.planning import is_number
 
 Settings = dict[str, Any]
+Values: TypeAlias = Any  # a list, a range or an array; None until a fit has found a default range
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Series:
 
     settings: Settings
     param: str | None = None
-    values: Sequence[Any] | Array | None = (None,)
+    values: Values = (None,)
     simpler: str = "first"  # which values are: "smaller", "larger" or "first"
     family: int = 0  # values can be compared only among the series of one family
     precedence: tuple[float, ...] = ()  # the complexities of the settings, which break ties
@@ -57,7 +57,7 @@ class Candidate(NamedTuple):
     start: int  # in the series
     settings: Settings
     param: str | None = None
-    values: Sequence[Any] | Array | None = None
+    values: Values = None
 
     @property
     def lacks_range(self) -> bool:
@@ -89,7 +89,7 @@ class SearchSpace:
         estimator, rng = seeded(given, rngs[0]), rngs[1]
         seed, seeded_values = int(rng.integers(SEED_LIMIT)), {}
         for one in series:
-            for value in (*one.settings.values(), *(one.values if _is_listed(one) else ())):  # type: ignore[misc]
+            for value in (*one.settings.values(), *(one.values if _is_listed(one) else ())):
                 if id(value) not in seeded_values and not is_number(value):
                     seeded_values[id(value)] = seeded_value(value, rng, is_classifier(given))
         return cls(given, estimator, series, seeded_values, seed)
@@ -116,7 +116,7 @@ class SearchSpace:
         return model
 
 
-def value_at(values: Sequence[Any] | Array, offset: int) -> Any:
+def value_at(values: Values, offset: int) -> Any:
     """An entry, as one of Python's own numbers if it comes from an array of numbers."""
     is_numeric = isinstance(values, np.ndarray) and values.dtype != object
     return values[offset].item() if is_numeric else values[offset]

@@ -34,7 +34,7 @@ def planned_share(
     """
     # Under patience the holdout can make a fit fail, and then all rounds up to the cap still count.
     sizes = [
-        one.settings.get(one.param, 1) if one.values is None else len(one)  # type: ignore[arg-type]
+        one.settings.get(str(one.param), 1) if one.values is None else len(one)
         for one in table.series
     ]
     if may_go_unfitted and any(one.values is None for one in planned):

@@ -175,7 +175,7 @@ class CrossValidatedSearch(BaseSearch):
         self._out_of_fold = (
             collect_out_of_fold(evaluation, whole, plan) if keeps_responses else None
         )
-        return Choice(whole, getattr(self, "best_index_", None))
+        return Choice(whole)
 
     def _fit_winner(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> Winner:
         if not self.refit:
@@ -185,7 +185,9 @@ class CrossValidatedSearch(BaseSearch):
         self.refit_time_ = perf_counter() - start
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_
-        return Winner(plan.rows, plan.holdout and Predictor.of(model, plan.holdout.rows))
+        return Winner(
+            plan.rows, None if plan.holdout is None else Predictor.of(model, plan.holdout.rows)
+        )
 
     def _record(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> None:
         super()._record(evaluation, plan, choice)
@@ -193,9 +195,7 @@ class CrossValidatedSearch(BaseSearch):
         separate = [f"Separate fits: {self.route_note_}."] if self.route_note_ else []
         self.route_note_ = " ".join(notes + separate)
 
-    @property
-    def _table(self) -> ScoreTable:
-        """The scores that made the choice, from `cv_results_`."""
+    def _scores(self) -> ScoreTable:
         results, key = self.cv_results_, self.refit if self.multimetric_ else ONLY_METRIC
         if f"mean_test_{key}" not in results:
             raise ValueError("This search has several metrics. Name one of them in refit.")
@@ -266,7 +266,7 @@ def _check_refit(refit: Any, keys: Any) -> None:
 def _best_index(table: ScoreTable, refit: Any) -> int:
     results, is_complete = table.cv_results, table.is_complete
     if not callable(refit):
-        return np.where(is_complete, results[f"rank_test_{table.key}"], len(table) + 1).argmin()
+        return int(np.where(is_complete, results[f"rank_test_{table.key}"], np.inf).argmin())
     index = refit(results)
     if not isinstance(index, Integral):
         raise TypeError("best_index_ returned is not an integer")

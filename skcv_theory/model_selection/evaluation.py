@@ -135,7 +135,8 @@ class Evaluation:
         ]
 
     def _run(self, groups: list[Group], splits: Sequence[Split], deadline: float) -> None:
-        roots, recalled, branches = [], [], by_outer_layer(groups)
+        recalled: list[FitResult] = []
+        roots, branches = [], by_outer_layer(groups)
         for split in splits:
             if self.memory is not None:
                 found, missing = self.memory.recall(groups, split)

@@ -1,6 +1,6 @@
 """Fitted candidates: a path behind its layers, and what one of its models predicts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -10,6 +10,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Estimator, Ints
 from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory.model_selection.candidates import Values
 from skcv_theory.model_selection.groups import Cells, Group, Member
 from skcv_theory.model_selection.shared_steps import TransformedSplit
 from skcv_theory.paths.wrappers import Respond
@@ -68,7 +69,7 @@ class FittedPath:
     path: ComplexityPath
     entries: Ints
     last_step: Estimator  # fitted only if the path is a separate fit
-    default_range: Sequence[Any] | Array | None = None
+    default_range: Values = None
     _responses: dict[str, Responses] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -98,16 +98,17 @@ class Fitter:
     ) -> FitResult:
         if plan.default_range is not None and monitor is None:
             plan = self._thinned(plan, split, group)
-        assert plan.path is not None
-        assert plan.entries is not None
+        path, entries = plan.path, plan.entries
+        assert path is not None
+        assert entries is not None
         cells, places = _cells(group, plan)
-        result, entries = self._result(split, group, cells, plan, seconds), plan.entries[places]
+        result = self._result(split, group, cells, plan, seconds)
         result.notes += _notes_on_path(group)
         is_monitored = monitor is not None and bool(monitor.sizes)
         if monitor is not None and is_monitored:
-            entries = plan.entries[monitor.enter_scores(result, cells, plan.default_range)]  # type: ignore[arg-type]
+            places = monitor.enter_scores(result, cells, plan.default_range)
         fitted = FittedPath(
-            split, group, cells, plan.path, entries, group.estimator, plan.default_range
+            split, group, cells, path, entries[places], group.estimator, plan.default_range
         )
         with self.callbacks.evaluating(split, result.numbers, None):
             return self._scored(fitted, result, is_monitored)
@@ -119,7 +120,9 @@ class Fitter:
             return plan._replace(default_range=np.asarray(plan.default_range))
         kept = thinned(len(plan.positions), int(longest))
         values = np.asarray(plan.default_range)[kept]
-        return PlannedFit(np.arange(len(kept)), plan.path, plan.entries[kept], None, values)  # type: ignore[index]
+        return PlannedFit(
+            np.arange(len(kept)), plan.path, np.asarray(plan.entries)[kept], None, values
+        )
 
     def _separate_fits(
         self, split: TransformedSplit, group: Group, plan: PlannedFit
@@ -211,7 +214,7 @@ def _cells(group: Group, plan: PlannedFit) -> tuple[Cells, Ints]:
 
 def _refit_rounds(plan: PlannedFit, group: Group, monitor: Patience) -> PlannedFit:
     rows, param = monitor.split.train, str(group.range_param)
-    path = RefittedRounds(group.estimator, param, rows, plan.default_range)  # type: ignore[arg-type]
+    path = RefittedRounds(group.estimator, param, rows, plan.default_range)
     path.grow(monitor)
     return plan._replace(path=path, entries=plan.positions)
 

@@ -1,6 +1,6 @@
 """From a user's grid to series: a selector's path for each setting, or a booster's rounds."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from skcv_theory._typing import Array, Estimator
+from skcv_theory._typing import Estimator
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt, warn
 from skcv_theory._utils.pipelines import final_step, innermost
 from skcv_theory._utils.rows import Rows, configured
-from skcv_theory.model_selection.candidates import Series, Settings, is_estimator, token
+from skcv_theory.model_selection.candidates import Series, Settings, Values, is_estimator, token
 from skcv_theory.model_selection.simplicity import complexities, simpler_direction
 from skcv_theory.paths import planning
 from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT, as_list, thinned
@@ -53,7 +53,7 @@ class Axis:
         simpler = simpler_direction(*owner_of(estimator, param), given, self.simpler)
         return Series({}, param, given or self._default_range(estimator, param), simpler)
 
-    def _default_range(self, estimator: Estimator, param: str) -> Sequence[Any] | Array | None:
+    def _default_range(self, estimator: Estimator, param: str) -> Values:
         """None where it takes a fit to tell."""
         (prefix, last), (owner, name) = innermost(estimator), owner_of(estimator, param)
         is_own = param == prefix + name
@@ -151,7 +151,7 @@ def _capped(estimator: Estimator, series: Series) -> Series | None:
     elif isinstance(rounds := attempt(partial(planning.known_range, last, name)), Failure):
         return None  # its number of rounds is invalid, and so it is to fail in its fit
     else:
-        cap = len(rounds)  # type: ignore[arg-type]
+        cap = int(np.max(rounds))
     simpler = series.simpler if series.param else "smaller"
     settings = series.settings | {param: cap}
     return replace(series, settings=settings, param=param, values=None, simpler=simpler)

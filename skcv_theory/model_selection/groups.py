@@ -1,19 +1,20 @@
 """Finding, in a flat list of candidates, those that can share a fit."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcv_theory._typing import Array, Estimator, Ints
+from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.model_selection.candidates import (
     Candidate,
     SearchSpace,
     Settings,
+    Values,
     is_estimator,
     token,
     value_at,
@@ -77,7 +78,7 @@ class Group:
         members = np.arange(len(sizes)).repeat(sizes)
         return Cells(members, np.arange(len(members)) - (sizes.cumsum() - sizes)[members])
 
-    def columns(self) -> dict[str, Sequence[Any] | Array | None]:
+    def columns(self) -> dict[str, Values]:
         """For each parameter that is shared, the value of each of `cells`."""
         param, members = self.range_param, self.members
         if param is not None and (self.lacks_range or len(members) == 1):
@@ -152,7 +153,7 @@ class _Kind:
             for depth, layer in enumerate(layers)
             if isinstance(layer, Threshold)
         ]
-        self.threshold = thresholds[0] if len(thresholds) == 1 and share != "none" else None
+        self.threshold = thresholds[0] if len(thresholds) == 1 and share != "none" else ""
         self.own_names = [n for n in first.settings if n.startswith(self.prefix) and n not in parts]
         self.members = [self._member(candidate) for candidate in candidates]
         self.range_param = first.param and first.param.removeprefix(self.prefix)
@@ -161,7 +162,7 @@ class _Kind:
     def groups(self) -> Iterator[Group]:
         together = self._alike(self.members, self.sharing.params)
         why_separate = None if self.sharing.params else self._why_separate()
-        stops_early = bool(self.range_param) and planning.stops_early(self.last, self.range_param)  # type: ignore[arg-type]
+        stops_early = planning.stops_early(self.last, self.range_param or "")
         for members in together:
             first, sharing = members[0], self.sharing
             if len(members) == 1 and not self.range_param:
@@ -198,7 +199,7 @@ class _Kind:
     def _member(self, candidate: Candidate) -> Member:
         outer = dict(candidate.settings)
         given = {name.removeprefix(self.prefix): outer.pop(name) for name in self.own_names}
-        threshold = outer.pop(self.threshold) if is_number(outer.get(self.threshold)) else None  # type: ignore[arg-type]
+        threshold = outer.pop(self.threshold) if is_number(outer.get(self.threshold)) else None
         is_plain = self.share == "none" or candidate.param is not None
         own = given if is_plain else planning.canonical(self.last, given)
         spelling = {name: v for name, v in given.items() if token(v) != token(own[name])}

@@ -408,7 +408,8 @@ class HoldoutComplexitySelector(Selector):
         # Under max_time the ranks depend on what was reached, so they earn no larger share.
         if not self._by_error or self.max_time is not None:
             return choice.best_over_all_rows(table, scores, holdout), ranks
-        accuracies = table.cells.get(f"test_{_UNWEIGHTED}", table.split_scores)[0] + 0 * table.means
+        accuracies = table.cells.get(f"test_{_UNWEIGHTED}", table.split_scores)[0]
+        accuracies = np.where(np.isnan(table.means), np.nan, accuracies)
         return choice.lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
 
     def _error_on_holdout(
@@ -423,10 +424,10 @@ class HoldoutComplexitySelector(Selector):
 
     def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:
         holdout, rows = plan.holdout, plan.rows
-        winner = evaluation.winner(chosen.table, chosen.index, evaluation.splits[0])  # type: ignore[arg-type]
+        winner = evaluation.winner(chosen.table, chosen.winner, evaluation.splits[0])
         self.best_estimator_ = winner.model
-        self.train_indices_ = holdout and holdout.train_indices
-        self.gamma_ = holdout and holdout.gamma
+        self.train_indices_ = None if holdout is None else holdout.train_indices
+        self.gamma_ = None if holdout is None else holdout.gamma
         if holdout is None:
             return Winner(rows)
         if not self.refit:
@@ -453,11 +454,11 @@ class HoldoutComplexitySelector(Selector):
             where = f"on {summary.the_holdout(findings, basis)}"
             where = where if self.n_splits_ == 1 else "averaged over the splits"
             line = summary.optimistic_score(self.best_score_, self._metric, where, basis)
-            if self._by_error and not basis.is_weighted:
-                line += f" A constant model has {1 - self._baseline:.4g}."  # type: ignore[operator]
+            if self._baseline is not None and self._by_error and not basis.is_weighted:
+                line += f" A constant model has {1 - self._baseline:.4g}."
             lines.append(line)
         lines += summary.on_the_runners_up(table, self.standard_error_)
-        return lines + summary.on_simplicity(table, self.best_index_)  # type: ignore[operator]
+        return lines + summary.on_simplicity(table, self.best_index_)
 
 
 def plan_holdout(

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
@@ -39,6 +40,8 @@ def _stacked(top: Table, bottom: Table) -> Table:
     if library == "pandas" and type(bottom) is type(top):
         stacked = import_module(library).concat([top, bottom])
         return stacked.astype(_categorical_types(top, bottom)) if top.ndim == 2 else stacked
+    if nw.dependencies.is_into_dataframe(top) and type(bottom) is type(top):
+        return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
     return np.concatenate([top, bottom])
 
 

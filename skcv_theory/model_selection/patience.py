@@ -1,15 +1,16 @@
 """Early stopping: scoring a booster on the held-out rows while it grows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Array, Estimator, Ints
+from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory.model_selection.candidates import Values
 from skcv_theory.model_selection.fitted import Predictor
 from skcv_theory.model_selection.groups import Cells, Group, Member
 from skcv_theory.model_selection.results import CARRIED_OVER, FitResult, as_number
@@ -62,7 +63,7 @@ class Patience:
                 self._extend(curve, size, last_step.inside(self.split, curve.member))
         return not all(curve.has_stopped for curve in running)
 
-    def enter_scores(self, result: FitResult, cells: Cells, sizes: Sequence[Any] | Array) -> Ints:
+    def enter_scores(self, result: FitResult, cells: Cells, sizes: Values) -> Ints:
         """Fill in the test scores. A size that was not reached scores as the last one that was.
 
         Returns, for each cell, the place in `sizes` of the model that stands for it.
@@ -113,7 +114,7 @@ def _varies(predictor: Predictor) -> bool:
 class RefittedRounds(ComplexityPath):
     """Stands in for the path of a booster whose rounds are not nested, by a fit for each size."""
 
-    def __init__(self, estimator: Estimator, param: str, rows: Rows, values: Sequence[Any]) -> None:
+    def __init__(self, estimator: Estimator, param: str, rows: Rows, values: Values) -> None:
         self.estimator, self.param, self.rows, self.values = estimator, param, rows, values
         self.n_fits, self._latest = 0, (-1, None)
 

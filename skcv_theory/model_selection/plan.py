@@ -36,7 +36,11 @@ class Refusals(NamedTuple):
 
     def then(self, later: "Refusals") -> "Refusals":
         """These reasons, and the `later` ones where there is none yet."""
-        return Refusals(*(mine or theirs for mine, theirs in zip(self, later, strict=True)))  # type: ignore[arg-type]
+        return Refusals(
+            self.certificate or later.certificate,
+            self.estimate or later.estimate,
+            self.needs_blocks or later.needs_blocks,
+        )
 
     def no_certificate(self) -> str:
         """The refusal of a certificate, which points to an estimate where there is one."""
@@ -64,8 +68,8 @@ AFTER_REFIT = Refusals(
     f"Use refit=False, or {FRESH_ROWS}"
 )
 _IN_ORDER = Refusals(
-    "shuffle=False held out the last rows. If the rows are in time order, no bound covers "
-    "later ones. estimate_interval(block_length=...) gives an estimate.",
+    "shuffle=False says that the rows may be in time order, and no bound covers later rows of a "
+    "series. estimate_interval(block_length=...) gives an estimate.",
     needs_blocks=True,
 )
 
@@ -101,6 +105,7 @@ class Holdout:
     train_indices: Ints
     indices: Ints | None  # None if the caller supplied the rows
     groups: Ints | None  # of all the rows of X
+    n_rows: int  # of X
     refusals: Refusals
     is_stratified: bool = False
     gamma: float | None = None  # the fraction that was drawn
@@ -187,9 +192,10 @@ def supplied_holdout(
         reason = "The groups of X_val are not known. Let gamma draw the holdout by groups"
     refusals = _found_before_any_fit(estimator, units, rows, held, [rows, held], reason)
     if not is_shuffled:
-        reason = _IN_ORDER.certificate.replace("held out the last rows", "says that order matters")  # type: ignore[union-attr]
-        refusals = refusals.then(_IN_ORDER._replace(certificate=reason))
-    return Holdout(rows, held, np.arange(len(rows)), None, units.groups, refusals, is_stratified)
+        refusals = refusals.then(_IN_ORDER)
+    return Holdout(
+        rows, held, np.arange(len(rows)), None, units.groups, len(rows), refusals, is_stratified
+    )
 
 
 def _holdout_of(
@@ -197,7 +203,7 @@ def _holdout_of(
 ) -> Holdout:
     train, held = Split(0, rows, sides).take()
     found = _found_before_any_fit(estimator, units, train, held, [rows])
-    return Holdout(train, held, *sides, units.groups, found.then(refusals))
+    return Holdout(train, held, *sides, units.groups, len(rows), found.then(refusals))
 
 
 def _found_before_any_fit(

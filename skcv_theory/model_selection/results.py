@@ -1,6 +1,6 @@
 """What one fit has given on one split."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.failures import Failure, Failures
+from skcv_theory.model_selection.candidates import Values
 from skcv_theory.model_selection.fitted import FittedPath
 
 ONLY_METRIC = "score"
@@ -24,7 +25,7 @@ class FitResult:
     numbers: Ints
     offsets: Ints
     columns: dict[str, Floats]
-    default_range: Sequence[Any] | Array | None = None  # the candidates', if this fit found it
+    default_range: Values = None  # the candidates', if this fit found it
     notes: tuple[str, ...] = ()  # on what was shared
     why_separate: str | None = None
     is_multimetric: bool = False  # one scorer gave several numbers by name

@@ -102,6 +102,9 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
         if "_table" in vars(self):
             self._table = ScoreTable.from_plain(vars(self)["_table"])
 
+    def _scores(self) -> ScoreTable:
+        return self._table
+
     def _chosen_by(self) -> Any:
         return self.scoring
 

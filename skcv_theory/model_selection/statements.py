@@ -75,7 +75,7 @@ class Basis:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         predictions = plain["predictions"] and HoldoutPredictions.from_arrays(plain["predictions"])
-        return cls(**plain | {"refusals": Refusals(*plain["refusals"]), "predictions": predictions})
+        return replace(cls(**plain), refusals=Refusals(*plain["refusals"]), predictions=predictions)
 
 
 class Statements(Stored):

@@ -1,7 +1,7 @@
 """What to evaluate next: everything, a race, or what fits in the time that is left."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from time import time
 
@@ -27,21 +27,22 @@ def run_search(evaluation: Evaluation, race: bool, deadline: float) -> None:
     if race:
         _race(evaluation, evaluation.fits(), deadline)
     elif deadline < np.inf:
-        _in_time(evaluation, evaluation.fits(), evaluation.splits, deadline, lambda n_fits: 0)
+        _in_time(evaluation, evaluation.fits(), evaluation.splits, deadline)
     else:
         evaluation.evaluate(evaluation.space.candidates, evaluation.splits)
 
 
 def _race(evaluation: Evaluation, fits: list[Fit], deadline: float) -> None:
     """After each fifth of the splits, go on with the third of the fits that leads."""
-    rounds, scored = _rounds(evaluation.splits), []
-    running, dropped = fits, []
+    rounds, running = _rounds(evaluation.splits), fits
+    scored: list[Split] = []
+    dropped: list[Fit] = []
     while rounds:
         splits, *rounds = rounds
         if len(running) <= _FEWEST_KEPT:  # none will be dropped any more
             splits, rounds = [split for some in (splits, *rounds) for split in some], []
-        sizes, scored = list(map(len, rounds)), scored + splits
-        _in_time(evaluation, running, splits, deadline, lambda n: _work_after(n, sizes))  # noqa: B023
+        _in_time(evaluation, running, splits, deadline, list(map(len, rounds)))
+        scored += splits
         means = _best_means(evaluation, running, scored)
         leaders = [running[i] for i in np.argsort(-means, kind="stable") if means[i] > -np.inf]
         n_kept = _n_kept(len(leaders)) if rounds else len(leaders)
@@ -64,7 +65,7 @@ def _n_kept(n_fits: int) -> int:
     return min(n_fits, max(_FEWEST_KEPT, math.ceil(n_fits / _KEPT_ONE_IN)))
 
 
-def _work_after(n_fits: int, round_sizes: list[int]) -> int:
+def _work_after(n_fits: int, round_sizes: Sequence[int]) -> int:
     """How many fits the later rounds make, if this one scores `n_fits` on each of its splits."""
     work = 0
     for n_splits in round_sizes:
@@ -78,9 +79,9 @@ def _in_time(
     fits: list[Fit],
     splits: Sequence[Split],
     deadline: float,
-    work_after: Callable[[int], int],
+    later_rounds: Sequence[int] = (),
 ) -> None:
-    """Evaluate `fits` in their order, while the time also suffices for the `work_after` them.
+    """Evaluate `fits` in their order, while the time also suffices for a race's `later_rounds`.
 
     Batches share their Pipeline steps, so they are as large as seems safe. One candidate is
     always completed.
@@ -95,7 +96,7 @@ def _in_time(
         size, own_deadline = n_for_workers, np.inf
         if has_score:
             seconds_a_fit = (time() - start) / n_done / len(splits)
-            own_deadline = deadline - seconds_a_fit * work_after(n_done + 1)
+            own_deadline = deadline - seconds_a_fit * _work_after(n_done + 1, later_rounds)
             if time() >= own_deadline:
                 return
             n_in_time = (own_deadline - time()) / max(seconds_a_fit * len(splits), 1e-9)
@@ -107,16 +108,20 @@ def _in_time(
 
 def _has_complete(table: ScoreTable, splits: Sequence[Split]) -> bool:
     """Whether some candidate has all its scores on `splits`."""
-    numbers = [split.number for split in splits if split.number is not None]
+    numbers = _numbers(splits)
     scores = np.array([table.cells[f"test_{key}"][numbers] for key in table.keys])
     is_scored = (table.cells["state"][numbers] != FAILED) & ~np.isnan(scores).all(axis=0)
     return bool(is_scored.all(axis=0).any())
 
 
+def _numbers(splits: Sequence[Split]) -> list[int]:
+    return [split.number for split in splits if split.number is not None]
+
+
 def _best_means(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> Floats:
     """For each fit, its best candidate's mean score over `splits`, or minus infinity for none."""
     table = evaluation.table()
-    means = table.split_scores[[split.number for split in splits]].mean(axis=0)
+    means = table.split_scores[_numbers(splits)].mean(axis=0)
     means = np.where(np.isnan(means), -np.inf, means.clip(-1e308))
     starts = [table.starts[c.series] + c.start for c in evaluation.space.candidates]
     best = np.maximum.reduceat(means, starts)

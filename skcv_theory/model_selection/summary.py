@@ -6,7 +6,7 @@ import numpy as np
 
 from skcv_theory._typing import Ints
 from skcv_theory._utils.pages import Page, TextTable
-from skcv_theory.certificates.wording import settings_text, value_text
+from skcv_theory.certificates.wording import counted, settings_text, value_text
 from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.statements import Basis
 from skcv_theory.model_selection.table import ScoreTable
@@ -51,8 +51,8 @@ def the_holdout(findings: dict[str, Any], basis: Basis) -> str:
 def on_the_work(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[str]:
     """What was dropped, not reached, read from `memory`, or not shared."""
     lines, is_reached, n_scored = [], table.is_reached(), table.n_splits_scored
-    n_dropped = np.count_nonzero(is_reached & (n_scored > 0) & ~table.is_complete)
-    n_left_out = np.count_nonzero(n_scored == 0)
+    n_dropped = int((is_reached & (n_scored > 0) & ~table.is_complete).sum())
+    n_left_out = int((n_scored == 0).sum())
     if search.race and n_dropped:
         lines.append(
             f"The race dropped {counted(n_dropped, 'candidate')} before the last split, and "
@@ -113,10 +113,6 @@ def confusion(findings: dict[str, Any]) -> Page:
         rates = [f"{counts[place, place] / total:.1%}" if total else "-" for total in totals]
         cells.append([name, *(f"{count:,}" for count in counts[place]), *rates])
     return [TextTable(header, cells, "<".ljust(len(header), ">"))]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
 
 
 def _listed(table: ScoreTable, indices: Ints) -> str:

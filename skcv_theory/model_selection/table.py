@@ -18,6 +18,7 @@ from skcv_theory.model_selection.results import (
 from skcv_theory.model_selection.scoring import Scoring
 
 TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
+_TIMES: tuple[str, ...] = ("fit_time", "score_time")
 
 
 @dataclass
@@ -123,7 +124,7 @@ class ScoreTable:
         params = [one.params(offset) for one in self.series for offset in range(len(one))]
         results: dict[str, Any] = {}
         was_run = self.cells["state"] != NOT_RUN
-        for name in [name for name in ("fit_time", "score_time") if name in self.cells]:
+        for name in filter(self.cells.__contains__, _TIMES):
             times = np.ma.masked_array(self.cells[name], ~was_run)
             results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
             results[f"std_{name}"] = times.std(axis=0).filled(np.nan)
@@ -146,7 +147,7 @@ class ScoreTable:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls(**plain | {"series": [Series(**one) for one in plain["series"]]})
+        return replace(cls(**plain), series=[Series(**one) for one in plain["series"]])
 
 
 def tabulate(
@@ -157,7 +158,7 @@ def tabulate(
     for result in results:
         for number in () if result.default_range is None else np.unique(result.numbers).tolist():
             place = space.candidates[number].series
-            if series[place].values is None or len(series[place]) < len(result.default_range):  # type: ignore[arg-type]
+            if series[place].values is None or len(series[place]) < len(result.default_range):
                 series[place] = replace(series[place], values=result.default_range)
     table = ScoreTable(series, {})
     starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
@@ -166,7 +167,7 @@ def tabulate(
     if not any(result.is_multimetric for result in scored):
         sides = ("test", "train")[: 1 + scoring.scores_training_rows]
         names = [f"{side}_{key}" for key in scoring.scorers for side in sides] + names
-    for name in dict.fromkeys(["state", "fit_time", "score_time", *names]):
+    for name in dict.fromkeys(["state", *_TIMES, *names]):
         is_score = name.startswith(("test_", "train_", "free_"))
         table.cells[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
     for result in scored:
@@ -185,9 +186,9 @@ def tabulate(
 def _offsets(result: FitResult, space: SearchSpace, series: list[Series]) -> Ints:
     """A booster's rounds are thinned on those splits alone where they turn out not to be nested."""
     values = series[space.candidates[result.numbers[0]].series].values
-    if result.default_range is None or len(result.default_range) == len(values):  # type: ignore[arg-type]
+    if result.default_range is None or len(result.default_range) == len(values):
         return result.offsets
-    return np.searchsorted(values, np.asarray(result.default_range)[result.offsets])  # type: ignore[arg-type]
+    return np.searchsorted(values, np.asarray(result.default_range)[result.offsets])
 
 
 def _param_columns(params: list[Settings]) -> dict[str, Any]:

@@ -34,7 +34,9 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     if kept := state.get("_out_of_fold"):
         state["_out_of_fold"] = vars(kept) | {"folds": _folds(kept.rows, state["n_splits_"])}
     note = state["route_note_"]
-    defaults = {"route_": "separate_fits" if "eparate" in (note or "") else "one_fit"}
+    defaults: dict[str, Any] = {
+        "route_": "separate_fits" if "eparate" in (note or "") else "one_fit"
+    }
     defaults |= {"holdout_indices_": None, "n_splits_": 1, "_seen_rows": None}
     defaults["_notes"] = [note if table is None else f"Separate fits: {note}."] if note else []
     if "gamma" in state:
@@ -74,7 +76,7 @@ def _table(old: Any) -> ScoreTable:
     else:
         series = [Series({}, old.param, old.values, "unknown")]
     if series[0].simpler == "unknown":  # 0.1 kept the order, but did not say which way it ran
-        is_numeric = np.asarray(series[0].values).dtype.kind in "iuf" or None in series[0].values  # type: ignore[operator]
+        is_numeric = np.asarray(series[0].values).dtype.kind in "iuf" or None in series[0].values
         for simpler in ("smaller", "larger", "first") if is_numeric else ("first",):
             series = [Series({}, series[0].param, series[0].values, simpler)]
             if np.array_equal(ScoreTable(series, {}).order, old.order):

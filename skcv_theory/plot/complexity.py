@@ -95,7 +95,7 @@ class ComplexityCurveDisplay(Display):
                 f"got {type(selector).__name__}."
             )
         check_is_fitted(selector, "best_index_")
-        table, metric, shown = selector._table, selector._metric_name() or "score", {}
+        table, metric, shown = selector._scores(), selector._metric_name() or "score", {}
         if isinstance(selector, PenalizedComplexitySelector):
             names = {"bound": "Training bound", "grm": "GRM criterion", "mdl": "Bits a row (MDL)"}
             name, is_rate, curve = names[metric], metric != "mdl", -table.means
