@@ -420,7 +420,7 @@ class CertifiedThresholdClassifier(
             log_share=log_share,
             respond=lambda method: self._labels(scores) if method == "predict" else respond(method),
         )
-        predictions = replace(predictions, threshold=self.threshold_)
+        predictions = replace(predictions, threshold=self.threshold_, chose_threshold=True)
         self._basis = Basis(Refusals(), float(self.delta), predictions)
         method = "order statistic" if groups is None else "Gaffke"
         self.certificate_ = replace(
@@ -470,7 +470,7 @@ class CertifiedThresholdClassifier(
         """What the holdout would certify if it had not set the threshold."""
         certificate = certify_holdout(**self._arguments(metric, None, None))
         assert isinstance(certificate, Certificate)
-        return replace(certificate, chose_threshold=True)
+        return certificate
 
     def _findings(self) -> dict[str, Any]:
         """The other rate's certificate if it has one, and the counts on the holdout."""

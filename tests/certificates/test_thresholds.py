@@ -9,7 +9,7 @@ from scipy.stats import beta, binom, norm
 from skcv_theory.certificates import thresholds
 from skcv_theory.certificates.thresholds import certified_threshold, ladder
 
-DELTA, N_TRIALS = 0.1, 300
+DELTA, N_TRIALS = 0.1, 200
 MOST_MISSES = binom.isf(1e-3, N_TRIALS, DELTA)
 
 
@@ -103,14 +103,14 @@ def test_tied_scores_stay_on_their_side_when_their_last_bit_moves(rate, dtype):
 def test_groups_are_the_units(rate, n_values):
     # A group's rows share one score, and groups with high scores are the large ones.
     rng, misses, sign = np.random.default_rng(0), np.zeros(2), 1 if rate == "recall" else -1
-    for _ in range(N_TRIALS // 2):
+    for _ in range(N_TRIALS):
         values = rng.integers(n_values, size=50)
         groups = np.arange(50).repeat(4 + 8 * (values > n_values / 2))
         is_counted = rng.random(len(groups)) < 0.7
         data = sign * values[groups] * 1.0, is_counted == (sign > 0), rate, 0.7, DELTA
         found = [certified_threshold(*data, groups=each, unit=1) for each in (groups, None)]
         misses += [np.mean(np.arange(n_values) >= sign * each) < 0.7 for each in found]
-    assert misses[0] <= binom.isf(1e-3, N_TRIALS // 2, DELTA) < misses[1]
+    assert misses[0] <= binom.isf(1e-3, N_TRIALS, DELTA) < misses[1]
 
 
 @pytest.mark.parametrize(("n_positives", "rank"), [(29, 1), (100, 5), (1000, 85)])

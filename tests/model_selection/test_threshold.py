@@ -105,7 +105,7 @@ def test_the_threshold_comes_from_the_holdouts_scores(metric, estimator, pos_lab
     assert found.observed > 0.8
     assert Certificate.from_dict(found.to_dict()) == found
     assert "at least 80.00%" in model.summary()
-    assert "setting the threshold" not in str(found)
+    assert "setting the threshold" not in f"{found} {model.estimate_interval(n_resamples=50)}"
 
 
 def test_single_precision_scores_are_compared_in_double():
