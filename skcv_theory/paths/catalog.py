@@ -1,27 +1,37 @@
-"""Every family that has a path."""
+"""Every family that is known."""
 
-from skcv_theory.paths.averaging import AveragingPath
+from skcv_theory.paths import solvers, svm, trees
+from skcv_theory.paths.bagging import BaggingPath
 from skcv_theory.paths.boosters import BOOSTERS
-from skcv_theory.paths.depth import DepthPath
-from skcv_theory.paths.family import FamilyPath
+from skcv_theory.paths.family import Family
 from skcv_theory.paths.k_best import KBestPath
 from skcv_theory.paths.lasso import LassoPath
-from skcv_theory.paths.leaf_count import LeafCountPath
-from skcv_theory.paths.neighbors import NeighborsPath
+from skcv_theory.paths.neighbors import NeighborsPath, Weightings
 from skcv_theory.paths.pca import PCAPath
-from skcv_theory.paths.pruning import PruningPath
 from skcv_theory.paths.ridge import RidgePath
 
 # An estimator's first family here names its default parameter.
-FAMILIES: tuple[type[FamilyPath], ...] = (
+FAMILIES: tuple[type[Family], ...] = (
     *BOOSTERS,
-    AveragingPath,
-    LeafCountPath,
-    PruningPath,
-    DepthPath,
+    trees.ForestSize,
+    trees.LeafCount,
+    trees.Pruning,
+    trees.Depth,
+    trees.SplitSize,
+    trees.ImpurityDecrease,
+    BaggingPath,
     NeighborsPath,
     RidgePath,
     LassoPath,
+    svm.SupportVectors,
+    solvers.LogisticAlpha,
+    solvers.LinearC,
     PCAPath,
     KBestPath,
+)
+WITHOUT_DEFAULT_RANGE: tuple[type[Family], ...] = (
+    Weightings,
+    solvers.Iterations,
+    solvers.GradientDescent,
+    solvers.NeuralNetwork,
 )

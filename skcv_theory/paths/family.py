@@ -1,16 +1,67 @@
-"""What the paths of other libraries' estimators have in common."""
+"""What is known of a family of estimators, and what their paths have in common."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
-from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory._utils.checks import is_count
+import numpy as np
+from scipy.sparse import issparse
+
+from skcv_theory._typing import Array, Column, Estimator, Ints, Table
+from skcv_theory._utils.failures import Failure
 from skcv_theory._utils.rows import Rows
-from skcv_theory.protocols import ComplexityPath, Responses
+from skcv_theory.paths.values import Values, is_one_of, is_size
+from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
-LARGEST_SIZE = 2**31 - 1  # compiled code overflows above it
+Settings: TypeAlias = dict[str, Any]
+
+
+class Sharing(NamedTuple):
+    """A way to share work."""
+
+    params: tuple[str, ...]  # candidates that differ only in these are planned together
+    one_fit: tuple[str, ...]  # candidates that differ only in these come from one fit
+    is_exact: bool  # False: a result depends on which fit it was cut from
+
+
+class PlannedFit(NamedTuple):
+    """Some candidates, with their fitted path or else the reason that each needs its own fit."""
+
+    positions: Ints  # among the candidates that were planned, or in `default_range`
+    path: ComplexityPath | None
+    entries: Ints | None  # each position's index on the path
+    why_separate: str | None = None
+    default_range: Values | None = None
+
+    @classmethod
+    def on(cls, path: ComplexityPath, positions: Values) -> "PlannedFit":
+        """A path with one entry for each of `positions`, in their order."""
+        return cls(np.asarray(positions, dtype=np.int64), path, np.arange(len(positions)))
+
+    @classmethod
+    def separate(cls, positions: Values, reason: str | Failure) -> "PlannedFit":
+        """Separate fits, for a reason that may be the failure of a shared one."""
+        if isinstance(reason, Failure):
+            error = reason.error
+            is_declined = isinstance(error, NotNested)
+            name = type(error).__name__
+            reason = str(error) if is_declined else f"the shared fit failed with {name}"
+        return cls(np.asarray(positions, dtype=np.int64), None, None, reason)
+
+
+class SameModel(NamedTuple):
+    """Values of `param` that pass `test` give the model that `stand_in` gives.
+
+    With `when`, that holds only where the setting of that name is one of `among`. No invalid
+    value may pass the test, since it has to fail as it would alone.
+    """
+
+    param: str
+    stand_in: Any
+    test: Callable[[Any], bool]
+    when: str | None = None
+    among: tuple[str | bool | None, ...] = ()
 
 
 class EarlyStoppingMonitor(Protocol):
@@ -37,31 +88,16 @@ class EarlyStoppingMonitor(Protocol):
         """
 
 
-class FamilyPath(ComplexityPath):
-    """The path over one parameter of a family of estimators, read off the largest member.
-
-    `values` are distinct and rising, or None for the default range. Under a `watch` the fit may
-    end early, but `values` still lists every size up to the cap, since each has a share of delta.
-    """
+class Family:
+    """What is known of one parameter of some estimators. It is used as a class."""
 
     estimators: ClassVar[tuple[type, ...]]
     param: str
-    smallest: ClassVar[int] = 1
     is_exact: ClassVar[bool] = True  # False: equal to separate fits but for tolerance or ties
     larger_is_simpler: ClassVar[bool] = False
-    stops_early: ClassVar[bool] = False  # whether it takes a `watch`
-
-    def __init__(
-        self,
-        estimator: Estimator,
-        param: str,
-        rows: Rows,
-        values: Sequence[Any] | None,
-        watch: EarlyStoppingMonitor | None = None,
-    ) -> None:
-        self.estimator, self.param, self.rows = estimator, param, rows
-        self.largest = self.fit_largest(values, watch)
-        self.values = self.default_values() if values is None else values
+    stops_early: ClassVar[bool] = False  # whether its path takes a monitor
+    same_models: ClassVar[tuple[SameModel, ...]] = ()
+    delta_sharing: Literal["by_size", "equal"] = "by_size"
 
     @classmethod
     def kinds(cls) -> tuple[type, ...]:
@@ -74,35 +110,108 @@ class FamilyPath(ComplexityPath):
         return (cls.param,)
 
     @classmethod
+    def ways(cls, estimator: Estimator, share: str) -> list[Sharing]:
+        """The ways of sharing that `share` allows."""
+        names = cls.param_names(estimator) if cls.is_exact or share == "close" else ()
+        return [Sharing((name,), (name,), cls.is_exact) for name in names]
+
+    @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
         """Raise `NotNested`, with the reason, if a setting or the input breaks the nesting."""
 
     @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
-        """Rising numbers in batches of one fit each. Those left out get separate fits."""
-        return [[v for v in values if is_count(v, cls.smallest) and v <= LARGEST_SIZE]]
+    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
+        """`settings` with equal values for candidates that are the same model."""
+        for param, stand_in, test, when, among in cls.same_models:
+            if param not in settings or not test(settings[param]):
+                continue
+            if when is None or is_one_of(setting(estimator, settings, when), *among):
+                settings = settings | {param: stand_in}
+        return settings
 
     @classmethod
-    def known_range(cls, estimator: Estimator, param: str) -> Sequence[Any] | Array | None:
+    def known_range(cls, estimator: Estimator, param: str) -> Values | None:
         """The default range, where the settings alone give it."""
         return None
 
     @classmethod
-    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[Any] | Array:
-        """The default range for separate fits. It must work also where `check` raises."""
-        return cls(estimator, param, rows, None).values
+    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Values | None:
+        """The default range for separate fits, if any. It must work also where `check` raises."""
+        return cls.known_range(estimator, param)
+
+    @classmethod
+    def default_path(
+        cls,
+        estimator: Estimator,
+        param: str,
+        rows: Rows,
+        share: str,
+        monitor: EarlyStoppingMonitor | None,
+    ) -> ComplexityPath:
+        """One fit for the whole default range."""
+        raise NotNested(f"each value of {param} needs a fit of its own")
+
+    @classmethod
+    def plan(
+        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+    ) -> Iterator[PlannedFit]:
+        """Serve candidates that differ in the parameters of one of the `ways`, a fit at a time."""
+        raise NotImplementedError
+
+
+class FamilyPath(Family, ComplexityPath):
+    """A family whose path over one number is read off its largest member. It needs no `plan`.
+
+    `values` are distinct and rising, or None for the default range. Under a `monitor` the fit may
+    end early, but `values` still lists every size up to the cap, since each has a share of delta.
+    """
+
+    smallest: ClassVar[int] = 1
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param: str,
+        rows: Rows,
+        values: Sequence[Any] | None,
+        monitor: EarlyStoppingMonitor | None = None,
+    ) -> None:
+        self.estimator, self.param, self.rows = estimator, param, rows
+        self.largest = self.fit_largest(values, monitor)
+        self.values = self.default_values() if values is None else values
+
+    @classmethod
+    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
+        """Rising numbers in batches of one fit each. Those left out get separate fits."""
+        return [[value for value in values if is_size(value, cls.smallest)]]
+
+    @classmethod
+    def default_path(
+        cls,
+        estimator: Estimator,
+        param: str,
+        rows: Rows,
+        share: str,
+        monitor: EarlyStoppingMonitor | None,
+    ) -> ComplexityPath:
+        return cls(estimator, param, rows, None, monitor)
 
     def fit_largest(
-        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
     ) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: self.largest_value(values)})
 
     def largest_value(self, values: Sequence[Any] | None) -> Any:
-        return getattr(self.estimator, self.param) if values is None else values[-1]
+        return (self.default_values() if values is None else values)[-1]
 
-    @abstractmethod
-    def default_values(self) -> Sequence[Any] | Array:
-        """The whole path of the fitted `largest` member, in rising order."""
+    def default_values(self) -> Values:
+        """The whole path, in rising order."""
+        values = self.default_range(self.estimator, self.param, self.rows)
+        assert values is not None
+        return values
+
+    def model(self, index: int) -> Estimator:
+        return self.relabelled(index)
 
     def refitted(self, index: int) -> Estimator:
         """Fit a member again, with the same seed, where it cannot be cut out."""
@@ -111,9 +220,7 @@ class FamilyPath(ComplexityPath):
 
     def relabelled(self, index: int) -> Estimator:
         """A shallow copy of the largest member, with the parameter's value of entry `index`."""
-        model = copy(self.largest)
-        setattr(model, self.param, self.values[index])
-        return model
+        return relabelled(self.largest, {self.param: self.values[index]})
 
 
 class TransformerPath(FamilyPath):
@@ -149,3 +256,26 @@ class StagedResponses(Responses):
             reached, response = reached + 1, following
         self._passes[method] = stages, reached, response
         return response
+
+
+def setting(estimator: Estimator, settings: Settings, name: str) -> Any:
+    """A candidate's value of a parameter: its own, or else the estimator's."""
+    return settings[name] if name in settings else getattr(estimator, name, "absent")
+
+
+def relabelled(model: Estimator, settings: Settings) -> Estimator:
+    """A shallow copy of a fitted model, with other values of some parameters."""
+    model = copy(model)
+    vars(model).update(settings)
+    return model
+
+
+def values_of(candidates: list[Settings]) -> list[Any]:
+    """A path's `values`: plain for one parameter, and tuples for several."""
+    rows = [tuple(candidate.values()) for candidate in candidates]
+    return [row[0] if len(row) == 1 else row for row in rows]
+
+
+def is_sparse(X: Table) -> bool:
+    """Whether scikit-learn takes X as sparse, as it does a frame of sparse columns."""
+    return issparse(X) or hasattr(getattr(X, "sparse", None), "to_coo")

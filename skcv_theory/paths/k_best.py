@@ -50,12 +50,6 @@ class KBestPath(TransformerPath):
     def largest_value(self, values: Sequence[Any] | None) -> int | str:
         return "all" if values is None else values[-1]
 
-    def default_values(self) -> range:
-        return self.default_range(self.estimator, self.param, self.rows)
-
-    def model(self, index: int) -> Estimator:
-        return self.relabelled(index)
-
     def training_output(self, index: int) -> Table:
         return self.model(index).transform(self.rows.X)
 

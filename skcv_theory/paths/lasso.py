@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 
 from skcv_theory._typing import Estimator
 from skcv_theory._utils.rows import Rows
+from skcv_theory.paths.family import is_sparse
 from skcv_theory.paths.linear import (
     DEFAULT_ALPHAS,
     FLOATS,
@@ -17,8 +18,7 @@ from skcv_theory.paths.linear import (
     column_variances,
     weights_of,
 )
-from skcv_theory.paths.penalties import is_penalty, spread_between
-from skcv_theory.paths.sparsity import is_sparse
+from skcv_theory.paths.values import is_positive, spread_between
 from skcv_theory.protocols import NotNested
 
 _PASSED_ON = ("l1_ratio", "positive", "tol", "max_iter", "selection", "random_state")
@@ -37,7 +37,7 @@ class LassoPath(LinearPath):
     @classmethod
     def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
         # At zero the solver cannot tell when it has converged.
-        return [[value for value in values if is_penalty(value) and value > 0]]
+        return [[value for value in values if is_positive(value)]]
 
     @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> list[float]:

@@ -30,16 +30,13 @@ class LinearPath(FamilyPath):
     def __init__(
         self, estimator: Estimator, param: str, rows: Rows, values: Sequence[Any] | None, *rest: Any
     ) -> None:
-        alphas = self.default_range(estimator, param, rows) if values is None else values
+        alphas: Any = self.default_range(estimator, param, rows) if values is None else values
         super().__init__(estimator, param, rows, list(alphas), *rest)
         self.solutions = self.solve()
 
     @abstractmethod
     def solve(self) -> list[dict[str, Any]]:
         """For each alpha, the fitted attributes that depend on it."""
-
-    def default_values(self) -> Sequence[Any] | Array:
-        return self.default_range(self.estimator, self.param, self.rows)
 
     def model(self, index: int) -> Estimator:
         model = self.relabelled(index)

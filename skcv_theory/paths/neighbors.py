@@ -1,7 +1,8 @@
 """Nearest neighbours by their number, from one query."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,40 @@ from sklearn.neighbors import VALID_METRICS, KNeighborsClassifier, KNeighborsReg
 from sklearn.utils import indexable
 
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, n_rows_of, take_rows
-from skcv_theory.paths.family import FamilyPath, StagedResponses
+from skcv_theory.paths.family import (
+    Family,
+    FamilyPath,
+    PlannedFit,
+    SameModel,
+    Settings,
+    Sharing,
+    StagedResponses,
+    is_sparse,
+    relabelled,
+    setting,
+)
 from skcv_theory.paths.neighbor_ties import Neighbors
-from skcv_theory.paths.sparsity import is_sparse
-from skcv_theory.protocols import NotNested, Responses
+from skcv_theory.paths.values import is_one_of, is_positive, is_size
+from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
 _DEFAULT_LARGEST = 50
 _MOST_COLUMNS_FOR_A_TREE = 15  # above it, algorithm="auto" always searches by brute force
 _MOST_CHUNKS_IN_A_SMALL_BATCH = 8
 _SPARE_NEIGHBORS = 2  # one shows whether the last is tied, and another that it is just a pair
 _WIDENING = 4
+_WEIGHTINGS = ("uniform", "distance")
 _BLOCK = 16  # rows
 _CLOSE_VOTE = 1e-9
+_OF_THE_DISTANCE = ("metric", "p", "metric_params")
 
 
 class NeighborsPath(FamilyPath):
     estimators = (KNeighborsClassifier, KNeighborsRegressor)
     param = "n_neighbors"
     larger_is_simpler = True
+    same_models = (SameModel("leaf_size", 30, is_size, "algorithm", ("brute",)),)
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
@@ -36,10 +52,24 @@ class NeighborsPath(FamilyPath):
             raise NotNested("a callable `weights` may depend on the number of neighbours")
         if estimator.metric == "precomputed" and is_sparse(rows.X):
             raise NotNested("a sparse graph of neighbours may not show ties")
-        if estimator.p is not None and "p" in (estimator.metric_params or {}):
+        extras = estimator.metric_params
+        if estimator.p is not None and isinstance(extras, dict) and "p" in extras:
             raise NotNested(
                 "p is given twice, and `predict` and `kneighbors` may each take another"
             )
+
+    @classmethod
+    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
+        settings = super().canonical(estimator, settings)
+        metric, p, extras = (setting(estimator, settings, n) for n in _OF_THE_DISTANCE)
+        if extras is not None or not (is_positive(p) and p >= 1):
+            return settings
+        if "metric" in settings and is_one_of(metric, "minkowski"):
+            metric = {1: "manhattan", 2: "euclidean"}.get(p, metric)
+            settings = settings | {"metric": metric}
+        if "p" in settings and is_one_of(metric, "manhattan", "euclidean", "chebyshev", "cosine"):
+            settings = settings | {"p": 2}
+        return settings
 
     @classmethod
     def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
@@ -54,15 +84,6 @@ class NeighborsPath(FamilyPath):
         # A quarter of the rows stays below half of any fold's training rows.
         most = min(max(_DEFAULT_LARGEST, estimator.n_neighbors or 0), len(rows) // 4 - 1)
         return range(1, max(most, 1) + 1)
-
-    def default_values(self) -> range:
-        return self.default_range(self.estimator, self.param, self.rows)
-
-    def largest_value(self, values: Sequence[Any] | None) -> int:
-        return (self.default_values() if values is None else values)[-1]
-
-    def model(self, index: int) -> Estimator:
-        return self.relabelled(index)
 
     def on(self, X: Table) -> Responses:
         return _NeighborsResponses(self, X)
@@ -86,16 +107,86 @@ class NeighborsPath(FamilyPath):
         return _may_use_a_tree(model, self.rows.X)
 
 
+class Weightings(Family):
+    """Uniform weights and weights by distance count the same neighbours."""
+
+    estimators = NeighborsPath.estimators
+    param = "weights"
+    check = NeighborsPath.check
+
+    @classmethod
+    def ways(cls, estimator: Estimator, share: str) -> list[Sharing]:
+        return [Sharing(("n_neighbors", "weights"), ("n_neighbors", "weights"), True)]
+
+    @classmethod
+    def plan(
+        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+    ) -> Iterator[PlannedFit]:
+        valid = {
+            position: size
+            for position, candidate in enumerate(candidates)
+            if is_size(size := setting(estimator, candidate, "n_neighbors"))
+            and is_one_of(candidate["weights"], *_WEIGHTINGS)
+        }
+        left = set(range(len(candidates)))
+        batches = NeighborsPath.batches(estimator, rows, sorted({*valid.values()}))
+        for sizes in filter(None, batches):
+            served = [position for position, size in valid.items() if size in sizes]
+            left -= set(served)
+            path = attempt(partial(_BothWeightings, estimator, rows, sizes))
+            if isinstance(path, Failure):
+                yield PlannedFit.separate(served, path)
+                continue
+            entries = [path.values.index((valid[p], candidates[p]["weights"])) for p in served]
+            yield PlannedFit(np.array(served), path, np.array(entries))
+        if left:
+            yield PlannedFit.separate(sorted(left), f"one fit cannot serve {candidates[min(left)]}")
+
+
+class _BothWeightings(ComplexityPath):
+    """A path for each weighting, one after the other."""
+
+    values: list[tuple[int, str]]
+
+    def __init__(self, estimator: Estimator, rows: Rows, sizes: list[int]) -> None:
+        uniform = NeighborsPath(
+            relabelled(estimator, {"weights": "uniform"}), "n_neighbors", rows, sizes
+        )
+        by_distance = copy(uniform)
+        by_distance.largest = relabelled(uniform.largest, {"weights": "distance"})
+        self.paths, self.n_sizes = (uniform, by_distance), len(sizes)
+        self.values = [(size, weighting) for weighting in _WEIGHTINGS for size in sizes]
+
+    def model(self, index: int) -> Estimator:
+        return self.paths[index // self.n_sizes].model(index % self.n_sizes)
+
+    def on(self, X: Table) -> Responses:
+        return _BothResponses(self, X)
+
+
+class _BothResponses(Responses):
+    path: _BothWeightings
+
+    def __init__(self, path: _BothWeightings, X: Table) -> None:
+        super().__init__(path, X)
+        uniform = _NeighborsResponses(path.paths[0], X)
+        self.parts = uniform, _NeighborsResponses(path.paths[1], X, uniform.known)
+
+    def get(self, index: int, method: str = "predict") -> Array:
+        part, entry = divmod(index, self.path.n_sizes)
+        return self.parts[part].get(entry, method)
+
+
 class _NeighborsResponses(StagedResponses):
     """Votes among the known neighbours. Where a tie could change them, the member is asked."""
 
     path: NeighborsPath
     methods = ("predict", "predict_proba")
 
-    def __init__(self, path: NeighborsPath, X: Table) -> None:
+    def __init__(self, path: NeighborsPath, X: Table, known: Neighbors | None = None) -> None:
         super().__init__(path, indexable(X)[0])
         self.classes = getattr(path.largest, "classes_", None)
-        self.known = self._query(None, path.largest.n_neighbors + _SPARE_NEIGHBORS)
+        self.known = known or self._query(None, path.largest.n_neighbors + _SPARE_NEIGHBORS)
         self.weights = self.known.weights(path.largest.weights)
         self._plans: dict[str, tuple[Array, Ints | None]] = {}
 
@@ -127,11 +218,7 @@ class _NeighborsResponses(StagedResponses):
         return getattr(model, method)(self.X)
 
     def stages(self, method: str) -> Iterator[Array]:
-        for votes in self._tallies():
-            if method == "predict":
-                yield self.path.largest.classes_[votes.argmax(axis=1)]
-            else:
-                yield votes / votes.sum(axis=1, keepdims=True)
+        return self._tallies()
 
     def _tallies(self) -> Iterator[Floats]:
         rows = np.arange(self.weights.shape[1])
@@ -142,7 +229,10 @@ class _NeighborsResponses(StagedResponses):
 
     def _vote(self, index: int, method: str) -> Array:
         if self.classes is not None:
-            return super().get(index, method)
+            votes = super().get(index, method)
+            if method == "predict":
+                return self.classes[votes.argmax(axis=1)]
+            return votes / votes.sum(axis=1, keepdims=True)
         # A running sum would round in another way than `predict`, and part means that it ties.
         targets, weights = (
             np.ascontiguousarray(table[: self.path.values[index]].T)

@@ -10,8 +10,7 @@ from sklearn.utils import _safe_indexing
 from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.rows import Rows, configured, copy_of
-from skcv_theory.paths.family import EarlyStoppingMonitor, TransformerPath
-from skcv_theory.paths.sparsity import is_sparse
+from skcv_theory.paths.family import EarlyStoppingMonitor, TransformerPath, is_sparse
 from skcv_theory.protocols import NotNested
 
 _BY_COMPONENT = (
@@ -50,7 +49,7 @@ class PCAPath(TransformerPath):
         return self.default_range(self.estimator, self.param, self.rows)
 
     def fit_largest(
-        self, values: Sequence[Any] | None, watch: EarlyStoppingMonitor | None
+        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
     ) -> Estimator:
         model = configured(self.estimator, {self.param: None})
         # Only the SVD has an output of its own; otherwise `fit_transform` is `transform`.

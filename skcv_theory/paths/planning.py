@@ -3,71 +3,60 @@
 Everywhere, `estimator` is no Pipeline, and `share` is one of `SHARE_LEVELS`.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache, partial
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Array, Estimator, Ints
+from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import innermost
 from skcv_theory._utils.rows import Rows, single_output
-from skcv_theory.paths.catalog import FAMILIES
-from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath, TransformerPath
+from skcv_theory.paths.catalog import FAMILIES, WITHOUT_DEFAULT_RANGE
+from skcv_theory.paths.family import (
+    EarlyStoppingMonitor,
+    Family,
+    FamilyPath,
+    PlannedFit,
+    Settings,
+    Sharing,
+    TransformerPath,
+)
+from skcv_theory.paths.values import Values, as_list, is_number, thinned
 from skcv_theory.protocols import ComplexityPath, NotNested, offers
 
 MOST_SEPARATE_FITS_BY_DEFAULT = 50
-SHARE_LEVELS = ("none", "exact", "cuts", "close")
-
-Values = Sequence[Any] | Array
-
-
-class Sharing(NamedTuple):
-    """A way to share work."""
-
-    params: tuple[str, ...]  # candidates that differ only in these are planned together
-    one_fit: tuple[str, ...]  # candidates that differ only in these come from one fit
-    is_exact: bool  # False: a result depends on which fit it was cut from
-
-
-class PlannedFit(NamedTuple):
-    """Some candidates, with their fitted path or else the reason that each needs its own fit."""
-
-    positions: Ints  # in the columns that were planned, or in `default_range`
-    path: ComplexityPath | None
-    entries: Ints | None  # each position's index on the path
-    why_separate: str | None = None
-    default_range: Values | None = None
+SHARE_LEVELS = ("none", "exact", "cuts", "close")  # "cuts" is "exact" and the cuts of trees
 
 
 def ways_to_share(estimator: Estimator, share: str) -> list[Sharing]:
     """The sets of parameters over which this type of estimator can share work."""
     if share == "none":
         return []
-    own = [estimator.complexity_param] if _owns_path(estimator) else []
-    return [Sharing((name,), (name,), True) for name in own] + [
-        Sharing((name,), (name,), family.is_exact)
-        for family in _families_of(estimator)
-        if family.is_exact or share == "close"
-        for name in family.param_names(estimator)
-        if name not in own
-    ]
+    ways = [way for family in _families_of(estimator) for way in family.ways(estimator, share)]
+    if (own := _own_param(estimator)) is None:
+        return ways
+    return [Sharing((own,), (own,), True), *(way for way in ways if own not in way.params)]
 
 
 def why_not_shared(
     estimator: Estimator, params: Collection[str], rows: Rows, share: str
 ) -> str | None:
     """Why candidates that differ in `params` will get separate fits, if it is known already."""
-    name, param = type(estimator).__name__, " and ".join(params)
+    name, listed = type(estimator).__name__, " and ".join(params)
     if share == "none":
         return "share='none' asks for them"
-    if not has_path(estimator, param):
-        return f"{name} has no one-fit path over {param}"
-    family = family_of(estimator, param)
-    is_transformer = family is not None and issubclass(family, TransformerPath)
-    if not is_transformer and single_output(rows.y) is None:
+    is_own, family = list(params) == [_own_param(estimator)], _sharer(estimator, params, share)
+    if not is_own and family is None:
+        if _sharer(estimator, params, "close") is None:
+            return f"{name} has no one-fit path over {listed}"
+        return (
+            f"{name} has no one-fit path over {listed} that is exact; share='close' "
+            "allows one that differs by a solver's tolerance, by ties or by random draws"
+        )
+    if size_param(estimator) is None and single_output(rows.y) is None:
         return "there is no y" if rows.y is None else "y has several outputs"
     if family is None:
         if offers(estimator, "fit_path"):
@@ -75,17 +64,19 @@ def why_not_shared(
         return f"{name} replaces the fit or predict that its path was written for"
     if type(estimator) not in family.kinds():
         return f"{name} is a subclass, which may fit in another way"
-    if not family.is_exact and share != "close":
-        return (
-            f"{name} has no one-fit path over {param} that is exact; share='close' "
-            "allows one that differs by a solver's tolerance or by ties"
-        )
-    refusal = attempt(partial(family.check, estimator, param, rows))  # it reads unchecked settings
-    return _reason(refusal) if isinstance(refusal, Failure) else None
+    try:
+        for param in params:
+            family.check(estimator, param, rows)
+    except NotNested as reason:
+        return str(reason)
+    return None
 
 
-def canonical(estimator: Estimator, settings: dict[str, Any]) -> dict[str, Any]:
-    """`settings` in a form that is equal for candidates that are the same model."""
+def canonical(estimator: Estimator, settings: Settings) -> Settings:
+    """`settings` with equal values for candidates that are the same model."""
+    for family in _families_of(estimator):
+        if type(estimator) in family.kinds():
+            settings = family.canonical(estimator, settings)
     return settings
 
 
@@ -98,54 +89,35 @@ def plan_fits(
 ) -> Iterator[PlannedFit]:
     """Fit the paths that serve a table of candidates, one at each step, and name the rest.
 
-    `values` has a column for each parameter, or None for one parameter's default range.
+    `values` has a column for each parameter, or None for one parameter's default range. Each
+    position comes once. Only the search for a default range can raise.
     """
-    ((param, column),) = values.items()
-    family, refusal = family_of(estimator, param), why_not_shared(estimator, values, rows, share)
-
-    def fit(rising: list[Any] | None) -> ComplexityPath:
-        if family is None:
-            return estimator.fit_path(rows.copy_of_X(), rows.y, rising, **rows.fit_params)
-        return family(estimator, param, rows, rising, monitor)
-
+    param, column = next(iter(values.items()))
+    family = _sharer(estimator, values, share)
     if column is None:
-        if refusal is None:
-            try:
-                path = fit(None)
-            except NotNested as reason:
-                refusal = str(reason)
-            else:
-                everyone = np.arange(len(path.values))
-                yield PlannedFit(everyone, path, everyone, None, path.values)
-                return
-        if not has_path(estimator, param):
-            name = type(estimator).__name__
-            raise ValueError(f"{param} of {name} has no default range. Give param_range.")
-        whole = fit(None).values if family is None else family.default_range(estimator, param, rows)
-        some = as_list(np.asarray(whole)[thinned(len(whole), MOST_SEPARATE_FITS_BY_DEFAULT)])
-        yield PlannedFit(np.arange(len(some)), None, None, refusal, some)
-        return
-    if refusal is not None:
-        yield PlannedFit(np.arange(len(column)), None, None, refusal)
-        return
-
-    distinct, codes = _distinct(column)
-    numbers = sorted(filter(is_number, distinct))
-    batches = [numbers] if family is None else family.batches(estimator, rows, numbers)
-    is_left = np.ones(len(codes), dtype=bool)
-    for batch in filter(None, batches):
-        allowed = set(map(_key, batch))
-        for rising, path, reason in _halving(fit, sorted(set(batch))):
-            places = {value: place for place, value in enumerate(rising)}
-            if family is None:  # 5.0 may be invalid where 5 is not
-                allowed = set(map(_key, rising))
-            entries = np.array([places.get(v, -1) if _key(v) in allowed else -1 for v in distinct])
-            positions = np.flatnonzero(entries[codes] >= 0)
-            is_left[positions] = False
-            served = None if path is None else entries[codes[positions]]
-            yield PlannedFit(positions, path, served, reason)
-    if (left := np.flatnonzero(is_left)).size:
-        yield PlannedFit(left, None, None, f"one fit cannot serve {param}={column[left[0]]}")
+        yield _default_range(estimator, param, rows, share, monitor)
+    elif (refusal := why_not_shared(estimator, values, rows, share)) is not None:
+        yield PlannedFit.separate(np.arange(len(column)), refusal)
+    elif family is None:
+        distinct, codes = _distinct(column)
+        # Where 5 and 5.0 both occur, the second may be invalid, and must not pass for the first.
+        integers_first = sorted(filter(is_number, distinct), key=lambda v: not _key(v)[1])
+        batch = sorted(dict.fromkeys(integers_first))
+        yield from _along(param, distinct, codes, [batch], partial(_own_path, estimator, rows))
+    elif issubclass(family, FamilyPath):
+        distinct, codes = _distinct(column)
+        batches = family.batches(estimator, rows, sorted(filter(is_number, distinct)))
+        yield from _along(
+            param,
+            distinct,
+            codes,
+            batches,
+            lambda some: family(estimator, param, rows, some, monitor),
+        )
+    else:
+        table = zip(*(as_list(each) for each in values.values() if each is not None), strict=True)
+        candidates = [dict(zip(values, row, strict=True)) for row in table]
+        yield from family.plan(estimator, candidates, rows, share)
 
 
 def known_range(estimator: Estimator, param: str) -> Values | None:
@@ -165,17 +137,17 @@ def size_param(step: Estimator) -> str | None:
     return next((f.param for f in _families_of(step) if issubclass(f, TransformerPath)), None)
 
 
-def family_of(estimator: Estimator, param: str) -> type[FamilyPath] | None:
-    """The family with a path over `param`, unless the estimator brings its own."""
-    if _owns_path(estimator) and estimator.complexity_param == param:
+def family_of(estimator: Estimator, param: str) -> type[Family] | None:
+    """The family that knows `param`, unless the estimator brings its own path over it."""
+    if param == _own_param(estimator):
         return None
     return next((f for f in _families_of(estimator) if param in f.param_names(estimator)), None)
 
 
 def has_path(estimator: Estimator, param: str) -> bool:
-    """Whether one fit is worth trying."""
-    is_own = _owns_path(estimator) and estimator.complexity_param == param
-    return is_own or family_of(estimator, param) is not None
+    """Whether `param` has a default range."""
+    family = family_of(estimator, param)
+    return param == _own_param(estimator) or family not in (None, *WITHOUT_DEFAULT_RANGE)
 
 
 def default_params(estimator: Estimator) -> tuple[str, ...]:
@@ -183,36 +155,104 @@ def default_params(estimator: Estimator) -> tuple[str, ...]:
     prefix, last = innermost(estimator)
     if hasattr(last, "complexity_param"):
         return (prefix + last.complexity_param,)
-    families = [f for f in _families_of(last) if not issubclass(f, TransformerPath)]
-    return tuple(prefix + name for family in families[:1] for name in family.param_names(last))
+    for family in _families_of(last):
+        is_usual = family not in WITHOUT_DEFAULT_RANGE and not issubclass(family, TransformerPath)
+        if is_usual and (names := family.param_names(last)):
+            return tuple(prefix + name for name in names)
+    return ()
 
 
-def is_number(value: Any) -> bool:
-    """Whether a value can stand on a path."""
-    return isinstance(value, Real) and not isinstance(value, bool) and value == value
+def _families_of(estimator: Estimator) -> tuple[type[Family], ...]:
+    return _families_of_type(type(estimator))  # type: ignore[arg-type]
 
 
-def thinned(n_values: int, most: int) -> Ints:
-    """At most `most` places in a range, densest at its start."""
-    if n_values <= most:
-        return np.arange(n_values)
-    return np.unique(np.geomspace(1, n_values, most).round()).astype(np.int64) - 1
+@lru_cache(maxsize=256)
+def _families_of_type(kind: type) -> tuple[type[Family], ...]:
+    return tuple(f for f in (*FAMILIES, *WITHOUT_DEFAULT_RANGE) if issubclass(kind, f.kinds()))
 
 
-def as_list(values: Values) -> list[Any]:
-    return values.tolist() if isinstance(values, np.ndarray) else list(values)
+def _sharer(estimator: Estimator, params: Collection[str], share: str) -> type[Family] | None:
+    """The first family with a way to share over all of `params`."""
+    if _own_param(estimator) not in params:
+        for family in _families_of(estimator):
+            if any(set(params) <= set(way.params) for way in family.ways(estimator, share)):
+                return family
+    return None
 
 
-def _families_of(estimator: Estimator) -> list[type[FamilyPath]]:
-    return [family for family in FAMILIES if isinstance(estimator, family.kinds())]
+def _own_param(estimator: Estimator) -> str | None:
+    return getattr(estimator, "complexity_param", None) if hasattr(estimator, "fit_path") else None
 
 
-def _owns_path(estimator: Estimator) -> bool:
-    return hasattr(estimator, "fit_path") and hasattr(estimator, "complexity_param")
+def _own_path(estimator: Estimator, rows: Rows, values: list[Any] | None) -> ComplexityPath:
+    return estimator.fit_path(rows.copy_of_X(), rows.y, values, **rows.fit_params)
 
 
-def _key(value: Any) -> Any:
-    return (value, isinstance(value, Integral)) if is_number(value) else id(value)
+def _default_range(
+    estimator: Estimator, param: str, rows: Rows, share: str, monitor: EarlyStoppingMonitor | None
+) -> PlannedFit:
+    """The whole range from one fit, or else fewer values, because each costs a fit."""
+    if not has_path(estimator, param):
+        raise ValueError(
+            f"{param} of {type(estimator).__name__} has no default range. Give param_range."
+        )
+    family, refusal = family_of(estimator, param), why_not_shared(estimator, [param], rows, share)
+    if refusal is None:
+        try:
+            if family is None:
+                path = _own_path(estimator, rows, None)
+            else:
+                path = family.default_path(estimator, param, rows, share, monitor)
+        except NotNested as reason:
+            refusal = str(reason)
+        else:
+            everyone = np.arange(len(path.values))
+            return PlannedFit(everyone, path, everyone, None, path.values)
+    if family is None:
+        whole = np.asarray(_own_path(estimator, rows, None).values)
+    else:
+        whole = np.asarray(family.default_range(estimator, param, rows))
+    some = whole[thinned(len(whole), MOST_SEPARATE_FITS_BY_DEFAULT)].tolist()
+    return PlannedFit(np.arange(len(some)), None, None, refusal, some)
+
+
+def _along(
+    param: str,
+    distinct: list[Any],
+    codes: Ints,
+    batches: list[list[Any]],
+    fit: Callable[[list[Any]], ComplexityPath],
+) -> Iterator[PlannedFit]:
+    """Plan the column `distinct[codes]`, from a path over each batch of rising numbers."""
+    is_left, keys = np.ones(len(codes), dtype=bool), list(map(_key, distinct))
+    for batch in filter(None, batches):
+        accepted = set(map(_key, batch))
+        for rising, path in _halving(fit, list(dict.fromkeys(batch))):
+            places = {value: place for place, value in enumerate(rising)}
+            entries = np.array([places.get(k[0], -1) if k in accepted else -1 for k in keys])[codes]
+            positions = np.flatnonzero(entries >= 0)
+            is_left[positions] = False
+            if isinstance(path, Failure):
+                yield PlannedFit.separate(positions, path)
+            else:
+                yield PlannedFit(positions, path, entries[positions])
+    if (left := np.flatnonzero(is_left)).size:
+        yield PlannedFit.separate(left, f"one fit cannot serve {param}={distinct[codes[left[0]]]}")
+
+
+def _halving(
+    fit: Callable[[list[Any]], ComplexityPath], values: list[Any]
+) -> Iterator[tuple[list[Any], ComplexityPath | Failure]]:
+    """One fit, or halves of the values where it fails, so that a bad value fails alone."""
+    path = attempt(partial(fit, values))
+    if not isinstance(path, Failure) or isinstance(path.error, NotNested) or len(values) == 1:
+        yield values, path
+        return
+    lower, upper, has_any_path = values[: len(values) // 2], values[len(values) // 2 :], False
+    for outcome in _halving(fit, lower):
+        has_any_path |= not isinstance(outcome[1], Failure)
+        yield outcome
+    yield from _halving(fit, upper) if has_any_path else [(upper, path)]
 
 
 def _distinct(column: Values) -> tuple[list[Any], Ints]:
@@ -225,25 +265,7 @@ def _distinct(column: Values) -> tuple[list[Any], Ints]:
     return [value for _, value in places.values()], np.array(found, dtype=np.int64)
 
 
-def _halving(
-    fit: Any, values: list[Any]
-) -> Iterator[tuple[list[Any], ComplexityPath | None, str | None]]:
-    """One fit, or halves of the values where it fails, so that a bad value fails alone."""
-    path = attempt(partial(fit, values))
-    if not isinstance(path, Failure):
-        yield values, path, None
-        return
-    if isinstance(path.error, NotNested) or len(values) == 1:
-        yield values, None, _reason(path)
-        return
-    lower, upper, has_any_path = values[: len(values) // 2], values[len(values) // 2 :], False
-    for outcome in _halving(fit, lower):
-        has_any_path |= outcome[1] is not None
-        yield outcome
-    yield from _halving(fit, upper) if has_any_path else [(upper, None, _reason(path))]
-
-
-def _reason(failure: Failure) -> str:
-    if isinstance(failure.error, NotNested):
-        return str(failure.error)
-    return f"the shared fit failed with {type(failure.error).__name__}"
+def _key(value: Any) -> tuple[Any, bool | None]:
+    if type(value) is int:  # the quick case, since a range can have millions
+        return value, True
+    return (value, isinstance(value, Integral)) if is_number(value) else (id(value), None)

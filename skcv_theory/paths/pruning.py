@@ -1,65 +1,45 @@
-"""Trees and forests by `ccp_alpha`."""
+"""The values of `ccp_alpha` at which cost-complexity pruning removes a tree's splits."""
 
 import heapq
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Array, Estimator, Floats, Ints
-from skcv_theory._utils.rows import Rows
+from skcv_theory._typing import Floats, Ints
 from skcv_theory.classifiers._jit import kernel
-from skcv_theory.paths.penalties import is_penalty, spread_between
-from skcv_theory.paths.trees import DEFAULT_FOREST_VALUES, SubtreePath
+from skcv_theory.paths.subtrees import Subtrees
+from skcv_theory.paths.values import spread_between
 
 _ROUNDING = 1e-12  # of a node's risk: how far scikit-learn's breakpoint may lie from ours
 
 
-class PruningPath(SubtreePath):
-    """Cost-complexity pruning removes a split once alpha reaches the split's breakpoint."""
+def breakpoints(tree: Subtrees, asked: Floats) -> Floats:
+    """The alpha that removes each split. It is exact where an `asked` alpha lies close to it."""
+    alphas, errors = _breakpoints_of(tree)
+    starts, stops = _uncertain_ranges(alphas, errors)
+    if (np.searchsorted(starts, asked, "right") <= np.searchsorted(stops, asked)).all():
+        return alphas
+    # Round values often are breakpoints: 0.005 is the gain of parting 2 rows of 200.
+    weights = tree.tree.weighted_n_node_samples
+    risks = weights * tree.tree.impurity / weights[0]
+    return _weakest_links(risks, tree.parents, tree.inner)[tree.inner]
 
-    param = "ccp_alpha"
-    larger_is_simpler = True
-    delta_sharing = "equal"  # a pruned tree's class is the same for any alpha
 
-    @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
-        return [[value for value in values if is_penalty(value)]]
+def default_alphas(trees: list[Subtrees], most: int | None) -> list[float]:
+    """No pruning, an alpha between each two breakpoints, and one beyond them; or `most` alphas."""
+    alphas, errors = np.concatenate([_breakpoints_of(tree) for tree in trees], axis=1)
+    if most is not None and (gains := alphas[alphas > errors]).size:
+        return [0.0, *spread_between(gains.min(), 2 * gains.max(), most - 1)]
+    starts, stops = _uncertain_ranges(alphas, errors)
+    lows, highs = stops[:-1], starts[1:]
+    between = np.sqrt((lows * highs)[highs > lows * (1 + 1e-9)])
+    return [0.0, *between.tolist(), *(2 * stops[-1:]).tolist()]
 
-    def largest_value(self, values: Sequence[Any] | None) -> float:
-        return 0.0
 
-    def default_values(self) -> list[float]:
-        """No pruning, one alpha inside each gap between breakpoints, and one beyond them all."""
-        alphas, errors = np.concatenate(self._breakpoints, axis=1)
-        starts, stops = _uncertain_ranges(alphas, errors)
-        if self.is_forest and (gains := alphas[alphas > errors]).size:
-            return [0.0, *spread_between(gains.min(), 2 * gains.max(), DEFAULT_FOREST_VALUES - 1)]
-        lows, highs = stops[:-1], starts[1:]
-        between = np.sqrt((lows * highs)[highs > lows * (1 + 1e-9)])
-        return [0.0, *between.tolist(), *(2 * stops[-1:]).tolist()]
-
-    def limits_of(self, values: Floats) -> Floats:
-        return np.where(values == 0, np.inf, -values)
-
-    def keys_of(self, number: int) -> Array:
-        tree, (alphas, errors) = self.trees[number], self._breakpoints[number]
-        starts, stops = _uncertain_ranges(alphas, errors)
-        asked = -self.limits[self.limits < 0]
-        if (np.searchsorted(starts, asked, "right") > np.searchsorted(stops, asked)).any():
-            # Round values often are breakpoints: 0.005 is the gain of parting 2 rows of 200.
-            weights = tree.tree.weighted_n_node_samples
-            risks = weights * tree.tree.impurity / weights[0]
-            alphas = _weakest_links(risks, tree.parents, tree.inner)[tree.inner]
-        return np.nextafter(-alphas, np.inf)  # a split is gone at its breakpoint
-
-    def renumbers(self, index: int) -> bool:
-        return self.values[index] > 0 and self.largest.max_leaf_nodes is not None
-
-    @cached_property
-    def _breakpoints(self) -> list[tuple[Floats, Floats]]:
-        return [_breakpoints(tree.tree) for tree in self.trees]
+def _breakpoints_of(tree: Subtrees) -> tuple[Floats, Floats]:
+    if tree.breakpoints is None:  # a default range needs them twice
+        tree.breakpoints = _breakpoints(tree.tree)
+    return tree.breakpoints
 
 
 def _uncertain_ranges(alphas: Floats, errors: Floats) -> tuple[Floats, Floats]:

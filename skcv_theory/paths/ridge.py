@@ -10,6 +10,7 @@ from sklearn.utils import check_array, compute_sample_weight
 
 from skcv_theory._typing import Array, Estimator
 from skcv_theory._utils.rows import Rows
+from skcv_theory.paths.family import is_sparse
 from skcv_theory.paths.linear import (
     DEFAULT_ALPHAS,
     FLOATS,
@@ -18,8 +19,7 @@ from skcv_theory.paths.linear import (
     column_variances,
     weights_of,
 )
-from skcv_theory.paths.penalties import is_penalty, spread_between
-from skcv_theory.paths.sparsity import is_sparse
+from skcv_theory.paths.values import is_penalty, spread_between
 from skcv_theory.protocols import NotNested
 
 _AGREEMENT = 1e-10  # of the largest target

@@ -12,52 +12,51 @@ _OF_THE_ROWS = ("impurity", "n_node_samples", "weighted_n_node_samples")  # the 
 
 
 class Subtrees:
-    """The subtree at a limit keeps the splits whose keys are at most that limit.
+    """The subtree at some limits keeps the splits whose keys are all at most their limits.
 
-    `keys` has an entry for each of the `inner` nodes, which is never below its parent's.
+    `keys` has a row for each limit and a column for each of the `inner` nodes. A node's key is
+    never below its parent's.
     """
 
-    keys: Array
+    keys: Floats
+    breakpoints: tuple[Floats, Floats] | None = None
 
     def __init__(self, model: Estimator) -> None:
         self.model, self.tree = model, model.tree_
-        self.values = self.tree.value[:, 0]
-        self.inner = np.flatnonzero(self.tree.children_left >= 0)
-        self.left = self.tree.children_left[self.inner]
-        self.right = self.tree.children_right[self.inner]
+        left = self.tree.children_left
+        self.inner = np.flatnonzero(left >= 0)
+        self.left, self.right = left[self.inner], self.tree.children_right[self.inner]
         self.parents = np.zeros(self.tree.node_count, dtype=np.int64)
         self.parents[self.left] = self.parents[self.right] = self.inner
 
     @cached_property
     def depths(self) -> Ints:
-        depths, above = np.minimum(np.arange(len(self.parents)), 1), self.parents
-        while above.any():  # each pass doubles the way that is counted
-            depths, above = depths + depths[above], above[above]
-        return depths
+        return self.tree.compute_node_depths() - 1
+
+    def inherited(self, keys: Floats) -> Floats:
+        """For each split, the largest of its own key and those of the splits above it."""
+        largest, above = np.zeros(len(self.parents)), self.parents
+        largest[self.inner] = keys
+        for _ in range(int(self.tree.max_depth).bit_length()):  # each pass doubles the climb
+            largest, above = np.maximum(largest, largest[above]), above[above]
+        return largest[self.inner]
+
+    def staying(self, limits: Floats) -> Array:
+        """Whether each split stays under one row of limits."""
+        return (self.keys <= limits[:, None]).all(axis=0)
 
     def totals(self, by_node: Floats, limits: Array) -> Floats:
-        """The sum of a quantity over the leaves of the subtree at each limit."""
-        order = np.argsort(self.keys, kind="stable")
+        """The sum of a quantity over the leaves of the subtree at each row of limits."""
         changes = by_node[self.left] + by_node[self.right] - by_node[self.inner]
+        if len(self.keys) != 1:
+            return by_node[0] + np.array([changes @ self.staying(row) for row in limits])
+        order = np.argsort(self.keys[0], kind="stable")
         after_splits = np.concatenate([by_node[:1], changes[order]]).cumsum()
-        return after_splits[np.searchsorted(self.keys[order], limits, side="right")]
+        return after_splits[np.searchsorted(self.keys[0, order], limits[:, 0], side="right")]
 
-    def leaf_above(self, limit: float) -> Ints:
-        """For each leaf of the whole tree, the leaf of the subtree that holds it."""
-        above = np.where(self._parents_keys > limit, self.parents, np.arange(len(self.parents)))
-        for _ in range(int(self.tree.max_depth).bit_length()):  # each pass doubles the climb
-            above = above.take(above)
-        return above
-
-    @cached_property
-    def _parents_keys(self) -> Floats:
-        keys = np.zeros(len(self.parents))
-        keys[self.left] = keys[self.right] = self.keys
-        return keys
-
-    def cut(self, limit: float, *, depth_first: bool) -> Estimator:
+    def cut(self, limits: Floats, *, depth_first: bool) -> Estimator:
         """The subtree as an estimator. Its nodes keep their order, or are numbered depth first."""
-        stays = self.keys <= limit
+        stays = self.staying(limits)
         splits, left, right = self.inner[stays], self.left[stays], self.right[stays]
         kept = (
             _depth_first(splits, left, right)

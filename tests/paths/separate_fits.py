@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
+from sklearn.model_selection import ParameterGrid
 
 from skcv_theory._utils.rows import Rows
+from skcv_theory.paths.planning import plan_fits
 
 METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -17,8 +19,38 @@ def shared(family, estimator, values, X, y=None, **fit_params):
     return family(estimator, family.param, rows, values)
 
 
+def plans(estimator, candidates, X, y, share="exact", **fit_params):
+    """The planned fits of a grid or a list of settings, one at a time, with their settings."""
+    candidates = list(ParameterGrid(candidates)) if isinstance(candidates, dict) else candidates
+    columns, seen = {name: [each[name] for each in candidates] for name in candidates[0]}, []
+    for plan in plan_fits(estimator, columns, Rows(X, y, fit_params), share):
+        seen += plan.positions.tolist()
+        yield plan, [candidates[position] for position in plan.positions]
+    assert sorted(seen) == list(range(len(candidates)))
+
+
+def checked_plans(estimator, candidates, X, y, new, methods=METHODS, rtol=0.0, **fit_params):
+    """The plans under share="exact", whose paths must respond as separate fits do."""
+    found = []
+    for plan, served in plans(estimator, candidates, X, y, **fit_params):
+        found.append(plan)
+        if plan.path is None:
+            continue
+        responses = plan.path.on(new)
+        for entry, settings in zip(plan.entries, served, strict=True):
+            again = clone(estimator).set_params(**settings).fit(X, y, **fit_params)
+            for method in (name for name in methods if hasattr(again, name)):
+                assert_same(responses.get(entry, method), getattr(again, method)(new), rtol)
+    return found
+
+
+def n_fits(found):
+    return sum(len(plan.positions) if plan.path is None else plan.path.n_fits for plan in found)
+
+
 def separate(path, index):
-    model = clone(path.estimator).set_params(**{path.param: path.values[index]})
+    settings = path.candidates[index] if hasattr(path, "candidates") else None
+    model = clone(path.estimator).set_params(**settings or {path.param: path.values[index]})
     return model.fit(path.rows.copy_of_X(), path.rows.y, **path.rows.fit_params)
 
 

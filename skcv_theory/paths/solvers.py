@@ -1,0 +1,156 @@
+"""Estimators with an iterative solver: a cap on the iterations, ignored settings, ranges of C."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
+
+from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory.paths.family import Family, PlannedFit, SameModel, Settings, Sharing, relabelled
+from skcv_theory.paths.values import half_decades, is_one_of, is_penalty, is_positive, is_size
+from skcv_theory.protocols import ComplexityPath, NotNested, Responses
+
+
+def _is_ratio(value: Any) -> bool:
+    return is_penalty(value) and value <= 1
+
+
+def _is_schedule(value: Any) -> bool:
+    return is_one_of(value, "constant", "invscaling", "adaptive")
+
+
+class Iterations(Family):
+    """A solver that converged before `max_iter` would have ended alike under any cap above that."""
+
+    estimators = (
+        LogisticRegression,
+        SGDClassifier,
+        SGDRegressor,
+        linear_model.Perceptron,
+        linear_model.Lasso,
+        linear_model.ElasticNet,
+        linear_model.PoissonRegressor,
+        linear_model.GammaRegressor,
+        linear_model.TweedieRegressor,
+        LinearSVC,
+        LinearSVR,
+        SVC,
+        SVR,
+        MLPClassifier,
+        MLPRegressor,
+    )
+    param = "max_iter"
+
+    @classmethod
+    def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
+        if is_one_of(solver := getattr(estimator, "solver", None), "newton-cholesky", "newton-cd"):
+            raise NotNested(f"solver={solver!r} may hand its remaining iterations to another")
+
+    @classmethod
+    def plan(
+        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+    ) -> Iterator[PlannedFit]:
+        caps = np.array([c[cls.param] if is_size(c[cls.param]) else 0 for c in candidates])
+        is_served = np.zeros(len(caps), dtype=bool)
+        if np.count_nonzero(caps) > 1:
+            model = attempt(partial(rows.fit, estimator, **candidates[caps.argmax()]))
+            if isinstance(model, Failure):
+                yield PlannedFit.separate(np.arange(len(caps)), model)
+                return
+            is_served = (caps > np.max(model.n_iter_)) | (caps == caps.max())
+            path = _ConvergedFit(model, caps[is_served].tolist())
+            yield PlannedFit.on(path, np.flatnonzero(is_served))
+        if (left := np.flatnonzero(~is_served)).size:
+            cap = candidates[left[0]][cls.param]
+            yield PlannedFit.separate(left, f"one fit cannot serve max_iter={cap}")
+
+
+class _ConvergedFit(ComplexityPath):
+    def __init__(self, fitted: Estimator, caps: list[int]) -> None:
+        self.fitted, self.values = fitted, caps
+
+    def model(self, index: int) -> Estimator:
+        return relabelled(self.fitted, {"max_iter": self.values[index]})
+
+    def on(self, X: Table) -> Responses:
+        return _EqualResponses(self, X)
+
+
+class _EqualResponses(Responses):
+    def __init__(self, path: ComplexityPath, X: Table) -> None:
+        super().__init__(path, X)
+        self._known: dict[str, Array] = {}
+
+    def get(self, index: int, method: str = "predict") -> Array:
+        if method not in self._known:
+            self._known[method] = getattr(self.path.model(0), method)(copy_of(self.X))
+        return self._known[method]
+
+
+class _SeparateFits(Family):
+    """A parameter whose values share no work. Warm starts would change the answers."""
+
+    delta_sharing = "equal"
+
+    @classmethod
+    def ways(cls, estimator: Estimator, share: str) -> list[Sharing]:
+        return []
+
+
+class LinearC(_SeparateFits):
+    estimators = (LogisticRegression, LinearSVC)
+    param = "C"
+    same_models = (
+        SameModel("C", 1.0, is_positive, "penalty", (None,)),
+        SameModel("l1_ratio", 0.0, _is_ratio, "penalty", ("l2", None)),
+        SameModel("l1_ratio", 1.0, _is_ratio, "penalty", ("l1",)),
+    )
+
+    @classmethod
+    def known_range(cls, estimator: Estimator, param: str) -> list[float]:
+        return half_decades(-4, 2) if isinstance(estimator, LinearSVC) else half_decades(-3, 3)
+
+
+class LogisticAlpha(_SeparateFits):
+    """scikit-learn 1.10 deprecates `C` for `alpha`, which is 1 / C. The two cannot both be set."""
+
+    estimators = (LogisticRegression,)
+    param = "alpha"
+    larger_is_simpler = True
+
+    @classmethod
+    def param_names(cls, estimator: Estimator) -> tuple[str, ...]:
+        is_free = is_one_of(getattr(estimator, "C", "deprecated"), "deprecated")
+        return (cls.param,) if is_free and hasattr(estimator, cls.param) else ()
+
+    @classmethod
+    def known_range(cls, estimator: Estimator, param: str) -> list[float]:
+        return half_decades(-3, 3)
+
+
+class GradientDescent(_SeparateFits):
+    estimators = (SGDClassifier, SGDRegressor)
+    param = "l1_ratio"
+    same_models = (
+        SameModel("l1_ratio", 0.15, _is_ratio, "penalty", ("l1", "l2", None)),
+        SameModel("eta0", 0.01, is_positive, "learning_rate", ("optimal",)),
+        SameModel("power_t", 0.5, is_penalty, "learning_rate", ("optimal", "constant", "adaptive")),
+        SameModel("epsilon", 0.1, is_penalty, "loss", ("squared_error", "hinge", "log_loss")),
+    )
+
+
+class NeuralNetwork(_SeparateFits):
+    estimators = (MLPClassifier, MLPRegressor)
+    param = "learning_rate"
+    same_models = (
+        SameModel("learning_rate", "constant", _is_schedule, "solver", ("adam", "lbfgs")),
+        SameModel("momentum", 0.9, _is_ratio, "solver", ("adam", "lbfgs")),
+        SameModel("learning_rate_init", 0.001, is_positive, "solver", ("lbfgs",)),
+    )
