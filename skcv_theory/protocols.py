@@ -15,20 +15,40 @@ __all__ = ["ComplexityPath", "NotNested", "OffersModelClass", "OffersPath", "Res
 
 
 class NotNested(ValueError):
-    """Raised by `fit_path` when one fit cannot serve. The selector then makes separate fits."""
+    """Raised by `fit_path` when one fit cannot serve. The search then makes separate fits."""
 
 
 class RowLoss(Protocol):
     """A loss that adds up over rows, with their targets and weights already bound."""
 
     def __call__(self, predictions: Array, rows: Array | slice = ...) -> Floats:
-        """The loss of each of `rows` (all by default), for one prediction each or one for all."""
+        """Compute the losses of some rows.
+
+        Parameters
+        ----------
+        predictions : ndarray
+            One prediction for each of `rows`, or one for all of them.
+        rows : ndarray or slice, default=all rows
+            The rows' positions.
+
+        Returns
+        -------
+        losses : ndarray
+            The weighted loss of each of `rows`.
+        """
 
 
 class Responses:
     """What the models of a path say about the rows `X`.
 
     Each model is asked in turn. A subclass shares the work between them.
+
+    Parameters
+    ----------
+    path : ComplexityPath
+        The models.
+    X : array-like of shape (n_rows, n_features)
+        The rows.
     """
 
     def __init__(self, path: "ComplexityPath", X: Table) -> None:
@@ -36,21 +56,54 @@ class Responses:
         self.X = X
 
     def get(self, index: int, method: str = "predict") -> Array:
-        """The result of `method` of model `index` on the rows."""
+        """Ask one model about the rows. A search asks in rising order of `index`.
+
+        Parameters
+        ----------
+        index : int
+            The model's position in the path's `values`.
+        method : str, default="predict"
+            The name of a method of the model, such as "predict_proba".
+
+        Returns
+        -------
+        response : ndarray
+            What that method returns for the rows.
+        """
         return getattr(self.path.model(index), method)(self.X)
 
     def of_winner(self, index: int, model: Estimator, method: str) -> Array:
-        """The responses that the winner's certificates rest on: exactly those of `model`."""
-        if method == "predict":
-            return self.predictions(index, model)
+        """Ask the chosen model, whose certificates rest on this response.
+
+        Parameters
+        ----------
+        index : int
+            The model's position in the path's `values`.
+        model : estimator
+            The result of `path.model(index)`.
+        method : str
+            The name of one of its methods.
+
+        Returns
+        -------
+        response : ndarray
+            What that method returns for the rows, to the last digit.
+        """
         return getattr(model, method)(self.X)
 
-    def predictions(self, index: int, model: Estimator) -> Array:
-        """The predictions that the winner's bound rests on. `model` is `path.model(index)`."""
-        return model.predict(self.X)
-
     def total_loss(self, loss: RowLoss) -> Floats:
-        """The loss of each model's predictions, summed over the rows."""
+        """Score all models at once.
+
+        Parameters
+        ----------
+        loss : RowLoss
+            The loss of a prediction for each of the rows.
+
+        Returns
+        -------
+        totals : ndarray of shape (n_values,)
+            The loss of each model's predictions, summed over the rows.
+        """
         return np.array([loss(self.get(index)).sum() for index in range(len(self.path.values))])
 
 
@@ -84,10 +137,32 @@ class ComplexityPath(ABC):
 
     @abstractmethod
     def model(self, index: int) -> Estimator:
-        """A fitted estimator that equals a separate fit at `values[index]`."""
+        """Build one of the models.
+
+        Parameters
+        ----------
+        index : int
+            Its position in `values`.
+
+        Returns
+        -------
+        model : estimator
+            A fitted estimator that equals a separate fit at `values[index]`.
+        """
 
     def on(self, X: Table) -> Responses:
-        """The models' responses to `X`. Override this to make scoring faster."""
+        """Prepare to ask the models about some rows. Override this to make scoring faster.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows.
+
+        Returns
+        -------
+        responses : Responses
+            What the models say about them.
+        """
         return Responses(self, X)
 
 
@@ -101,7 +176,21 @@ class OffersPath(Protocol):
     ) -> ComplexityPath:
         """Fit the path, and leave this estimator unchanged.
 
-        `values` are distinct numbers in rising order. `None` asks for a default range.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their targets.
+        values : sequence, default=None
+            Distinct numbers in rising order. None asks for a default range.
+        **fit_params : dict
+            What `fit` would get, such as `sample_weight`.
+
+        Returns
+        -------
+        path : ComplexityPath
+            The models. If one fit cannot serve, raise `NotNested` instead.
         """
 
 
@@ -109,7 +198,13 @@ class OffersModelClass(Protocol):
     """A classifier that names a countable class which holds every model it can return."""
 
     def model_class(self) -> ModelClass:
-        """The class. It may depend on the parameters, never on the training rows."""
+        """Name the class.
+
+        Returns
+        -------
+        model_class : ModelClass
+            It may depend on the parameters, never on the training rows.
+        """
 
 
 def check_sizes(param: str, values: Sequence[Any] | None, smallest: int = 1) -> list[int] | None:

@@ -266,7 +266,7 @@ def setting(estimator: Estimator, settings: Settings, name: str) -> Any:
 def relabelled(model: Estimator, settings: Settings) -> Estimator:
     """A shallow copy of a fitted model, with other values of some parameters."""
     model = copy(model)
-    vars(model).update(settings)
+    model.__dict__.update(settings)
     return model
 
 

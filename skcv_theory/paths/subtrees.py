@@ -43,7 +43,7 @@ class Subtrees:
 
     def staying(self, limits: Floats) -> Array:
         """Whether each split stays under one row of limits."""
-        return (self.keys <= limits[:, None]).all(axis=0)
+        return np.logical_and.reduce(self.keys <= limits[:, None])
 
     def totals(self, by_node: Floats, limits: Array) -> Floats:
         """The sum of a quantity over the leaves of the subtree at each row of limits."""

@@ -103,7 +103,7 @@ class TreePath(ComplexityPath):
 
     def _score_out_of_bag(self, forest: Estimator) -> None:
         """A warm start that adds no tree sets the out-of-bag attributes, if they are absent."""
-        vars(forest).pop("oob_score_", None)
+        forest.__dict__.pop("oob_score_", None)
         forest.set_params(warm_start=True, oob_score=self.estimator.oob_score)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*warm.start", UserWarning)

@@ -172,8 +172,8 @@ def test_each_distinct_prefix_is_fitted_once_a_fold():
 @pytest.mark.parametrize(
     ("grid", "n_fits"),
     [
-        ({"n_estimators": [1, 2, 3, 4], "max_leaf_nodes": [2, 3]}, 2),
-        ({"n_estimators": [1, 2], "max_leaf_nodes": [2, 3, 4, 5, 6]}, 2),
+        ({"n_estimators": [1, 2, 3, 4], "max_leaf_nodes": [2, 3]}, 1),
+        ({"max_depth": [1, 2], "max_leaf_nodes": [2, 3, 4, 5, 6]}, 2),
         ({"n_estimators": [1, 2], "max_leaf_nodes": [2, 3, 4], "ccp_alpha": [0.01]}, 3),
     ],
 )
