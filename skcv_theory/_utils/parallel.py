@@ -30,7 +30,7 @@ def run_each(
 
 
 def attempt_each(
-    function: Callable[[Any], Result],
+    function: Callable[[Any], Result | Failure],
     arguments: Iterable[Any],
     failures: Failures,
     *,
@@ -52,7 +52,7 @@ def attempt_each(
 
 
 def repeat_seeded(
-    function: Callable[[np.random.Generator], Result],
+    function: Callable[[np.random.Generator], Result | Failure],
     n_repeats: int,
     rng: np.random.Generator,
     failures: Failures,

@@ -1,4 +1,4 @@
-"""Bounds from exchangeability, as a report and as a scorer."""
+"""Bounds over the splits of one data set, as a report and as a scorer."""
 
 import math
 from collections.abc import Iterator
@@ -6,54 +6,62 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
-from skcv_theory._utils.checks import check_between, check_count, check_option, is_count
+from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
+from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.routing import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, n_rows_of
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.capacity import model_class_of
-from skcv_theory.bounds.deviation_report import DeviationReport
-from skcv_theory.bounds.error_bounds import check_classification
+from skcv_theory.bounds.deviation_report import METHODS, DeviationReport
 from skcv_theory.bounds.row_shapes import shape_of
-from skcv_theory.bounds.split_errors import SplitFitter
+from skcv_theory.bounds.split_fits import SplitFitter, SplitResults
 from skcv_theory.bounds.split_limits import exact_rank, ranked_limits, union_gap, union_limits
+from skcv_theory.bounds.split_scores import SplitScorer
+from skcv_theory.bounds.splitting import Splitting
+from skcv_theory.certificates.columns import checked_targets, repeated_groups
+from skcv_theory.certificates.duplicate_rows import why_not_independent
+from skcv_theory.certificates.predictions import why_task_unknown
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.theory.model_classes import UncountableError
 from skcv_theory.theory.splits import fewest_draws, quantile_rank, vc_deviation_bound
-from skcv_theory.theory.tails import as_written
 
 MAX_UNION_SPLITS = 100_000
 
 
 class ExchangeableBound(Stored, BaseEstimator):
-    """Bound the gap between test and training error over the splits of one data set.
+    """How much a score depends on the split. As a scorer, it needs `cv=WholeSample()`.
 
-    Call `report` for the figures, or pass the object as `scoring`. The bounds speak of splits of
-    the given rows, never of new rows.
+    Under an ordinary `cv` it would ignore the fitted model and refit inside each test fold, so this
+    package's searches refuse that. For a guarantee on new rows, use a search's `holdout=` instead:
+    these bounds speak of splits of the given rows, never of new rows.
+
+    It fits an estimator on many splits, and bounds the test value of a metric and the gap between
+    its test and training values. Call `report` for the figures.
 
     Parameters
     ----------
     method : {"resample", "union", "exact"}, default="resample"
-        "resample" sorts the results of random splits and takes one near the top, for any
-        classifier. "union" shares `delta` among all the patterns of right and wrong rows that the
-        model's class allows. "exact" fits every split, up to 200,000.
+        "resample" sorts the results of random splits and takes one near the worst. "exact" fits
+        every split, up to 200,000. "union" shares `delta` among all the patterns of right and wrong
+        rows that a classifier's class allows; it is for the error rate over plain splits only.
     delta : float, default=0.05
-        The fraction of splits that may exceed the bound.
+        The fraction of splits that may fall beyond the bound.
     test_size : float or int, default=0.5
-        The fraction of test rows, rounded up, or their number.
+        The fraction of test rows, rounded up, or their number. With groups, it counts groups.
     n_splits : int, default=200
         The number of splits for "resample". "union" draws the fewest that `delta` and
         `confidence` allow, which is 59 by default.
     confidence : float or None, default=0.95
         The probability that the drawn splits give a true bound. With None it is true on average.
     statistic : {"error", "deviation"}, default="error"
-        The bound whose negative the scorer returns.
+        What the scorer returns: the report's `limit`, signed so that greater is better, or minus
+        its `deviation`.
     vc_dimension : int, optional
         The VC dimension of the whole estimator, preprocessing included, if you know it.
     n_jobs : int, optional
@@ -62,6 +70,22 @@ class ExchangeableBound(Stored, BaseEstimator):
         Seeds the splits, and any learner that has no seed.
     verbose : int, default=0
         1 shows a progress bar.
+    metric : str, metric object or scorer, optional
+        One of the metrics that `estimate_interval` takes, capped or not. The default is the error
+        rate for a classifier, and the median absolute error for a regressor.
+    pos_label : label, optional
+        The class that the metric speaks of.
+    stratify : bool, default=False
+        Whether each split keeps the classes' shares. A group goes by its commonest class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> bound = ExchangeableBound(metric="root_mean_squared_error", test_size=0.25)
+    >>> report = bound.report(Ridge(alpha=0.1), *load_diabetes(return_X_y=True))
+    >>> round(report.test_value), round(report.limit)
+    (55, 60)
     """
 
     def __init__(
@@ -77,6 +101,9 @@ class ExchangeableBound(Stored, BaseEstimator):
         n_jobs: int | None = None,
         random_state: Seed = 0,
         verbose: int = 0,
+        metric: Any = None,
+        pos_label: Any = None,
+        stratify: bool = False,
     ) -> None:
         self.method = method
         self.delta = delta
@@ -88,76 +115,135 @@ class ExchangeableBound(Stored, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.metric = metric
+        self.pos_label = pos_label
+        self.stratify = stratify
 
     def report(
-        self, estimator: Estimator, X: Table, y: Column, sample_weight: Column | None = None
+        self,
+        estimator: Estimator,
+        X: Table,
+        y: Column,
+        sample_weight: Column | None = None,
+        *,
+        groups: Column | None = None,
     ) -> DeviationReport:
-        """Fit clones of `estimator` on splits of `X, y`, the whole data set, and bound the gap.
+        """Fit clones of an estimator on splits of the rows, and bound the results.
 
-        `sample_weight` goes to the fits. The errors are counted without weights.
+        Parameters
+        ----------
+        estimator : classifier or regressor
+            It is cloned, and need not be fitted.
+        X, y : array-like
+            The whole data set. A table with copied rows is refused, unless `groups` is given.
+        sample_weight : array-like, optional
+            Weights for the fits. The metric is unweighted.
+        groups : array-like, optional
+            The rows of one group stay on one side of each split. Groups that are all distinct
+            declare that the rows are independent.
+
+        Returns
+        -------
+        DeviationReport
+            The bounds, with the value on each split.
         """
-        check_option("method", self.method, ("resample", "union", "exact"))
+        check_option("method", self.method, METHODS)
         check_option("statistic", self.statistic, ("error", "deviation"))
-        delta = check_between("delta", self.delta, 0, 1)
-        labels = check_classification(estimator, y)
-        rows = Rows.of(estimator, X, y, _weights_for(estimator, sample_weight))
-        rng = generator(self.random_state)
-        n_train = len(rows) - self._n_test(len(rows))
+        delta, rng = check_between("delta", self.delta, 0, 1), generator(self.random_state)
         estimator = seeded(estimator, rng) if self.method == "exact" else clone(estimator)
-        log_count, vc_deviation = self._capacity(estimator, rows, len(np.unique(labels)), n_train)
-        fitter = SplitFitter(estimator, rows, labels, n_train, self.n_jobs, self.verbose)
+        fitter = self._fitter(estimator, X, y, sample_weight, groups)
+        scorer, splitting = fitter.scorer, fitter.splitting
+        is_plain = scorer.counts_errors and not self.stratify and splitting.groups is None
+        if self.method == "union" and not is_plain:
+            raise ValueError(
+                "method='union' is for the error rate over plain splits. For another metric, "
+                "stratify=True or groups, use method='resample'."
+            )
+        log_count, vc_deviation = self._capacity(fitter) if is_plain else (None, None)
 
-        more: dict[str, Any] = {}
+        counted: dict[str, Any] = {}
         if self.method == "resample":
             rank = self._rank()
-            errors = fitter.random_splits(self.n_splits, rng)
-            limits = ranked_limits(errors, rank)
+            results = fitter.random_splits(self.n_splits, rng)
+            limits = ranked_limits(results, scorer, rank)
         elif self.method == "union" and log_count is not None:
-            errors = fitter.random_splits(self._n_union_splits(), rng)
-            limits, more["log_cardinality"] = union_limits(errors, delta, log_count), log_count
+            results = fitter.random_splits(self._n_union_splits(), rng)
+            limits, counted = (
+                union_limits(results, delta, log_count),
+                {"log_cardinality": log_count},
+            )
         else:
-            errors = fitter.every_split()
-            limits = ranked_limits(errors, exact_rank(errors.n_splits, delta))
-            log_patterns = math.log(errors.n_patterns)
-            more["log_cardinality"] = log_patterns
-            more["union_deviation"] = union_gap(errors, delta, log_patterns)
-            if log_count is not None:
-                more["certified_deviation"] = union_gap(errors, delta, log_count)
+            results = fitter.every_split()
+            limits = ranked_limits(results, scorer, exact_rank(results.n_splits, delta))
+            counted = _union_figures(results, delta, log_count) if is_plain else {}
 
+        train_value, test_value = _mean(results.train), _mean(results.test)
+        if scorer.counts_errors:
+            counted.update(error_bound=limits.limit, train_error=train_value, test_error=test_value)
+        confidence = self.confidence and float(self.confidence)
         return DeviationReport(
             model=model_name(estimator),
             method=self.method,
-            train_error=float(errors.train.mean() / errors.n_train),
-            test_error=float(errors.test.mean() / errors.n_test),
-            n_train=errors.n_train,
-            n_test=errors.n_test,
-            n_splits=errors.n_splits,
-            n_failed=errors.n_failed,
+            metric=scorer.name,
+            quantity=scorer.quantity,
+            greater_is_better=scorer.greater_is_better,
+            train_value=train_value,
+            test_value=test_value,
+            n_train=results.n_train,
+            n_test=results.n_test,
+            units="rows" if splitting.groups is None else "groups",
+            stratified=bool(self.stratify),
+            n_splits=results.n_splits,
+            n_failed=results.n_failed,
+            n_undefined=int(np.isnan(results.train + results.test).sum()),
             delta=delta,
-            vc_deviation=None if errors.n_failed else vc_deviation,
-            gaps=tuple(errors.gaps.tolist()),
+            confidence=1.0 if self.method == "exact" else confidence,
+            vc_deviation=None if results.n_failed else vc_deviation,
+            gaps=tuple(results.gaps.tolist()),
+            test_values=tuple(results.test_values.tolist()),
             **limits._asdict(),
-            confidence=1.0
-            if self.method == "exact"
-            else self.confidence and float(self.confidence),
-            **more,
+            **counted,
         )
 
     def __call__(
-        self, estimator: Estimator, X: Table, y: Column, sample_weight: Column | None = None
+        self,
+        estimator: Estimator,
+        X: Table,
+        y: Column,
+        sample_weight: Column | None = None,
+        *,
+        groups: Column | None = None,
     ) -> float:
-        """Minus the bound that `statistic` names. The fitted state of `estimator` is not used."""
-        if routing_enabled() and not get_routing_for_object(estimator).consumes(
-            "fit", ["sample_weight"]
-        ):
+        """Score an estimator by its report. Its fitted state is not used.
+
+        Parameters
+        ----------
+        estimator, X, y, sample_weight, groups
+            As in `report`. A search hands over `groups` only if metadata routing is on.
+
+        Returns
+        -------
+        float
+            The bound that `statistic` names, signed so that greater is better.
+        """
+        if routing_enabled() and not _asks_for(estimator, "sample_weight"):
             sample_weight = None  # they were meant for another scorer
-        report = self.report(estimator, X, y, sample_weight)
-        return -(report.error_bound if self.statistic == "error" else report.deviation)
+        report = self.report(estimator, X, y, sample_weight, groups=groups)
+        if self.statistic == "deviation":
+            return -report.deviation
+        return report.limit if report.greater_is_better else -report.limit
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Ask for sample weights, so that the clones are fitted as the estimator is."""
+        """Ask for weights, so that the clones are fitted as the estimator is, and for groups.
+
+        Returns
+        -------
+        MetadataRequest
+            The scorer's requests.
+        """
         request = MetadataRequest(owner=type(self).__name__)
-        request.score.add_request(param="sample_weight", alias=True)
+        for name in ("sample_weight", "groups"):
+            request.score.add_request(param=name, alias=True)
         return request
 
     def _accept_sample_weight(self) -> bool:
@@ -165,18 +251,30 @@ class ExchangeableBound(Stored, BaseEstimator):
         # dict, and crash if it is absent. No public hook replaces it.
         return True
 
-    def _n_test(self, n_rows: int) -> int:
-        if is_count(self.test_size):
-            n_test = int(self.test_size)
-        else:
-            n_test = math.ceil(
-                as_written(check_between("test_size", self.test_size, 0, 1)) * n_rows
-            )
-        if n_test >= n_rows:
-            raise ValueError(
-                f"test_size={self.test_size} leaves none of {n_rows} rows to train on."
-            )
-        return n_test
+    def _fitter(
+        self,
+        estimator: Estimator,
+        X: Table,
+        y: Column,
+        weights: Column | None,
+        groups: Column | None,
+    ) -> SplitFitter:
+        if reason := why_task_unknown(estimator):
+            raise ValueError(reason)
+        has_classes = is_classifier(estimator)
+        rows = Rows.of(estimator, X, y, _fit_params(estimator, weights, groups))
+        scorer = SplitScorer.of(self.metric, self.pos_label, checked_targets(rows.y), has_classes)
+        if check_flag("stratify", self.stratify) and not (
+            has_classes and scorer.targets.y.ndim == 1
+        ):
+            raise ValueError("stratify=True needs a classifier, with one label a row.")
+        if groups is None and (reason := why_not_independent(rows.X, rows.y, has_classes)):
+            raise ValueError(reason)
+        strata = scorer.targets.codes if self.stratify else None
+        splitting = Splitting.of(
+            len(rows), self.test_size, strata, repeated_groups(groups, len(rows))
+        )
+        return SplitFitter(estimator, rows, splitting, scorer, self.n_jobs, self.verbose)
 
     def _rank(self) -> int:
         n_splits = check_count("n_splits", self.n_splits)
@@ -198,36 +296,54 @@ class ExchangeableBound(Stored, BaseEstimator):
             )
         return needed
 
-    def _capacity(
-        self, estimator: Estimator, rows: Rows, n_classes: int, n_train: int
-    ) -> tuple[float | None, float | None]:
+    def _capacity(self, fitter: SplitFitter) -> tuple[float | None, float | None]:
         """The certified log count and the classical figure, each None where it does not apply."""
         log_count = vc_deviation = None
+        n, n_train = len(fitter.rows), fitter.splitting.n_train
         # Only "union" rests on the count. The other methods show it for comparison.
         with suppress(*([] if self.method == "union" else [UncountableError])):
-            model_class = model_class_of(estimator, self.vc_dimension)
-            shape = shape_of(rows.X, n_classes)
+            model_class = model_class_of(fitter.estimator, self.vc_dimension)
+            shape = shape_of(fitter.rows.X, fitter.scorer.targets.n_classes)
             log_count = model_class.log_growth(shape)
-            if n_classes <= 2 and len(rows) == 2 * n_train > 2:
-                dimension = model_class.vc_dimension(
-                    shape.n_features, shape.worst_column().has_missing
-                )
+            if shape.n_classes == 2 and n == 2 * n_train > 2:
+                has_missing = shape.worst_column().has_missing
+                dimension = model_class.vc_dimension(shape.n_features, has_missing)
                 if dimension is not None:
                     log_delta = math.log(self.delta)
-                    vc_deviation = vc_deviation_bound(
-                        len(rows), n_train, dimension, log_delta=log_delta
-                    )
+                    vc_deviation = vc_deviation_bound(n, n_train, dimension, log_delta=log_delta)
         return log_count, vc_deviation
 
 
-def _weights_for(estimator: Estimator, weights: Column | None) -> dict[str, Any]:
-    if weights is None:
-        return {}
-    # Otherwise only the splits that train on such a row would fail, and void the bound.
-    check_array(
-        weights if np.ndim(weights) else [weights], ensure_2d=False, input_name="sample_weight"
-    )
-    return {weight_key(estimator): weights}
+def _fit_params(
+    estimator: Estimator, weights: Column | None, groups: Column | None
+) -> dict[str, Any]:
+    params = {}
+    if groups is not None and routing_enabled() and _asks_for(estimator, "groups"):
+        params["groups"] = groups
+    if weights is not None:
+        # Otherwise only the splits that train on such a row would fail, and void the bound.
+        check_array(np.atleast_1d(weights), ensure_2d=False, input_name="sample_weight")
+        params[weight_key(estimator)] = weights
+    return params
+
+
+def _asks_for(estimator: Estimator, name: str) -> bool:
+    return bool(get_routing_for_object(estimator).consumes("fit", [name]))
+
+
+def _union_figures(results: SplitResults, delta: float, log_count: float | None) -> dict[str, Any]:
+    """The union bound over the error patterns that occur, and over those of the model's class."""
+    log_patterns = math.log(results.n_patterns)
+    return {
+        "log_cardinality": log_patterns,
+        "union_deviation": union_gap(results, delta, log_patterns),
+        "certified_deviation": None if log_count is None else union_gap(results, delta, log_count),
+    }
+
+
+def _mean(values: Floats) -> float:
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else math.nan
 
 
 class WholeSample(BaseCrossValidator):
@@ -238,9 +354,39 @@ class WholeSample(BaseCrossValidator):
     """
 
     def split(self, X: Table, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """Yield the indices of all rows, twice."""
+        """Give the one split.
+
+        Parameters
+        ----------
+        X : array-like
+            The rows.
+        y : ignored
+        groups : array-like, optional
+            Refused, because a splitter cannot hand them on to the scorer. With metadata routing
+            on, a search gives them to the scorer itself.
+
+        Yields
+        ------
+        train, test : ndarray
+            The indices of all rows, twice.
+        """
+        if groups is not None:
+            raise ValueError(
+                "groups reach ExchangeableBound in a search only with metadata routing. Call "
+                "sklearn.set_config(enable_metadata_routing=True) first."
+            )
         yield np.arange(n_rows_of(X)), np.arange(n_rows_of(X))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return 1."""
+        """Count the splits.
+
+        Parameters
+        ----------
+        X, y, groups : ignored
+
+        Returns
+        -------
+        int
+            1.
+        """
         return 1

@@ -1,4 +1,4 @@
-"""The three ways from the errors of many splits to a bound.
+"""The ways from the results of many splits to a bound.
 
 The union bound shares delta among all the error patterns that the fits can have, and takes the
 exact quantile of each one's gap. It is equation 8 of Bottou, LeCun and Vapnik.
@@ -9,21 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcv_theory.bounds.split_errors import SplitErrors
+from skcv_theory._typing import Ints
+from skcv_theory.bounds.split_fits import SplitResults
+from skcv_theory.bounds.split_scores import SplitScorer
 from skcv_theory.theory.splits import deviation_quantile, largest_deviation
 from skcv_theory.theory.tails import as_written, future_errors_bound
 
 
-class Limits(NamedTuple):
+class SplitLimits(NamedTuple):
     deviation: float
-    error_bound: float
+    limit: float
     vacuous: bool
 
 
-def ranked_limits(errors: SplitErrors, rank: int) -> Limits:
-    """The gap and the test error of the given rank, from the smallest."""
-    deviation = float(np.sort(errors.gaps)[rank - 1])
-    return Limits(deviation, float(np.sort(errors.test_rates)[rank - 1]), deviation == 1)
+def ranked_limits(results: SplitResults, scorer: SplitScorer, rank: int) -> SplitLimits:
+    """The gap and the test value of the given rank, from the best."""
+    deviation, (low, high) = float(np.sort(results.gaps)[rank - 1]), scorer.extremes
+    limit = np.sort(results.test_values)[-rank if scorer.greater_is_better else rank - 1]
+    return SplitLimits(deviation, float(limit), deviation >= high - low)
 
 
 def exact_rank(n_splits: int, delta: float) -> int:
@@ -31,33 +34,40 @@ def exact_rank(n_splits: int, delta: float) -> int:
     return math.ceil(n_splits * (1 - as_written(delta)))
 
 
-def union_limits(errors: SplitErrors, delta: float, log_count: float) -> Limits:
-    """The largest of the union bound's limits over the drawn splits.
+def union_limits(results: SplitResults, delta: float, log_count: float) -> SplitLimits:
+    """The largest of the union bound's limits on the error rate, over the drawn splits.
 
     Each split has a limit of its own, which moves with its errors. One number has to serve a fresh
     split too, so it is never below a drawn split's own limit or own value.
     """
-    n, n_train, level = errors.n_train + errors.n_test, errors.n_train, math.log(delta) - log_count
-    limit, n_errors = _widest_quantile(errors, level)
-    most_errors = future_errors_bound(errors.train.max(), n_train, errors.n_test, log_delta=level)
-    seen = ranked_limits(errors, errors.n_splits)
-    return Limits(
-        max(limit, seen.deviation),
-        max(most_errors / errors.n_test, seen.error_bound),
-        seen.vacuous or limit == largest_deviation(n_errors, n, n_train),
+    n_train, n_test, level = results.n_train, results.n_test, math.log(delta) - log_count
+    gap, n_errors = _widest_quantile(results, level)
+    in_training = _error_counts(results)[0].max()
+    most_errors = future_errors_bound(in_training, n_train, n_test, log_delta=level)
+    deviation = max(gap, float(results.gaps.max()))
+    return SplitLimits(
+        deviation,
+        max(most_errors / n_test, float(results.test_values.max())),
+        deviation == 1 or gap == largest_deviation(n_errors, n_train + n_test, n_train),
     )
 
 
-def union_gap(errors: SplitErrors, delta: float, log_count: float) -> float:
+def union_gap(results: SplitResults, delta: float, log_count: float) -> float:
     """The union bound as one number, given every split. Failed fits use up delta."""
-    left = delta - errors.n_failed / errors.n_splits
-    return _widest_quantile(errors, math.log(left) - log_count)[0] if left > 0 else 1.0
+    left = delta - results.n_failed / results.n_splits
+    return _widest_quantile(results, math.log(left) - log_count)[0] if left > 0 else 1.0
 
 
-def _widest_quantile(errors: SplitErrors, log_eta: float) -> tuple[float, int]:
+def _widest_quantile(results: SplitResults, log_eta: float) -> tuple[float, int]:
     """The quantile is not monotone in the error count, so every count that occurred is tried."""
-    n = errors.n_train + errors.n_test
+    n = results.n_train + results.n_test
     return max(
-        (deviation_quantile(n_errors, n, errors.n_train, log_eta=log_eta), n_errors)
-        for n_errors in np.unique(errors.train + errors.test).tolist()
+        (deviation_quantile(n_errors, n, results.n_train, log_eta=log_eta), n_errors)
+        for n_errors in np.unique(_error_counts(results).sum(axis=0)).tolist()
     )
+
+
+def _error_counts(results: SplitResults) -> Ints:
+    """A row for the training side, and a row for the test side."""
+    counts = [results.train * results.n_train, results.test * results.n_test]
+    return np.rint(counts).astype(np.int64)

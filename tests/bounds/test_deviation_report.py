@@ -27,10 +27,13 @@ def test_each_missing_field_is_named(record):
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("delta", [7, 0, "0.05", None, 1e-6]),
-        ("confidence", [1, -0.5, "high", 0.9999]),
-        ("deviation", [-0.1, 2, float("nan"), 0.001]),
-        ("error_bound", [-1, None, True]),
+        ("delta", [7, 0, "0.05", None]),
+        ("confidence", [1, -0.5, "high"]),
+        ("deviation", [-0.1, None, float("nan")]),
+        ("error_bound", [-1, True]),
+        ("limit", [None, "low"]),
+        ("units", ["blocks"]),
+        ("test_values", [None, ["0"]]),
         ("method", ["guess", None]),
         ("model", [None, ""]),
         ("n_train", [0, 2.5]),
@@ -38,7 +41,7 @@ def test_each_missing_field_is_named(record):
         ("n_failed", [-1, 100]),
         ("vacuous", ["no"]),
         ("vc_deviation", [-1]),
-        ("gaps", [None, [], [2.0] * 100, ["0"] * 100]),
+        ("gaps", [None, [], [-2.0] * 100, ["0"] * 100]),
     ],
 )
 def test_a_damaged_field_is_named(record, name, values):

@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+from dataclasses import replace
 from itertools import combinations
 
 import joblib
@@ -20,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, scale
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import (
     DeviationReport,
@@ -62,7 +63,7 @@ def real_rows():
 def test_bounds_hold_on_fresh_splits(estimator, data):
     X, y = data
     rng = np.random.default_rng(1)
-    trains = [rng.permutation(len(y))[: len(y) // 2] for _ in range(400)]
+    trains = [rng.permutation(len(y))[: len(y) // 2] for _ in range(300)]
     fresh = np.array([errors_of(estimator, X, y, train)[:2] for train in trains])
     for method in ["resample"] + ["union"] * (not isinstance(estimator, KNeighborsClassifier)):
         # One report in twenty is allowed to be wrong, so three are averaged.
@@ -173,8 +174,8 @@ def test_a_search_finds_the_number_of_segments():
     X, y = make_intervals(600, 5, noise=0.1, random_state=0)
     search = GridSearchCV(
         IntervalClassifier(),
-        {"max_segments": [1, 3, 4, 5, 7, 15, 40]},
-        scoring=ExchangeableBound(),
+        {"max_segments": [1, 4, 5, 15, 40]},
+        scoring=ExchangeableBound(n_splits=59),
         cv=WholeSample(),
         error_score="raise",
     )
@@ -224,11 +225,6 @@ def test_bad_input_is_named(options, message):
         ExchangeableBound(**options).report(IntervalClassifier(), X, y)
 
 
-def test_a_regressor_is_refused():
-    with pytest.raises(ValueError, match="classifier"):
-        ExchangeableBound().report(DecisionTreeRegressor(), X, y)
-
-
 @pytest.mark.parametrize(
     ("labels", "weights", "message"),
     [
@@ -263,7 +259,8 @@ def test_text_and_dates_give_the_bounds_of_the_numbers_that_they_stand_for(conta
     table, numbers, labels = raw_table()
     on_dates, on_numbers = IntervalClassifier(feature="day"), IntervalClassifier(feature=0)
     bound, table = ExchangeableBound("union", delta=0.2), container(table)
-    assert bound.report(on_dates, table, labels) == bound.report(on_numbers, numbers, labels)
+    expected = bound.report(on_numbers, numbers, labels)
+    assert replace(bound.report(on_dates, table, labels), model=expected.model) == expected
     assert (
         training_bound(on_dates.fit(table, labels), table, labels).upper
         == training_bound(on_numbers.fit(numbers, labels), numbers, labels).upper

@@ -104,8 +104,22 @@ def test_gap_distribution_marks_each_bound():
 
 def test_gap_distribution_says_where_its_bound_comes_from():
     display = plot.GapDistributionDisplay.from_estimator(TREE, X, y)
-    assert any("gap no. 196 of these 200 in rising order" in label for label in drawn(display))
+    assert any("no. 196 of these 200 from the best" in label for label in drawn(display))
     assert "95% of all splits lie within each bound (95% confidence)" in display.ax_.get_title()
+
+
+def test_gap_distribution_draws_the_test_values_of_any_metric():
+    bound = ExchangeableBound(metric="roc_auc", n_splits=59, stratify=True)
+    display = plot.GapDistributionDisplay.from_estimator(
+        TREE, X, y, bound=bound, groups=np.arange(len(y)) // 2, show="test"
+    )
+    (splits, _), (claim, limit), (_, training) = drawn(display).items()
+    assert splits == "59 stratified splits of these groups"
+    assert display.report.claim() in claim
+    assert limit.get_xdata()[0] == min(display.report.test_values)
+    assert training.get_label().startswith("Mean in training")
+    assert display.ax_.get_xlabel().startswith("Test ROC AUC")
+    assert sum(bar.get_height() for bar in display.ax_.patches) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
