@@ -7,6 +7,7 @@ from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
 from skcv_theory.certificates.certificate import Certificate, Certificates
 from skcv_theory.certificates.certification import certify, certify_predictions
+from skcv_theory.certificates.risk_table import RiskTable, risk_table
 from skcv_theory.certificates.tables import Subgroups
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
@@ -38,6 +39,7 @@ __all__ = [
     "PathSearchCV",
     "PenalizedComplexitySelector",
     "RandomizedPathSearchCV",
+    "RiskTable",
     "ScorecardClassifier",
     "SparsePerceptron",
     "Subgroups",
@@ -55,6 +57,7 @@ __all__ = [
     "plot",
     "predict_learning_curve",
     "protocols",
+    "risk_table",
     "theory",
     "training_bound",
 ]

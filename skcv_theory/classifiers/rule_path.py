@@ -31,7 +31,8 @@ class RulePath(Stored, ComplexityPath):
             self.training_errors = error_curve(rules, max(values))[np.subtract(values, 1)]
 
     def model(self, index: int) -> Estimator:
-        model = deepcopy(self.template)
+        model = object.__new__(type(self.template))
+        vars(model).update(deepcopy(vars(self.template)))  # with what a pickle would drop
         setattr(model, model.complexity_param, self.values[index])
         return model._adopt(self.rules)
 

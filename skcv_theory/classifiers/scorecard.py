@@ -12,7 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.failures import atomic
+from skcv_theory._utils.fingerprints import cells_by_name, fingerprints
 from skcv_theory._utils.stored import Stored
+from skcv_theory.certificates.risk_table import RiskTable, table_by_total
+from skcv_theory.certificates.seen_rows import overlap_beyond_chance, remember_rows
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.conditions import Granularity
@@ -122,6 +125,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     optimal_: bool
     _features: list[dict[str, Any]]  # the fields of a `Feature`, for each condition
     _weighted_rates: Floats | None  # before pooling, if there were sample weights
+    _training_rows: dict[str, Array]  # hashes, which a pickle drops
     _has_real_rates: bool  # those of an old pickle may include class weights
 
     def __init__(
@@ -262,6 +266,50 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         """
         return self._probabilities(self._totals(X))
 
+    def risk_table(
+        self,
+        X: Table,
+        y: Column,
+        *,
+        delta: float = 0.05,
+        groups: Column | None = None,
+        pos_label: Any = None,
+    ) -> RiskTable:
+        """Bound the true rate of events at each total, from rows that the card has not seen.
+
+        Parameters
+        ----------
+        X, y : table and labels
+            New rows, which were not drawn by class. Training rows are refused where they can be
+            recognised, which they cannot after a pickle.
+        delta : float, default=0.05
+            The chance that any limit fails.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group may depend on each other, and must have one total.
+        pos_label : label, default=None
+            The event. By default, `classes_[1]`.
+
+        Returns
+        -------
+        table : RiskTable
+            A line for each total that occurs. All its limits hold together.
+        """
+        totals = self._totals(X)
+        if seen := getattr(self, "_training_rows", None):
+            given = fingerprints(cells_by_name(X, seen["columns"].tolist()), np.float32)
+            if overlap_beyond_chance(seen["trained_on"], given):
+                raise ValueError(
+                    "X holds rows that this card was fitted on, so its limits would be false. "
+                    "Pass rows that fit has never seen; to_text() has the training rows' rates."
+                )
+        risks = self._probabilities(totals)
+        return table_by_total(y, totals, risks, self.classes_, delta, groups, pos_label)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_training_rows", None)
+        return state
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -276,6 +324,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         targets = read_targets(y, sample_weight, self.class_weight, table.shape[0])
         check_two_classes(targets.classes, "ScorecardClassifier")
         self.classes_, self._has_real_rates = targets.classes, True
+        self._training_rows = remember_rows(X, None)
         return table, targets, Constraints.of(self.include, self.signs, table)
 
     def _fit_cards(

@@ -5,6 +5,7 @@ from skcv_theory.plot.complexity import ComplexityCurveDisplay
 from skcv_theory.plot.gamma import GammaCurveDisplay
 from skcv_theory.plot.gaps import GapDistributionDisplay
 from skcv_theory.plot.learning_curve import PredictedLearningCurveDisplay
+from skcv_theory.plot.risk_table import RiskTableDisplay
 from skcv_theory.plot.scorecard import ScorecardDisplay
 from skcv_theory.plot.steps import StepFunctionDisplay
 from skcv_theory.plot.threshold import ThresholdDisplay
@@ -16,6 +17,7 @@ __all__ = [
     "GammaCurveDisplay",
     "GapDistributionDisplay",
     "PredictedLearningCurveDisplay",
+    "RiskTableDisplay",
     "ScorecardDisplay",
     "StepFunctionDisplay",
     "ThresholdDisplay",

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.isotonic import isotonic_regression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skcv_theory import HoldoutComplexitySelector, PenalizedComplexitySelector, holdout_bound
+from skcv_theory import HoldoutComplexitySelector, PenalizedComplexitySelector
 from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of, roundest_between
 from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
@@ -314,7 +314,8 @@ def test_selectors_and_bounds_take_the_raw_table(loans):
     assert tuned.best_params_["max_conditions"] >= 5
     assert tuned.bound_.n_candidates == 9
     assert tuned.bound_.upper < tuned.bound_.baseline
-    assert holdout_bound(tuned, X, y).n_errors == np.sum(tuned.predict(X) != y)
+    rows = tuned.holdout_indices_
+    assert tuned.bound_.n_errors == np.sum(tuned.predict(X.iloc[rows]) != y[rows])
 
     penalized = PenalizedComplexitySelector(model).fit(X, y)
     assert penalized.bound_.model_class == penalized.best_estimator_.model_class()

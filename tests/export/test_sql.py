@@ -28,6 +28,7 @@ from sklearn.preprocessing import (
 )
 
 from skcv_theory import (
+    CertifiedThresholdClassifier,
     HoldoutComplexitySelector,
     IntervalClassifier,
     ScorecardClassifier,
@@ -71,8 +72,8 @@ def test_labels_scores_and_probabilities_equal_pythons_for_random_pipelines(fami
 )
 def test_thresholds_in_and_around_pipelines_and_searches(classifier):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.integers(0, 5, (120, 2)), columns=["a", "b"])
-    y = 1 + (table.a + table.b + rng.normal(0, 2, 120) > 4)  # so that "f1" is of the first class
+    table = pd.DataFrame(rng.integers(0, 30, (120, 2)), columns=["a", "b"])
+    y = 1 + (table.a + table.b + rng.normal(0, 9, 120) > 29)  # so that "f1" is of the first class
     inner = make_pipeline(StandardScaler(), classifier)
     of_second = make_scorer(f1_score, pos_label=2)
     strict = FixedThresholdClassifier(classifier, threshold=0.8)
@@ -84,6 +85,10 @@ def test_thresholds_in_and_around_pipelines_and_searches(classifier):
         FixedThresholdClassifier(strict, threshold=0.3),
         make_pipeline(MinMaxScaler(), GridSearchCV(strict, {}, cv=2)),
         OneVsRestClassifier(strict),
+        CertifiedThresholdClassifier(inner, target=0.7, pos_label=1, random_state=0),
+        CertifiedThresholdClassifier(
+            GridSearchCV(inner, {}, cv=2), "specificity", 0.5, pos_label=2, random_state=0
+        ),
     ]:
         expressions = to_sql(model.fit(table, y)), to_sql(model, output="score")
         labels, scores = run_all("sqlite", expressions, table, dict.fromkeys("ab", "INTEGER"))

@@ -1,0 +1,385 @@
+"""Calibration: the true rate of events in each band of predicted risk."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from skcv_theory._typing import Array, Column, Floats, Ints
+from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._utils.pages import Page, TextTable, page_html, page_text
+from skcv_theory._utils.stored import Stored
+from skcv_theory.certificates import records, wording
+from skcv_theory.certificates.columns import as_column, distinct_values, repeated_groups
+from skcv_theory.certificates.sampling import rate_limit
+from skcv_theory.certificates.subgroups import MOST_SUBGROUPS
+from skcv_theory.metrics.outcomes import Targets, listed
+from skcv_theory.theory.means import mean_bound
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+DEFAULT_EDGES = 0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0
+_COUNTS, _RATES = ("n_rows", "n_events", "n_groups"), ("predicted", "observed", "lower", "upper")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RiskTable(Stored):
+    """Predicted and observed risk by band, with limits on the true risk that all hold together.
+
+    `risk_table` and `ScorecardClassifier.risk_table` return it. Each array has an entry for each
+    band that holds any rows. It prints as a table, and `plot.RiskTableDisplay` draws it.
+
+    Attributes
+    ----------
+    event : str
+        The label whose risk is given.
+    delta : float
+        The chance that any band's true rate lies outside its limits is at most this.
+    n_candidates : int
+        The models among which these rows chose, and which share `delta`.
+    edges : ndarray of shape (n_bands, 2) or None
+        Where each band starts, and where it stops. Only the band that stops at 1 holds its end.
+    totals : ndarray of int or None
+        For a scorecard, the totals that take the place of bands.
+    n_rows, n_events : ndarray of int
+        The rows, and those of them that have the label.
+    n_groups : ndarray of int or None
+        The groups, if there were any. The four rates then weigh all groups equally.
+    predicted, observed : ndarray
+        The mean predicted risk, and the share of events.
+    lower, upper : ndarray
+        The limits on the true share of events.
+    """
+
+    event: str
+    delta: float
+    n_candidates: int
+    edges: Floats | None
+    totals: Ints | None
+    n_rows: Ints
+    n_events: Ints
+    n_groups: Ints | None
+    predicted: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+
+    def to_frame(self) -> "DataFrame":
+        """Give the table to pandas.
+
+        Returns
+        -------
+        frame : pandas.DataFrame
+            One row a band: `start` and `stop`, or `total`; and then the other arrays.
+        """
+        keys: dict[str, Any] = {"total": self.totals}
+        if self.edges is not None:
+            keys = {"start": self.edges[:, 0], "stop": self.edges[:, 1]}
+        columns = keys | {name: getattr(self, name) for name in (*_COUNTS, *_RATES)}
+        columns = {name: values for name, values in columns.items() if values is not None}
+        rows = zip(*columns.values(), strict=True)
+        return records.to_frame([dict(zip(columns, row, strict=True)) for row in rows])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Write the table for JSON.
+
+        Returns
+        -------
+        record : dict
+            The attributes as lists, and the text under "statement".
+        """
+        return records.to_record(self)
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        """Read a table back.
+
+        Parameters
+        ----------
+        record : dict
+            A result of `to_dict`.
+
+        Returns
+        -------
+        table : RiskTable
+            A table that equals the one that was written.
+        """
+        fields = records.Record.of(record, cls.__name__)
+        n_bands = len(fields.entries("n_rows"))
+
+        def array(name: str, dtype: Any, low: float, high: float, *width: int) -> Array:
+            values: Array = np.array(fields.entries(name), dtype=object)
+            is_valid = values.shape == (n_bands, *width) and all(
+                isinstance(value, int | dtype) and low <= value <= high for value in values.flat
+            )
+            fields.require(name, is_valid, f"a list with an entry in [{low}, {high}] for each band")
+            return values.astype(dtype)
+
+        is_card = fields["totals"] is not None
+        return cls(
+            event=str(fields["event"]),
+            delta=fields.number("delta", 0, 1),
+            n_candidates=fields.count("n_candidates"),
+            edges=None if is_card else array("edges", float, 0, 1, 2),
+            totals=array("totals", int, -math.inf, math.inf) if is_card else None,
+            n_rows=array("n_rows", int, 1, math.inf),
+            n_events=array("n_events", int, 0, math.inf),
+            n_groups=None if fields["n_groups"] is None else array("n_groups", int, 1, math.inf),
+            **{name: array(name, float, 0, 1) for name in _RATES},
+        )
+
+    def __len__(self) -> int:
+        return len(self.n_rows)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RiskTable) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        return page_text(self._page())
+
+    def _repr_html_(self) -> str:
+        return page_html(self._page())
+
+    def _page(self) -> Page:
+        band = "total" if self.edges is None else "band"
+        method, units, rows = "Clopper-Pearson", "rows", f"{self.n_rows.sum():,} rows"
+        counts = {"rows": self.n_rows, "events": self.n_events}
+        if self.n_groups is not None:
+            method, units, counts = "Gaffke", "groups", {"groups": self.n_groups} | counts
+            rows += f" in {self.n_groups.sum():,} groups, which count equally"
+        corrections = wording.corrections(self.n_candidates, n_subgroups=len(self))
+        notes = "; ".join([rows, method, *corrections]).replace("subgroups", f"{band}s")
+        fixed = "card" if self.edges is None else "model or the bands"
+        beyond = ", beyond that choice" * (self.n_candidates > 1)
+        columns = {
+            band: self._band_names(),
+            **{name: [f"{count:,}" for count in values] for name, values in counts.items()},
+            **{
+                name: [wording.rounded(rate, side, percent=True) for rate in getattr(self, name)]
+                for name, side in zip(_RATES, (0, 0, -1, 1), strict=True)
+            },
+        }
+        cells = list(map(list, zip(*columns.values(), strict=True)))
+        return [
+            f"With {wording.percent_confidence(self.delta)} confidence, the true rate of "
+            f"{wording.one_line(self.event)} lies between lower and upper for every {band} at once "
+            f"({notes}).",
+            TextTable(list(columns), cells, ">" * len(columns)),
+            f"Assumes i.i.d. {units} that were not drawn by class (not stratified or balanced), "
+            f"and played no part in making the {fixed}{beyond}.",
+        ]
+
+    def _band_names(self) -> list[str]:
+        if self.edges is None:
+            return list(map(str, np.asarray(self.totals)))
+        return [
+            f"[{100 * start:.10g}%, {100 * stop:.10g}%{']' if stop == 1 else ')'}"
+            for start, stop in self.edges.tolist()
+        ]
+
+
+def risk_table(
+    y_true: Column,
+    risks: Column,
+    *,
+    bands: int | Column | None = None,
+    delta: float = 0.05,
+    groups: Column | None = None,
+    pos_label: Any = None,
+) -> RiskTable:
+    """Check calibration: bound the true rate of events in each band of predicted risk.
+
+    With probability at least ``1 - delta``, the limits of all bands hold together. They need rows
+    that were not drawn by class, and from which neither the model nor the bands came.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The labels.
+    risks : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The predicted probabilities of `pos_label`, or those of all labels in sorted order.
+    bands : int or sequence of float, default=None
+        A number of bands of equal width, or the rising edges between bands. A band holds its left
+        edge. The default edges are 2%, 5%, 10%, 20%, 30%, 50%, 70% and 90%.
+    delta : float, default=0.05
+        The chance that any limit fails.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group, such as a patient's, may depend on each other, and must lie in one band.
+        The rates are then those of a random row of a random group.
+    pos_label : label, default=None
+        The event. By default, the second of two labels.
+
+    Returns
+    -------
+    table : RiskTable
+        The bands that hold any rows.
+
+    Examples
+    --------
+    >>> died = [1] * 3 + [0] * 97 + [1] * 30 + [0] * 20
+    >>> table = risk_table(died, [0.04] * 100 + [0.35] * 50)
+    >>> table.observed, table.lower.round(3), table.upper.round(3)
+    (array([0.03, 0.6 ]), array([0.005, 0.432]), array([0.094, 0.752]))
+    """
+    return table_by_band(y_true, risks, (1, 0.0), bands, delta, groups, pos_label)
+
+
+def table_by_band(
+    y_true: Column,
+    risks: Column,
+    choice: tuple[int, float],
+    bands: int | Column | None = None,
+    delta: float = 0.05,
+    groups: Column | None = None,
+    pos_label: Any = None,
+) -> RiskTable:
+    """`risk_table`, after a `choice` among so many models, with that log of a share of delta."""
+    y = _flat_labels(y_true)
+    labels, _ = distinct_values(y)
+    if len(labels) < 2:
+        raise ValueError(f"y_true has one class, {labels[0]!r}; a risk table needs two or more.")
+    if any(isinstance(label, float) and label % 1 for label in labels):
+        raise ValueError("y_true holds fractions, not classes. The labels come first, then risks.")
+    targets = Targets(y, np.array(labels, dtype=y.dtype))
+    code = targets.code_of(pos_label)
+    checked = _checked_risks(risks, len(y), labels, code)
+
+    edges = _edges(bands)
+    # In single precision, a risk of 0.7 is a little below the double 0.7.
+    by_row = np.searchsorted(edges[1:-1].astype(checked.dtype), checked, side="right")
+    occurring, places = distinct_values(by_row)
+    return RiskTable(
+        event=str(labels[code]),
+        edges=np.column_stack([edges[:-1], edges[1:]])[occurring],
+        totals=None,
+        **_by_band(places, targets.codes == code, checked, delta, groups, choice),
+    )
+
+
+def table_by_total(
+    y_true: Column,
+    totals: Ints,
+    risks: Floats,
+    classes: Array,
+    delta: float,
+    groups: Column | None,
+    pos_label: Any,
+) -> RiskTable:
+    """The risk table of a scorecard, whose `risks` have a column for each of its two `classes`."""
+    y, labels = _flat_labels(y_true), classes.tolist()
+    if len(y) != len(totals):
+        raise ValueError(f"X has {len(totals):,} rows, and y has {len(y):,} labels.")
+    targets = Targets(y, classes)
+    if len(targets.labels) > len(labels):
+        raise ValueError(f"y has {listed(targets.labels[2:])}; the card knows {listed(labels)}.")
+    code = 1 if pos_label is None else targets.code_of(pos_label)
+    occurring, places = np.unique(totals, return_inverse=True)
+    return RiskTable(
+        event=str(labels[code]),
+        edges=None,
+        totals=occurring,
+        **_by_band(places, targets.codes == code, risks[:, code], delta, groups),
+    )
+
+
+def _by_band(
+    places: Ints,
+    is_event: Array,
+    risks: Floats,
+    delta: float,
+    groups: Column | None,
+    choice: tuple[int, float] = (1, 0.0),
+) -> dict[str, Any]:
+    """The counts, rates and limits, given each row's place among the bands that occur."""
+    delta = check_between("delta", delta, 0, 1)
+    n_rows = np.bincount(places)
+    n_events = np.bincount(places[is_event], minlength=len(n_rows))
+    n_candidates, log_share = choice
+    level = _level(delta, len(n_rows)) + log_share
+    codes, outcomes = repeated_groups(groups, len(places)), is_event.astype(np.float64)
+    if codes is None:
+        counts = zip(n_events.tolist(), n_rows.tolist(), strict=True)
+        limits = [(rate_limit(k, n, -1, level), rate_limit(k, n, 1, level)) for k, n in counts]
+    else:  # each group stands in for its rows
+        places, sizes = _band_of_each_group(places, codes), np.bincount(codes)
+        outcomes, risks = np.bincount(codes, outcomes) / sizes, np.bincount(codes, risks) / sizes
+        limits = [
+            (1 - mean_bound(1 - own, log_delta=level), mean_bound(own, log_delta=level))
+            for own in (outcomes[places == place] for place in range(len(n_rows)))
+        ]
+    n_units, (lower, upper) = np.bincount(places), np.transpose(limits)
+    return {
+        "delta": delta,
+        "n_candidates": n_candidates,
+        "n_rows": n_rows,
+        "n_events": n_events,
+        "n_groups": None if codes is None else n_units,
+        "predicted": np.minimum(np.bincount(places, risks) / n_units, 1),
+        "observed": np.bincount(places, outcomes) / n_units,
+        "lower": lower,
+        "upper": upper,
+    }
+
+
+def _level(delta: float, n_bands: int) -> float:
+    """The log of each limit's share of delta."""
+    return math.log(delta) - math.log(2 * n_bands)
+
+
+def _band_of_each_group(places: Ints, groups: Ints) -> Ints:
+    by_group = np.empty(groups.max() + 1, dtype=np.int64)
+    by_group[groups] = places
+    if n_spread := len(np.unique(groups[by_group[groups] != places])):
+        raise ValueError(
+            f"Each group must lie in one band, and {n_spread:,} of {len(by_group):,} do not. "
+            "Keep one row of each group, chosen without looking at the labels, and pass no groups."
+        )
+    return by_group
+
+
+def _flat_labels(y_true: Column) -> Array:
+    y = as_column(y_true, "y_true")
+    if y.ndim != 1:
+        raise ValueError(f"y_true must hold one label a row; got shape {y.shape}.")
+    return y
+
+
+def _checked_risks(risks: Column, n_rows: int, labels: list[Any], code: int) -> Floats:
+    values = as_column(risks, "risks")
+    if len(values) != n_rows:
+        raise ValueError(f"y_true has {n_rows:,} rows, and risks has {len(values):,}.")
+    if values.shape[1:] not in ((), (len(labels),)):
+        raise ValueError(
+            f"risks must have one column, or one for each of the labels {listed(labels)}; got "
+            f"shape {values.shape}."
+        )
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"risks must be numbers in [0, 1]; got {values.ravel().tolist()[0]!r}.")
+    if not 0 <= values.min() <= values.max() <= 1:
+        raise ValueError(
+            f"risks must be probabilities in [0, 1]; got values from {values.min():.6g} to "
+            f"{values.max():.6g}. Divide percentages by 100; a raw score is no risk."
+        )
+    values = values if values.ndim == 1 else values[:, code]
+    return values if values.dtype == np.float32 else values.astype(np.float64)
+
+
+def _edges(bands: int | Column | None) -> Floats:
+    """The edges of all bands, from 0 to 1."""
+    if bands is None:
+        return np.array(DEFAULT_EDGES)
+    if np.ndim(bands) == 0:
+        n_bands = check_count("bands", bands, maximum=MOST_SUBGROUPS)
+        return np.arange(n_bands + 1) / n_bands
+    given = as_column(bands, "bands")
+    are_numbers = given.ndim == 1 and given.dtype.kind in "iuf"
+    if not (are_numbers and given[0] >= 0 and given[-1] <= 1) or any(
+        low >= high for low, high in pairwise(given)
+    ):
+        raise ValueError(f"bands must be a count, or rising edges in [0, 1]; got {bands!r}.")
+    edges = np.union1d(given, [0.0, 1.0])
+    check_count("The number of bands", len(edges) - 1, maximum=MOST_SUBGROUPS)
+    return edges

@@ -1,0 +1,194 @@
+import json
+import math
+import pickle
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import binomtest
+from sklearn.linear_model import LogisticRegression
+
+from skcv_theory import HoldoutComplexitySelector, RiskTable, ScorecardClassifier, risk_table
+from skcv_theory.plot import RiskTableDisplay
+
+RISKS = np.repeat([0.0, 0.1, 0.15, 0.3, 0.7, 1.0], 50)
+EVENTS = np.random.default_rng(0).random(300) < RISKS
+GROUPS = np.arange(300) // 5
+
+
+def patients(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"age": rng.uniform(20, 90, n_rows), "ward": rng.choice(list("abc"), n_rows)})
+    risks = 0.03 + 0.2 * (X.age > 60) + 0.1 * (X.ward == "a")
+    return X, np.where(rng.random(n_rows) < risks, "died", "lived")
+
+
+@pytest.mark.parametrize(
+    ("bands", "edges"),
+    [
+        (None, [0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1]),
+        (10, [tenths / 10 for tenths in range(11)]),
+        ([0.15, 0.7], [0, 0.15, 0.7, 1]),
+        ([0, 1], [0, 1]),
+    ],
+)
+def test_each_band_has_scipys_exact_interval_at_its_share_of_delta(bands, edges):
+    frame = pd.DataFrame({"risk": RISKS, "event": EVENTS})
+    cut = pd.cut(frame.risk, [*edges[:-1], 1.001], right=False)
+    by_band = frame.groupby(cut, observed=True)
+    table = risk_table(EVENTS, RISKS, bands=bands, delta=0.1).to_frame()
+    assert table.start.tolist() == [band.left for band, _ in by_band]
+    for row, (_, own) in zip(table.itertuples(), by_band, strict=True):
+        assert (row.n_rows, row.n_events) == (len(own), own.event.sum())
+        assert [row.predicted, row.observed] == pytest.approx(own.mean().tolist())
+        exact = binomtest(row.n_events, row.n_rows).proportion_ci(1 - 0.1 / len(table))
+        assert [row.lower, row.upper] == pytest.approx(list(exact), abs=1e-6)
+
+
+def miss_rate(n_runs, group_size, **options):
+    """Ten tied risks, each on an edge. All rows of a group share their outcome."""
+    rng, levels = np.random.default_rng(0), np.arange(10) / 10
+    truths, n_missed = 0.2 + 0.6 * levels, 0
+    for _ in range(n_runs):
+        bands = rng.integers(10, size=600)
+        y = rng.random(600) < truths[bands]
+        table = risk_table(
+            y.repeat(group_size), levels[bands].repeat(group_size), bands=10, **options
+        )
+        n_missed += ((truths < table.lower) | (table.upper < truths)).any()
+    return n_missed / n_runs
+
+
+def test_the_limits_hold_together_and_fail_without_the_correction(monkeypatch):
+    assert miss_rate(400, 1) <= 0.05
+    module = import_module("skcv_theory.certificates.risk_table")
+    monkeypatch.setattr(module, "_level", lambda delta, n_bands: math.log(delta / 2))
+    assert miss_rate(100, 1) > 0.2
+
+
+def test_the_limits_hold_for_groups_and_fail_if_rows_count_as_independent():
+    assert miss_rate(40, 4, groups=np.arange(600).repeat(4), delta=0.1) <= 0.1
+    assert miss_rate(40, 4, delta=0.1) > 0.5
+
+
+def test_groups_count_equally_and_distinct_ones_change_nothing():
+    table = risk_table([1, 1, 1, 0, 0], [0.31] * 3 + [0.41] * 2, groups=list("aaabb"))
+    assert (table.n_rows, table.n_groups, table.observed) == (5, 2, 0.5)
+    assert table.predicted == pytest.approx(0.36)
+    assert risk_table(EVENTS, RISKS, groups=range(300)) == risk_table(EVENTS, RISKS)
+
+
+@pytest.mark.parametrize(
+    ("y", "risks", "pos_label"),
+    [
+        (pd.Series(EVENTS, range(300, 0, -1), "boolean"), pd.Series(RISKS, dtype="Float64"), None),
+        (pl.Series(np.where(EVENTS, "died", "lived")), pl.Series(RISKS), "died"),
+        (pd.Categorical(np.where(EVENTS, "yes", "no")), np.column_stack([1 - RISKS, RISKS]), None),
+        (pd.Series(EVENTS, dtype=object), RISKS.astype(np.float32), None),
+        (np.where(EVENTS, 1, np.arange(300) % 2 * 2).tolist(), pd.DataFrame(RISKS), 1),
+    ],
+)
+def test_any_columns_give_the_table_of_clean_arrays(y, risks, pos_label):
+    table = risk_table(y, risks, pos_label=pos_label)
+    assert_allclose(table.to_frame(), risk_table(EVENTS, RISKS).to_frame(), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("y", "risks", "options", "message"),
+    [
+        ([0, 1], [0.1, np.nan], {}, "risks contains NaN"),
+        ([0, None], [0.1, 0.2], {}, "y_true contains NaN or a missing value"),
+        ([0, 1], [0.1], {}, "2 rows, and risks has 1"),
+        ([], [], {}, "at least one row"),
+        ([1, 1], [0.1, 0.2], {}, "one class"),
+        ([0.1, 0.2], [0, 1], {}, "fractions, not classes"),
+        ([0, 1], [10, 20], {}, r"probabilities in \[0, 1\]"),
+        ([0, 1], ["low", "high"], {}, "must be numbers"),
+        ([0, 1], np.full((2, 3), 0.3), {}, "one for each of the labels"),
+        ([1, 2], [0.1, 0.2], {}, "Give pos_label"),
+        ([0, 1, 2], [0.1] * 3, {}, "Give pos_label"),
+        ([0, 1], [0.1, 0.2], {"pos_label": "yes"}, "not one of the labels"),
+        ([0, 1], [0.1, 0.2], {"delta": 5}, "delta must"),
+        ([0, 1], [0.1, 0.2], {"bands": [0.5, 0.2]}, "rising edges"),
+        ([0, 1], [0.1, 0.2], {"bands": [5, 20]}, "rising edges"),
+        ([0, 1], [0.1, 0.2], {"bands": 5000}, "from 1 to 1000"),
+        ([0, 1], [0.1, 0.9], {"groups": ["a", "a"]}, "Each group must lie in one band"),
+        ([0, 1], [0.1, 0.9], {"groups": ["a"]}, "groups has shape"),
+    ],
+)
+def test_bad_input_is_named(y, risks, options, message):
+    with pytest.raises(ValueError, match=message):
+        risk_table(y, risks, **options)
+
+
+def test_a_table_is_stored_and_shown():
+    labels = np.where(EVENTS, "<b>$died", "lived")
+    card = ScorecardClassifier(effort=0.05, class_weight="balanced").fit(*patients(400, 0))
+    grouped = risk_table(labels, RISKS, groups=GROUPS, pos_label="<b>$died", delta=0.05 / 3)
+    for table in risk_table(EVENTS, RISKS), card.risk_table(*patients(400, 1)), grouped:
+        record = json.loads(json.dumps(table.to_dict(), allow_nan=False))
+        assert RiskTable.from_dict(record) == pickle.loads(pickle.dumps(table)) == table
+        for field, value in ("upper", [2.0] * len(table)), ("n_events", []), ("lower", None):
+            with pytest.raises(ValueError, match=field):
+                RiskTable.from_dict(record | {field: value})
+        assert "not drawn by class" in str(table)
+        lines = str(table).splitlines()[2:-1]
+        shown = np.array([line.replace("%", "").split()[-2:] for line in lines], dtype=float) / 100
+        assert (shown[:, 0] <= table.lower + 1e-15).all()
+        assert (shown[:, 1] >= table.upper - 1e-15).all()
+
+        ax = RiskTableDisplay(table).plot(Figure().add_subplot()).ax_
+        ax.figure.draw_without_rendering()
+        limits, points = ax.collections
+        assert_array_equal(np.array(limits.get_segments())[:, :, 1].T, [table.lower, table.upper])
+        assert_array_equal(points.get_offsets().T, [table.predicted, table.observed])
+    assert "&lt;b&gt;" in grouped._repr_html_()
+    assert "<b>" not in grouped._repr_html_()
+
+
+def test_a_card_has_a_line_for_each_total():
+    card = ScorecardClassifier(effort=0.05, class_weight="balanced").fit(*patients(2000, 0))
+    X, y = patients(3000, 1)
+    table = card.risk_table(X, y, pos_label="died")
+    totals = card.decision_function(X) + card.threshold_
+    assert_array_equal([table.totals, table.n_rows], np.unique(totals, return_counts=True))
+    assert table.n_events.tolist() == [sum(y[totals == total] == "died") for total in table.totals]
+    assert ((table.lower < table.predicted) & (table.predicted < table.upper)).mean() > 0.7
+    assert_allclose(card.risk_table(X, y).upper, 1 - table.lower)
+    with pytest.raises(ValueError, match=r"y has \['dead'\]"):
+        card.risk_table(X, np.where(y == "died", "dead", y))
+
+
+def test_training_rows_are_refused():
+    X, y = patients(600, 0)
+    card = ScorecardClassifier(effort=0.05, class_weight="balanced").fit(X[:400], y[:400])
+    selector = HoldoutComplexitySelector(card, scoring="roc_auc", random_state=0).fit(
+        X[:400], y[:400]
+    )
+    for model in card, selector.best_estimator_:
+        for rows in slice(400), slice(100), slice(600):
+            with pytest.raises(ValueError, match="rows that this card was fitted on"):
+                model.risk_table(X[rows], y[rows])
+        assert model.risk_table(X[400:], y[400:]).n_rows.sum() == 200
+    with pytest.raises(ValueError, match="overlaps the rows"):
+        RiskTableDisplay.from_estimator(selector, X, y)
+    rows, ax = selector.holdout_indices_, Figure().add_subplot()
+    table = RiskTableDisplay.from_estimator(selector, X.iloc[rows], y[rows], ax=ax).table
+    n_tried = len(selector.cv_results_["params"])
+    plain = risk_table(y[rows], selector.predict_proba(X.iloc[rows]), delta=0.05 / n_tried)
+    assert table.n_candidates == n_tried > 1
+    assert_allclose([table.lower, table.upper], [plain.lower, plain.upper])
+    assert not hasattr(pickle.loads(pickle.dumps(card)), "_training_rows")
+
+
+def test_the_display_of_an_estimator_is_that_of_its_predictions():
+    X, y = patients(400, 0)
+    model, ax = LogisticRegression().fit(X[["age"]][:200], y[:200]), Figure().add_subplot()
+    X, y = X[["age"]][200:], y[200:]
+    display = RiskTableDisplay.from_estimator(model, X, y, pos_label="died", ax=ax)
+    assert display.table == risk_table(y, model.predict_proba(X)[:, 0], pos_label="died")
+    assert (ax.get_title(), ax.get_ylabel()) == ("Calibration on 200 rows", "Rate of died")
