@@ -36,6 +36,7 @@ _MOVED = {
     "selection.out_of_fold.OutOfFold": "model_selection.upgrades.OldObject",
     "selection.path_search.PathSearchCV": "PathSearchCV",
     "selection.penalized.PenalizedComplexitySelector": "PenalizedComplexitySelector",
+    "theory.model_classes.SizeReadOff": "theory.SizeFoundByFit",
 }
 
 

@@ -15,7 +15,19 @@ def make_intervals(
 ) -> tuple[Floats, Ints]:
     """Draw one uniform column on [0, 1), labelled 0, 1, 0, ... in segments of equal width.
 
-    Each label is flipped with probability `noise`. Returns `X, y`.
+    Parameters
+    ----------
+    n_samples, n_segments : int
+        The numbers of rows and of segments.
+    noise : float, default=0
+        The probability that a label is flipped.
+    random_state : int, RandomState or None, default=None
+        Seeds the rows and the noise.
+
+    Returns
+    -------
+    X, y : ndarray
+        The rows and their labels.
     """
     rng = check_random_state(random_state)
     X = rng.uniform(size=(check_count("n_samples", n_samples), 1))
@@ -32,7 +44,19 @@ def make_sparse_teacher(
 ) -> tuple[Floats, Ints]:
     """Draw standard normal columns, labelled 1 where the first `n_nonzero` have a positive sum.
 
-    Each label is flipped with probability `noise`. Returns `X, y`.
+    Parameters
+    ----------
+    n_samples, n_features, n_nonzero : int
+        The numbers of rows, of columns, and of columns that matter.
+    noise : float, default=0
+        The probability that a label is flipped.
+    random_state : int, RandomState or None, default=None
+        Seeds the rows and the noise.
+
+    Returns
+    -------
+    X, y : ndarray
+        The rows and their labels.
     """
     shape = check_count("n_samples", n_samples), check_count("n_features", n_features)
     check_count("n_nonzero", n_nonzero, maximum=n_features)
@@ -44,7 +68,17 @@ def make_sparse_teacher(
 def intervals_error(classifier: Estimator, n_segments: int) -> float:
     """The exact error of a step function against the noise-free target of `make_intervals`.
 
-    `classifier` is a fitted `IntervalClassifier` or decision tree, or a selector that chose one.
+    Parameters
+    ----------
+    classifier : fitted estimator
+        An `IntervalClassifier` or a decision tree, or a selector that chose one.
+    n_segments : int
+        That of the target.
+
+    Returns
+    -------
+    float
+        The share of [0, 1) on which the two differ.
     """
     check_is_fitted(classifier)
     model: Estimator = getattr(classifier, "best_estimator_", classifier)

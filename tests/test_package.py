@@ -43,7 +43,7 @@ def test_imports_point_one_way():
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         modules = list(imported_modules(path))
-        layers = {parts[1] for parts in modules if parts[0] == "skcv_theory"}
+        layers = {parts[1] for parts in modules if parts[0] == "skcv_theory" and parts[1:]}
         assert layers <= set(LAYERS[: LAYERS.index(layer) + 1]), path
         assert layer != "theory" or "sklearn" not in {parts[0] for parts in modules}, path
 

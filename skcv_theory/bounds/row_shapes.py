@@ -16,6 +16,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from skcv_theory._typing import Array, Ints, Table
+from skcv_theory._utils.fingerprints import as_frame
 from skcv_theory._utils.rows import n_rows_of
 from skcv_theory.theory.model_classes import ColumnShape, RowShape
 
@@ -23,7 +24,7 @@ _LARGEST_EXACT_FLOAT = 2**53
 
 
 class _Counts(NamedTuple):
-    """Of some columns: each one's distinct values and gaps, and a code that equal rows share."""
+    """Each column's distinct values, whether any is missing, and a code for equal rows."""
 
     n_values: Ints
     has_missing: Array
@@ -43,7 +44,7 @@ def shape_of(X: Table, n_classes: int) -> RowShape:
         n_values[positions], has_missing[positions] = counts.n_values, counts.has_missing
         points = np.unique(points * n_rows + counts.row_codes, return_inverse=True)[1]
 
-    labels = getattr(X, "columns", [None] * n_features)
+    labels = [None] * n_features if (frame := as_frame(X)) is None else frame.columns
     names = [label if isinstance(label, str) else None for label in labels]
     columns = tuple(map(ColumnShape, n_values.tolist(), has_missing.tolist(), names))
     return RowShape(n_rows, int(points.max()) + 1, n_features, max(n_classes, 2), columns)
@@ -53,24 +54,23 @@ def _blocks(X: Table) -> Iterator[tuple[list[int] | slice, _Counts]]:
     """The columns of each type together, as a wide table is too slow to read one by one."""
     if sparse.issparse(X):
         yield slice(None), _count_sparse(X)
-    elif hasattr(X, "columns"):
+    elif (frame := as_frame(X)) is not None:
         by_type = defaultdict(list)
-        for position, dtype in enumerate(X.dtypes if hasattr(X, "dtypes") else X.schema.types):
+        for position, dtype in enumerate(frame.schema.dtypes()):
             by_type[dtype].append(position)
         for dtype, positions in by_type.items():
             block = np.asarray(_safe_indexing(X, positions, axis=1))
-            if block.dtype.kind == "f" and "float" not in str(dtype).lower():
-                block = _with_rounded_apart(block)  # such as integers that have gaps
-            yield positions, _count_dense(block)
+            # Integers with missing values arrive as floats.
+            yield positions, _count_dense(block if dtype.is_float() else _with_rounded_apart(block))
     else:
-        array = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
-        yield slice(None), _count_dense(np.asarray(array).reshape(len(array), -1))
+        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        array = array if isinstance(X, np.ndarray) else _with_rounded_apart(array)
+        yield slice(None), _count_dense(array.reshape(len(array), -1))
 
 
 def _with_rounded_apart(block: Array) -> Array:
     """Floats that may each stand for several integers become values that equal no other."""
-    rounded = np.abs(block) >= _LARGEST_EXACT_FLOAT
-    if rounded.any():
+    if block.dtype.kind == "f" and (rounded := np.abs(block) >= _LARGEST_EXACT_FLOAT).any():
         block = block.astype(object)
         block[rounded] = [object() for _ in range(rounded.sum())]
     return block
@@ -108,13 +108,13 @@ def _count_objects(block: Array) -> _Counts:
     keys = [list(map(_key, column)) for column in block.T.tolist()]
     distinct = [set(column) for column in keys]
     n_values = [sum(value is not None for _, value in column) for column in distinct]
-    # Whatever is not a number may be read as a gap, like the text "nan".
+    # Whatever is not a number may be read as missing, like the text "nan".
     has_missing = [any(kind is not Number for kind, _ in column) for column in distinct]
     return _Counts(np.array(n_values), np.array(has_missing), _codes(zip(*keys, strict=True)))
 
 
 def _key(value: Any) -> tuple[type | None, Hashable]:
-    """Equal for values that no model tells apart. A gap's second entry is None."""
+    """Equal for values that no model tells apart. A missing one's second entry is None."""
     try:
         hash(value)
     except TypeError:

@@ -1,4 +1,4 @@
-"""The splits of one data set that a report speaks of: plain, stratified, or by group."""
+"""Random splits of one data set in two: plain, stratified, or by group."""
 
 import math
 from collections.abc import Iterator
@@ -9,9 +9,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skcv_theory._typing import Ints
+from skcv_theory._typing import Array, Ints
 from skcv_theory._utils.checks import check_between, is_count
 from skcv_theory.theory.tails import as_written
+
+Sides = tuple[Ints, Ints]
 
 MAX_EXACT_SPLITS = 200_000
 
@@ -42,10 +44,8 @@ class Splitting:
         strata = np.zeros(n_units, np.int64) if classes is None else classes
         if classes is not None and groups is not None:
             strata = np.ravel(sparse.csr_array((np.ones(n_rows), (groups, classes))).argmax(axis=1))
-        sizes = np.bincount(strata)
-        test_counts, remainders = np.divmod(sizes * n_test, n_units)
-        test_counts[np.argsort(-remainders, kind="stable")[: n_test - test_counts.sum()]] += 1
-        return cls(strata, sizes - test_counts, groups)
+        _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+        return cls(strata, sizes - held_of_each_class(sizes, n_test), groups)
 
     @property
     def n_train(self) -> int:
@@ -100,3 +100,60 @@ class Splitting:
 
     def _rows_of(self, units: Ints) -> Ints:
         return units if self.groups is None else np.flatnonzero(np.isin(self.groups, units))
+
+
+def holdout_split(
+    n_rows: int, gamma: float, groups: Ints | None, rng: np.random.Generator | None
+) -> Sides:
+    """Hold out `gamma` of the rows or groups, rounded up: the last ones if `rng` is None.
+
+    The draw ignores the labels, because a stratified holdout voids the bound.
+    """
+    if groups is not None:
+        return sides_of(_held_groups(groups, gamma, rng)[groups])
+    n_held, is_held = n_held_of(gamma, n_rows), np.zeros(n_rows, dtype=bool)
+    if rng is None:
+        is_held[-n_held:] = True
+    else:
+        is_held[rng.choice(n_rows, n_held, replace=False, shuffle=False)] = True
+    return sides_of(is_held)
+
+
+def held_of_each_class(sizes: Ints, n_held: int) -> Ints:
+    """In proportion to the sizes, but a class of two rows or more is on both sides."""
+    quotas = sizes * n_held / sizes.sum()
+    counts = np.clip(quotas.astype(np.int64), np.minimum(sizes - 1, 1), sizes - 1)
+    if not counts.any():
+        raise ValueError("stratify=True needs a class with at least two rows.")
+    while (missing := n_held - counts.sum()) and (
+        movable := np.flatnonzero(counts < sizes - 1 if missing > 0 else counts > 1)
+    ).size:
+        counts[movable[((quotas - counts)[movable] * missing).argmax()]] += np.sign(missing)
+    return counts
+
+
+def n_held_of(gamma: float, n_rows: int) -> int:
+    n_held = math.ceil(as_written(gamma) * n_rows)
+    if n_held >= n_rows:
+        raise ValueError(
+            f"Holding out {gamma} of n_samples={n_rows} leaves no rows to train on. "
+            "Lower gamma, or a search's holdout."
+        )
+    return n_held
+
+
+def sides_of(is_held: Array) -> Sides:
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def _held_groups(groups: Ints, gamma: float, rng: np.random.Generator | None) -> Array:
+    """A count of groups that ignores their sizes: stopping at a count of rows would bias them."""
+    n_groups = int(groups.max()) + 1
+    if n_groups < 2:
+        raise ValueError("groups has a single group, which cannot be on both sides.")
+    if rng is None:
+        order = np.argsort(np.unique(groups[::-1], return_index=True)[1])
+    else:
+        order = rng.permutation(n_groups)
+    n_held = min(math.ceil(as_written(gamma) * n_groups), n_groups - 1)
+    return np.isin(np.arange(n_groups), order[:n_held])

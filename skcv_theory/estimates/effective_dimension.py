@@ -75,6 +75,7 @@ def effective_vc_dimension(
     Returns
     -------
     EffectiveDimension
+        The estimate, with the measurements behind it.
     """
     n_repeats, rng = check_count("n_repeats", n_repeats), generator(random_state)
     n_rows = check_count("The number of rows", n_rows_of(X), 4 * _SMALLEST_HALF)

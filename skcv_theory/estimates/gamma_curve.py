@@ -1,12 +1,12 @@
 """How the size of the holdout changes the selected model's error, measured on your data."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.metrics import mean_squared_error, zero_one_loss
@@ -18,8 +18,9 @@ from skcv_theory._utils.parallel import repeat_seeded
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates.columns import group_codes
-from skcv_theory.model_selection.splits import holdout_split
+from skcv_theory.bounds.splitting import holdout_split
+from skcv_theory.certificates.columns import repeated_groups
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 
 _CHANCE_TO_DROP_THE_BEST = 0.05
 
@@ -89,7 +90,7 @@ def gamma_curve(
     selector: Estimator,
     X: Table,
     y: Column,
-    gammas: ArrayLike,
+    gammas: Iterable[float | str],
     *,
     n_splits: int = 20,
     test_size: float = 0.25,
@@ -109,9 +110,9 @@ def gamma_curve(
     selector : HoldoutComplexitySelector
         It is cloned. Its `cv` must be None.
     X, y : array-like
-        The whole data set.
-    gammas : array-like of float
-        The fractions to hold out.
+        The whole data set. A table with copied rows is refused, unless `groups` is given.
+    gammas : list of float or "auto"
+        The fractions to hold out. "auto" is listed as the fraction that it came to.
     n_splits : int, default=20
         The number of outer splits.
     test_size : float, default=0.25
@@ -126,14 +127,21 @@ def gamma_curve(
     Returns
     -------
     GammaCurve
+        The errors, with the gammas that could be best.
     """
     if "gamma" not in selector.get_params(deep=False) or getattr(selector, "cv", True) is not None:
         raise ValueError("gamma_curve needs a HoldoutComplexitySelector with cv=None.")
-    fractions = [check_between("gamma", gamma, 0, 1) for gamma in np.ravel(gammas)]
+    fractions = [
+        gamma if gamma == "auto" else check_between("gamma", gamma, 0, 1)
+        for gamma in np.array(gammas, dtype=object).ravel()
+    ]
     check_count("The number of gammas", len(fractions))
     fit_params = (params or {}) | ({} if groups is None else {"groups": groups})
     rows = Rows.of(selector, X, y, fit_params)
-    codes = group_codes(fit_params.get("groups"), len(rows))
+    groups = fit_params.get("groups")
+    if groups is None and (reason := why_not_independent(rows.X, rows.y, is_classifier(selector))):
+        raise ValueError(reason)
+    codes = repeated_groups(groups, len(rows))
     measure = partial(
         _measure, selector, rows, codes, fractions, check_between("test_size", test_size, 0, 1)
     )
@@ -142,21 +150,22 @@ def gamma_curve(
     with warnings.catch_warnings():
         # A holdout that is too small picks poor winners, which is what the curve is there to show.
         warnings.filterwarnings("ignore", "The winner ", UserWarning)
-        errors = list(runs(measure, n_splits, rng, Failures()))
+        used, errors = np.transpose(list(runs(measure, n_splits, rng, Failures())))
     metric = "error rate" if is_classifier(selector) else "mean squared error"
-    return GammaCurve(np.array(fractions), np.transpose(errors), metric)
+    return GammaCurve(used[:, 0], errors, metric)
 
 
 def _measure(
     selector: Estimator,
     rows: Rows,
     groups: Ints | None,
-    gammas: list[float],
+    gammas: list[float | str],
     test_size: float,
     rng: np.random.Generator,
-) -> list[float]:
+) -> list[tuple[float, float]]:
+    """For each gamma, the fraction that was held out and the winner's error."""
     inner, outer = holdout_split(len(rows), test_size, groups, rng if selector.shuffle else None)
     train, test, selector = rows.take(inner), rows.take(outer, inner), seeded(selector, rng)
     loss = zero_one_loss if is_classifier(selector) else mean_squared_error
     winners = (train.fit(selector, gamma=gamma) for gamma in gammas)
-    return [loss(test.y, winner.predict(test.copy_of_X())) for winner in winners]
+    return [(each.gamma_, loss(test.y, each.predict(test.copy_of_X()))) for each in winners]

@@ -14,6 +14,8 @@ from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.error_bounds import check_classification
+from skcv_theory.certificates.columns import repeated_groups
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.estimates.power_laws import extrapolate
 
 _FEWEST_ROWS = 50
@@ -61,6 +63,7 @@ def predict_learning_curve(
     train_sizes: ArrayLike,
     *,
     n_splits: int = 30,
+    groups: Column | None = None,
     n_jobs: int | None = None,
     random_state: Seed = 0,
     verbose: int = 0,
@@ -74,17 +77,20 @@ def predict_learning_curve(
     estimator : classifier or Pipeline
         It is cloned.
     X, y : array-like
-        At least 50 rows.
+        At least 50 rows. A table with copied rows is refused, unless `groups` is given.
     train_sizes : array-like of int
         The numbers of training rows to predict for.
     n_splits : int, default=30
         The number of fits at each of the eight measured sizes.
+    groups : array-like, optional
+        No model is tested on a group that it was trained on. There must be at least 50.
     n_jobs, random_state, verbose
         As in `ExchangeableBound`.
 
     Returns
     -------
     LearningCurvePrediction
+        The estimates, with a band for the test error.
     """
     wanted = np.atleast_1d(train_sizes)
     if wanted.dtype.kind not in "iuf" or wanted.ndim > 1 or not wanted.size:
@@ -93,10 +99,15 @@ def predict_learning_curve(
         raise ValueError(f"train_sizes must be whole numbers of rows; got {train_sizes!r}.")
     labels, rows = check_classification(estimator, y), Rows.of(estimator, X, y)
     n_rows = check_count("The number of rows", len(rows), _FEWEST_ROWS)
+    if groups is None and (reason := why_not_independent(rows.X, labels, True)):
+        raise ValueError(reason)
+    codes = repeated_groups(groups, n_rows)
+    units = np.arange(n_rows) if codes is None else codes
+    n_units = check_count("The number of groups", units.max() + 1, _FEWEST_ROWS)
     sizes = np.geomspace(max(n_rows / 8, 15), 0.85 * n_rows, _N_SIZES).round().astype(np.int64)
 
     n_splits, rng = check_count("n_splits", n_splits, 2), generator(random_state)
-    measure, failures = partial(_measure, estimator, rows, labels, sizes), Failures()
+    measure, failures = partial(_measure, estimator, rows, labels, units, sizes), Failures()
     errors = np.array(
         list(repeat_seeded(measure, n_splits, rng, failures, n_jobs=n_jobs, verbose=verbose))
     )
@@ -104,17 +115,29 @@ def predict_learning_curve(
         failures.raise_first()
     failures.report(n_splits, "their splits are left out")
 
-    curves = extrapolate(sizes, errors[:, 0], errors[:, 1], wanted, n_rows)
+    curves = extrapolate(sizes, errors[:, 0], errors[:, 1], wanted, n_units)
     return LearningCurvePrediction(wanted.astype(np.int64), *curves, sizes, *errors.mean(axis=0))
 
 
 def _measure(
-    estimator: Estimator, rows: Rows, labels: Array, sizes: Ints, rng: np.random.Generator
+    estimator: Estimator,
+    rows: Rows,
+    labels: Array,
+    units: Ints,
+    sizes: Ints,
+    rng: np.random.Generator,
 ) -> Floats:
-    """The training and the test error at each size, on nested subsets in one random order."""
-    order, errors = rng.permutation(len(rows)), []
+    """The training and the test error at each size, on nested subsets in one random order.
+
+    Rows come group by group. The rest of the last group that trains is left out of the test.
+    """
+    places = np.argsort(rng.permutation(units.max() + 1))[units]
+    order, errors = np.argsort(places, kind="stable"), []
     for size in sizes:
-        model = rows.take(order[:size]).fit(seeded(estimator, rng))
-        wrong = np.ravel(model.predict(rows.inputs_for(order[:size]))) != labels
-        errors.append([wrong[order[:size]].mean(), wrong[order[size:]].mean()])
+        train, is_tested = order[:size], places > places[order[size - 1]]
+        if not is_tested.any():
+            raise ValueError("One group holds so many of the rows that none are left for testing.")
+        model = rows.take(train).fit(seeded(estimator, rng))
+        wrong = np.ravel(model.predict(rows.inputs_for(train))) != labels
+        errors.append([wrong[train].mean(), wrong[is_tested].mean()])
     return np.transpose(errors)

@@ -12,10 +12,10 @@ from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import seeded_value
 from skcv_theory.bounds.exchangeable import WholeSample
+from skcv_theory.bounds.splitting import Sides
 from skcv_theory.model_selection.metadata import Metadata
 from skcv_theory.model_selection.plan import FRESH_ROWS, Plan, Refusals, Units, drawn_holdout
 from skcv_theory.model_selection.splits import (
-    Sides,
     is_in_order,
     numbered,
     splits_of,

@@ -10,15 +10,14 @@ from sklearn.model_selection import PredefinedSplit
 from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.rows import Rows, single_output
+from skcv_theory.bounds.splitting import Sides, holdout_split
 from skcv_theory.certificates.columns import repeated_groups
 from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.metrics.outcomes import check_same_kind
 from skcv_theory.model_selection import leaks
 from skcv_theory.model_selection.splits import (
-    Sides,
     Split,
     auto_gamma,
-    holdout_split,
     is_in_order,
     stratified_split,
     treats_rows_as_independent,

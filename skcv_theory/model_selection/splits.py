@@ -9,12 +9,10 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
 
-from skcv_theory._typing import Array, Column, Ints
+from skcv_theory._typing import Column, Ints
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import Rows
-from skcv_theory.theory.tails import as_written
-
-Sides = tuple[Ints, Ints]
+from skcv_theory.bounds.splitting import Sides, held_of_each_class, n_held_of, sides_of
 
 _AUTO_HELD, _AUTO_LEAST, _AUTO_MOST = 500, 0.1, 0.3
 _OF_INDEPENDENT_ROWS = (
@@ -67,36 +65,11 @@ def auto_gamma(n_units: int) -> float:
     return fraction if is_exact else math.floor(fraction * 1e12) / 1e12  # rounds up to 500, not 501
 
 
-def holdout_split(
-    n_rows: int, gamma: float, groups: Ints | None, rng: np.random.Generator | None
-) -> Sides:
-    """Hold out `gamma` of the rows or groups, rounded up: the last ones if `rng` is None.
-
-    The draw ignores the labels, because a stratified holdout voids the bound.
-    """
-    if groups is not None:
-        return _sides(_held_groups(groups, gamma, rng)[groups])
-    n_held, is_held = _n_held(gamma, n_rows), np.zeros(n_rows, dtype=bool)
-    if rng is None:
-        is_held[-n_held:] = True
-    else:
-        is_held[rng.choice(n_rows, n_held, replace=False, shuffle=False)] = True
-    return _sides(is_held)
-
-
 def stratified_split(y: Column, gamma: float, rng: np.random.Generator) -> Sides:
     """As many rows, drawn class by class. A class of two rows or more is on both sides."""
     codes = np.unique(np.ravel(y), return_inverse=True)[1]
-    sizes, n_held = np.bincount(codes), _n_held(gamma, len(codes))
-    quotas = sizes * n_held / len(codes)
-    counts = np.clip(quotas.astype(np.int64), np.minimum(sizes - 1, 1), sizes - 1)
-    if not counts.any():
-        raise ValueError("stratify=True needs a class with at least two rows.")
-    while (missing := n_held - counts.sum()) and (
-        movable := np.flatnonzero(counts < sizes - 1 if missing > 0 else counts > 1)
-    ).size:
-        counts[movable[((quotas - counts)[movable] * missing).argmax()]] += np.sign(missing)
-    return _sides(_places_in_class(codes, rng) < counts[codes])
+    counts = held_of_each_class(np.bincount(codes), n_held_of(gamma, len(codes)))
+    return sides_of(_places_in_class(codes, rng) < counts[codes])
 
 
 def given_splits(
@@ -149,33 +122,6 @@ def _picked(positions: Ints, side: Any) -> Ints:
     return positions[np.asarray(side)] if np.size(side) else positions[:0]
 
 
-def _n_held(gamma: float, n_rows: int) -> int:
-    n_held = math.ceil(as_written(gamma) * n_rows)
-    if n_held >= n_rows:
-        raise ValueError(
-            f"Holding out {gamma} of n_samples={n_rows} leaves no rows to train on. "
-            "Lower gamma, or a search's holdout."
-        )
-    return n_held
-
-
-def _sides(is_held: Array) -> Sides:
-    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
-
-
-def _held_groups(groups: Ints, gamma: float, rng: np.random.Generator | None) -> Array:
-    """A count of groups that ignores their sizes: stopping at a count of rows would bias them."""
-    n_groups = int(groups.max()) + 1
-    if n_groups < 2:
-        raise ValueError("groups has a single group, which cannot be on both sides.")
-    if rng is None:
-        order = np.argsort(np.unique(groups[::-1], return_index=True)[1])
-    else:
-        order = rng.permutation(n_groups)
-    n_held = min(math.ceil(as_written(gamma) * n_groups), n_groups - 1)
-    return np.isin(np.arange(n_groups), order[:n_held])
-
-
 def _places_in_class(codes: Ints, rng: np.random.Generator) -> Ints:
     """Each row's place in a random order of its class."""
     sizes = np.bincount(codes)
@@ -198,4 +144,4 @@ def inner_splits(
         places = rng.permutation(n_units)[units]
     else:
         places = _dealt(np.unique(np.ravel(labels), return_inverse=True)[1], rng)
-    return [_sides(places % n_folds == fold) for fold in range(n_folds)]
+    return [sides_of(places % n_folds == fold) for fold in range(n_folds)]

@@ -36,7 +36,24 @@ class PredictedLearningCurveDisplay(Display):
         ax: Any = None,
         **options: Any,
     ) -> Self:
-        """Run `predict_learning_curve` with `options`, by default to 4 times the rows, and draw."""
+        """Run `predict_learning_curve`, and draw.
+
+        Parameters
+        ----------
+        estimator, X, y
+            As in `predict_learning_curve`.
+        train_sizes : array-like of int, optional
+            The sizes to predict for. By default they reach four times the rows.
+        ax : Axes, optional
+            Where to draw. The default is a new figure.
+        **options
+            The other arguments of `predict_learning_curve`.
+
+        Returns
+        -------
+        PredictedLearningCurveDisplay
+            The display, drawn.
+        """
         if train_sizes is None:
             train_sizes = np.ceil(n_rows_of(X) * np.geomspace(1 / 8, 4, 40))
         return cls(predict_learning_curve(estimator, X, y, train_sizes, **options)).plot(ax)

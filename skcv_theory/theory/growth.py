@@ -10,6 +10,16 @@ def log_growth_vc(n_rows: int, vc_dimension: int) -> float:
     """Sauer's count for two classes: the sum of C(n, i) over i <= h.
 
     This is equation 14 of Bottou, LeCun and Vapnik in a form that also holds for small n.
+
+    Parameters
+    ----------
+    n_rows, vc_dimension : int
+        n and h.
+
+    Returns
+    -------
+    float
+        The natural log of the count.
     """
     return log_binomial_sum(
         check_count("n_rows", n_rows, 0), check_count("vc_dimension", vc_dimension, 0)
@@ -17,15 +27,41 @@ def log_growth_vc(n_rows: int, vc_dimension: int) -> float:
 
 
 def log_growth_steps(n_values: int, max_segments: int, n_classes: int = 2) -> float:
-    """Step functions of at most `max_segments` segments, on `n_values` distinct values."""
-    n_gaps = check_count("n_values", n_values) - 1
+    """Count the labelings by step functions of one column.
+
+    Parameters
+    ----------
+    n_values, max_segments : int
+        The number of distinct values of the column, and the most segments.
+    n_classes : int, default=2
+        The number of labels.
+
+    Returns
+    -------
+    float
+        The natural log of the count.
+    """
+    n_places = check_count("n_values", n_values) - 1
     max_cuts = check_count("max_segments", max_segments) - 1
     n_classes = check_count("n_classes", n_classes, 2)
-    return math.log(n_classes) + log_binomial_sum(n_gaps, max_cuts, n_classes - 1)
+    return math.log(n_classes) + log_binomial_sum(n_places, max_cuts, n_classes - 1)
 
 
 def log_growth_halfspaces(n_points: int, n_features: int, max_nonzero: int | None = None) -> float:
-    """Halfspaces with an intercept and at most `max_nonzero` weights, on distinct points."""
+    """Count the labelings by halfspaces with an intercept.
+
+    Parameters
+    ----------
+    n_points, n_features : int
+        The numbers of distinct rows and of columns.
+    max_nonzero : int, optional
+        The most weights that may differ from 0.
+
+    Returns
+    -------
+    float
+        The natural log of the count.
+    """
     n_points = check_count("n_points", n_points)
     n_features = check_count("n_features", n_features, 0)
     dense = math.log(2) + log_growth_vc(n_points - 1, n_features)
@@ -36,7 +72,18 @@ def log_growth_halfspaces(n_points: int, n_features: int, max_nonzero: int | Non
 
 
 def log_growth_argmax(n_rows: int, n_features: int, n_classes: int) -> float:
-    """Error patterns of the largest of `n_classes` affine scores, on labelled rows."""
+    """Count the error patterns of the largest of several affine scores.
+
+    Parameters
+    ----------
+    n_rows, n_features, n_classes : int
+        The numbers of labelled rows, of columns and of scores.
+
+    Returns
+    -------
+    float
+        The natural log of the count.
+    """
     n_rows = check_count("n_rows", n_rows)
     n_rivals = check_count("n_classes", n_classes, 2) - 1
     n_weights = n_rivals * (check_count("n_features", n_features, 0) + 1)
@@ -44,7 +91,20 @@ def log_growth_argmax(n_rows: int, n_features: int, n_classes: int) -> float:
 
 
 def log_growth_trees(n_points: int, n_splits: int, max_leaves: int, n_classes: int = 2) -> float:
-    """Binary trees of at most `max_leaves` leaves, whose nodes choose among `n_splits` splits."""
+    """Count the labelings by binary trees.
+
+    Parameters
+    ----------
+    n_points, n_splits, max_leaves : int
+        The numbers of distinct rows and of the splits that a node can take, and the most leaves.
+    n_classes : int, default=2
+        The number of labels.
+
+    Returns
+    -------
+    float
+        The natural log of the count.
+    """
     n_nodes = check_count("max_leaves", max_leaves) - 1
     log_labels = math.log(check_count("n_classes", n_classes, 2))
     if check_count("n_splits", n_splits, 0) == 0:
@@ -59,9 +119,21 @@ def log_growth_scorecards(
 ) -> float:
     """Cards of at most `max_conditions` conditions that earn up to `max_points` either way.
 
-    On u distinct points a column has at most 2u - 1 conditions that differ: "<=" and ">" in each
-    gap between its values, and "is missing"; or else one for each category. Each line of a card
-    holds one of those or none, and non-zero points. Then a cutoff is chosen among the totals.
+    On u distinct points a column has at most 2u - 1 conditions that differ: "<=" and ">" between
+    each two neighbouring values, and "is missing"; or else one for each category. Each line of a
+    card holds one of those or none, and non-zero points. Then a cutoff is chosen among the totals.
+
+    Parameters
+    ----------
+    n_points, n_features : int
+        The numbers of distinct rows and of columns.
+    max_conditions, max_points : int
+        The limits on a card.
+
+    Returns
+    -------
+    float
+        The natural log of the count.
     """
     n_points = check_count("n_points", n_points)
     n_conditions = check_count("n_features", n_features, 0) * (2 * n_points - 1)

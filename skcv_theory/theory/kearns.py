@@ -27,9 +27,21 @@ def predicted_error(
     approximation: Rate,
     estimation: Rate = square_root_estimation,
 ) -> Floats:
-    """The predicted error at complexity `d` when `gamma` of `m` rows are held out.
+    """The predicted error of a model of one complexity.
 
-    `approximation(d)` and `estimation(d, n_train)` are any callables. `d` and `gamma` broadcast.
+    Parameters
+    ----------
+    d, gamma : array-like
+        The complexity, and the fraction of rows held out. They broadcast.
+    m : int
+        The number of all rows.
+    approximation, estimation : callable
+        The rates `approximation(d)` and `estimation(d, n_train)`, at complexity d.
+
+    Returns
+    -------
+    ndarray
+        The sum of the two rates and the holdout's term.
     """
     n_train = _n_train(gamma, m)
     selection = np.sqrt(np.log2(np.maximum(n_train, 1)) / (m - n_train))
@@ -42,6 +54,20 @@ def predicted_selection_error(
     """The predicted error of the model that the holdout selects: the least over all `d`.
 
     `estimation` must not fall as `d` grows.
+
+    Parameters
+    ----------
+    gamma : array-like
+        The fraction of rows held out.
+    m : int
+        The number of all rows.
+    approximation, estimation : callable
+        The rates `approximation(d)` and `estimation(d, n_train)`, at complexity d.
+
+    Returns
+    -------
+    ndarray
+        A value for each gamma.
     """
 
     def least(gamma: float) -> float:
@@ -61,7 +87,20 @@ def predicted_selection_error(
 def predicted_best_gamma(
     m: int, approximation: Rate, estimation: Rate = square_root_estimation
 ) -> float:
-    """The gamma with the least predicted error. Measured optima are well below it."""
+    """The gamma with the least predicted error. Measured optima are well below it.
+
+    Parameters
+    ----------
+    m : int
+        The number of all rows.
+    approximation, estimation : callable
+        The rates `approximation(d)` and `estimation(d, n_train)`, at complexity d.
+
+    Returns
+    -------
+    float
+        The fraction of rows to hold out.
+    """
     gammas = _gamma_grid(m)
     best = int(predicted_selection_error(gammas, m, approximation, estimation).argmin())
     result = minimize_scalar(
@@ -80,7 +119,22 @@ def predicted_gamma_range(
     *,
     tolerance: float = 0.01,
 ) -> tuple[float, float]:
-    """The range around the best gamma whose predicted error is at most `tolerance` higher."""
+    """The range around the best gamma whose predicted error is at most `tolerance` higher.
+
+    Parameters
+    ----------
+    m : int
+        The number of all rows.
+    approximation, estimation : callable
+        The rates `approximation(d)` and `estimation(d, n_train)`, at complexity d.
+    tolerance : float, default=0.01
+        How much error may be added to the least.
+
+    Returns
+    -------
+    low, high : float
+        The ends of the range.
+    """
     best = predicted_best_gamma(m, approximation, estimation)
     ceiling = predicted_selection_error(best, m, approximation, estimation)
     ceiling = ceiling + check_between("tolerance", tolerance, 0, math.inf)
@@ -98,8 +152,20 @@ def predicted_gamma_range(
 
 
 def optimal_gamma(m: int, s: int) -> float:
-    """The predicted best gamma in closed form, for `m` rows and a target of `s` intervals.
+    """The predicted best gamma for the intervals problem, in closed form.
 
+    Parameters
+    ----------
+    m, s : int
+        The numbers of all rows and of the target's intervals.
+
+    Returns
+    -------
+    float
+        The fraction of rows to hold out.
+
+    Examples
+    --------
     >>> [round(optimal_gamma(10_000, s), 2) for s in (10, 100, 1000)]
     [0.52, 0.34, 0.19]
     """

@@ -25,6 +25,20 @@ def mean_bound(losses: ArrayLike, *, log_delta: float) -> float:
     It fails with probability at most delta, whatever their distribution. On losses of 0 and 1 it
     is the Clopper-Pearson limit.
 
+    Parameters
+    ----------
+    losses : array-like of shape (n_rows,)
+        One loss for each row.
+    log_delta : float
+        The natural log of the probability that the bound is false.
+
+    Returns
+    -------
+    float
+        The upper limit.
+
+    Examples
+    --------
     >>> round(mean_bound([0.1, 0.2, 0.3, 0.4], log_delta=math.log(0.05)), 4)
     0.6493
     """

@@ -44,7 +44,13 @@ class RowShape:
     columns: tuple[ColumnShape, ...] | None = None
 
     def worst_column(self) -> ColumnShape:
-        """A column that allows as many splits as any of these."""
+        """A column that allows as many splits as any of these.
+
+        Returns
+        -------
+        ColumnShape
+            The most distinct values of any column, with NaN if any has it.
+        """
         if self.columns is None:
             return ColumnShape(self.n_points, True)
         return ColumnShape(
@@ -53,7 +59,13 @@ class RowShape:
         )
 
     def column_counts(self) -> Counter[ColumnShape]:
-        """How many columns have each shape."""
+        """How many columns have each shape.
+
+        Returns
+        -------
+        Counter
+            From each shape, without its name, to the number of columns.
+        """
         if self.columns is None:
             return Counter({self.worst_column(): self.n_features})
         counts: Counter[ColumnShape] = Counter()
@@ -78,15 +90,50 @@ class ModelClass(ABC):
 
     @abstractmethod
     def log_count(self, rows: RowShape) -> float:
-        """The log of an upper limit on the number of error patterns on such rows."""
+        """Count the error patterns that the class can have on such rows.
+
+        Parameters
+        ----------
+        rows : RowShape
+            What is known of the rows.
+
+        Returns
+        -------
+        float
+            The natural log of an upper limit on their number.
+        """
 
     def log_growth(self, rows: RowShape) -> float:
-        """`log_count`, capped by the number of labelings and of error patterns that exist."""
+        """`log_count`, capped by the number of labelings and of error patterns that exist.
+
+        Parameters
+        ----------
+        rows : RowShape
+            What is known of the rows.
+
+        Returns
+        -------
+        float
+            The natural log of the count.
+        """
         every_pattern = min(rows.n_points * math.log(rows.n_classes), rows.n_rows * math.log(2))
         return min(self.log_count(rows), every_pattern)
 
     def vc_dimension(self, n_features: int, has_missing: bool = False) -> int | None:
-        """An upper limit on the VC dimension with two classes, or None if there is no limit."""
+        """An upper limit on the VC dimension with two classes.
+
+        Parameters
+        ----------
+        n_features : int
+            The number of columns.
+        has_missing : bool, default=False
+            Whether they may hold NaN.
+
+        Returns
+        -------
+        int or None
+            The limit, or None if there is none.
+        """
 
         def too_many_to_shatter(n: int) -> bool:
             rows = RowShape(n, n, n_features, 2, (ColumnShape(n, has_missing),) * n_features)
@@ -100,7 +147,13 @@ class ModelClass(ABC):
         return first_true(too_many_to_shatter, high // 2 + 1, high) - 1
 
     def to_dict(self) -> dict[str, Any]:
-        """The class as JSON."""
+        """The class as JSON.
+
+        Returns
+        -------
+        dict
+            What `from_dict` reads back.
+        """
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {"kind": self._kind()} | {
             name: value.to_dict() if isinstance(value, ModelClass) else value
@@ -109,7 +162,18 @@ class ModelClass(ABC):
 
     @staticmethod
     def from_dict(record: dict[str, Any]) -> "ModelClass":
-        """The inverse of `to_dict`."""
+        """Rebuild a class of models from JSON.
+
+        Parameters
+        ----------
+        record : dict
+            The result of `to_dict`.
+
+        Returns
+        -------
+        ModelClass
+            The class that was stored.
+        """
         if record["kind"] not in ModelClass._kinds:
             raise ValueError(f"Unknown model class {record['kind']!r}: import its module first.")
         values = {
@@ -259,6 +323,3 @@ class SizeFoundByFit(ModelClass):
     @classmethod
     def _kind(cls) -> str:
         return "SizeReadOff"  # as stored JSON has it
-
-
-SizeReadOff = SizeFoundByFit  # as pickles of format 1 have it

@@ -22,10 +22,24 @@ from skcv_theory.theory.tails import as_written, check_log_level
 def log_deviation_tail(
     n_errors: int, n: int, n_train: int, *, epsilon: float, inclusive: bool = False
 ) -> float:
-    """Equation 11: log Pr{gap > epsilon} for one model with `n_errors` on all `n` rows.
+    """Equation 11: log Pr{gap > epsilon} for one model.
 
-    `inclusive` gives log Pr{gap >= epsilon}.
+    Parameters
+    ----------
+    n_errors, n, n_train : int
+        The model's errors on all rows, the number of those rows, and how many of them train.
+    epsilon : float
+        The gap.
+    inclusive : bool, default=False
+        Whether a gap equal to `epsilon` counts too.
 
+    Returns
+    -------
+    float
+        The natural log of the share of splits.
+
+    Examples
+    --------
     >>> round(252 * math.exp(log_deviation_tail(4, 10, 5, epsilon=0.8, inclusive=True)))
     12
     """
@@ -40,6 +54,20 @@ def log_deviation_tail(
 def deviation_quantile(n_errors: int, n: int, n_train: int, *, log_eta: float) -> float:
     """Equation 3: the least epsilon with Pr{gap > epsilon} <= eta, for one model.
 
+    Parameters
+    ----------
+    n_errors, n, n_train : int
+        The model's errors on all rows, the number of those rows, and how many of them train.
+    log_eta : float
+        The natural log of the share of splits that may exceed the result.
+
+    Returns
+    -------
+    float
+        The gap between test and training error.
+
+    Examples
+    --------
     >>> deviation_quantile(50, 100, 50, log_eta=math.log(0.05))
     0.2
     """
@@ -60,26 +88,78 @@ def deviation_quantile(n_errors: int, n: int, n_train: int, *, log_eta: float) -
 
 
 def largest_deviation(n_errors: int, n: int, n_train: int) -> float:
-    """The largest gap that any split can show. A quantile that equals it excludes nothing."""
+    """The largest gap that any split can show. A quantile that equals it excludes nothing.
+
+    Parameters
+    ----------
+    n_errors, n, n_train : int
+        The model's errors on all rows, the number of those rows, and how many of them train.
+
+    Returns
+    -------
+    float
+        The gap between test and training error.
+    """
     n_errors, n, n_train = _check_split(n_errors, n, n_train)
     return _largest_scaled_gap(n_errors, n, n_train) / (n_train * (n - n_train))
 
 
 def absolute_deviation_bound(n: int, n_train: int, *, log_eta: float) -> float:
-    """Equation 12: a limit on `deviation_quantile` for any error count. Needs equal halves."""
+    """Equation 12: a limit on `deviation_quantile` for any error count. Needs equal halves.
+
+    Parameters
+    ----------
+    n, n_train : int
+        The number of all rows, and half of it.
+    log_eta : float
+        The natural log of the share of splits that may exceed the result.
+
+    Returns
+    -------
+    float
+        The gap between test and training error.
+    """
     _check_halves(n, n_train)
     return math.sqrt((math.log(2) - check_log_level("log_eta", log_eta)) / (n_train - 1))
 
 
 def relative_deviation_bound(n_errors: int, n: int, n_train: int, *, log_eta: float) -> float:
-    """Equation 13: a limit on `deviation_quantile` for few errors. Needs equal halves."""
+    """Equation 13: a limit on `deviation_quantile` for few errors. Needs equal halves.
+
+    Parameters
+    ----------
+    n_errors, n, n_train : int
+        The model's errors on all rows, the number of those rows, and how many of them train.
+    log_eta : float
+        The natural log of the share of splits that may exceed the result.
+
+    Returns
+    -------
+    float
+        The gap between test and training error.
+    """
     _check_halves(n, n_train)
     rate = check_count("n_errors", n_errors, 0, n) / n
     return 2 * math.sqrt(rate * (math.log(2) - check_log_level("log_eta", log_eta)) / n_train)
 
 
 def vc_deviation_bound(n: int, n_train: int, vc_dimension: int, *, log_delta: float) -> float:
-    """Equations 12 and 14: the classical limit on the gap of a whole class. Needs equal halves."""
+    """Equations 12 and 14: the classical limit on the gap of a whole class. Needs equal halves.
+
+    Parameters
+    ----------
+    n, n_train : int
+        The number of all rows, and half of it.
+    vc_dimension : int
+        That of the class.
+    log_delta : float
+        The natural log of the probability that the bound is false.
+
+    Returns
+    -------
+    float
+        The gap between test and training error.
+    """
     log_eta = check_log_level("log_delta", log_delta) - log_growth_vc(n, vc_dimension)
     return absolute_deviation_bound(n, n_train, log_eta=log_eta)
 
@@ -87,9 +167,22 @@ def vc_deviation_bound(n: int, n_train: int, vc_dimension: int, *, log_delta: fl
 def quantile_rank(n_draws: int, *, delta: float, confidence: float | None) -> int | None:
     """The rank among `n_draws` that at most a fraction `delta` of all values exceeds.
 
-    That holds with probability `confidence`, or on average over the draws if it is None. Rank 1
-    is the smallest value. Returns None if there are too few draws.
+    Parameters
+    ----------
+    n_draws : int
+        The number of independent draws.
+    delta : float
+        The fraction of all values that may exceed the chosen one.
+    confidence : float or None
+        The probability that no more do. With None, that holds on average over the draws.
 
+    Returns
+    -------
+    int or None
+        The rank, where 1 is the smallest value, or None if there are too few draws.
+
+    Examples
+    --------
     >>> quantile_rank(200, delta=0.05, confidence=0.95)
     196
     """
@@ -105,7 +198,20 @@ def quantile_rank(n_draws: int, *, delta: float, confidence: float | None) -> in
 
 
 def fewest_draws(*, delta: float, confidence: float | None) -> int:
-    """The least `n_draws` for which `quantile_rank` exists. It is then the largest value."""
+    """The least `n_draws` for which `quantile_rank` exists. It is then the largest value.
+
+    Parameters
+    ----------
+    delta : float
+        The fraction of all values that may exceed the chosen one.
+    confidence : float or None
+        The probability that no more do. With None, that holds on average over the draws.
+
+    Returns
+    -------
+    int
+        The number of draws.
+    """
     if confidence is None:
         return math.ceil(1 / as_written(check_between("delta", delta, 0, 1))) - 1
     level = math.log1p(-check_between("confidence", confidence, 0, 1))

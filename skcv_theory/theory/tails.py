@@ -25,10 +25,24 @@ def check_log_level(name: str, value: float) -> float:
 
 
 def future_errors_bound(n_errors: int, n_seen: int, n_future: int, *, log_delta: float) -> int:
-    """The most errors on the next `n_future` exchangeable rows, except with probability delta.
+    """Limit the errors on exchangeable rows to come, of a model that was fixed beforehand.
 
-    The model made `n_errors` on `n_seen` rows, and was fixed before they were seen.
+    Parameters
+    ----------
+    n_errors, n_seen : int
+        The errors that were made, and on how many rows.
+    n_future : int
+        The number of rows to come.
+    log_delta : float
+        The natural log of the probability that the bound is false.
 
+    Returns
+    -------
+    int
+        The upper limit on their errors.
+
+    Examples
+    --------
     >>> future_errors_bound(10, 100, 100, log_delta=math.log(0.05))
     19
     """
@@ -46,6 +60,20 @@ def future_errors_bound(n_errors: int, n_seen: int, n_future: int, *, log_delta:
 def risk_bound(n_errors: int, n_seen: int, *, log_delta: float) -> float:
     """The one-sided Clopper-Pearson limit on the true error rate, for i.i.d. rows.
 
+    Parameters
+    ----------
+    n_errors, n_seen : int
+        The errors that were made, and on how many rows.
+    log_delta : float
+        The natural log of the probability that the bound is false.
+
+    Returns
+    -------
+    float
+        The upper limit on the error rate.
+
+    Examples
+    --------
     >>> round(risk_bound(0, 30, log_delta=math.log(0.05)), 3)
     0.095
     """
@@ -74,7 +102,19 @@ def training_risk_bound(
 ) -> float:
     """A limit on the true error rate from the training errors (Leboeuf, LeBlanc and Marchand).
 
-    `log_growth` limits the error patterns of the class on any `5 * n_seen` rows.
+    Parameters
+    ----------
+    n_errors, n_seen : int
+        The errors that were made, and on how many rows.
+    log_delta : float
+        The natural log of the probability that the bound is false.
+    log_growth : float
+        The log of a limit on the error patterns of the class on any `5 * n_seen` rows.
+
+    Returns
+    -------
+    float
+        The upper limit on the error rate.
     """
     n_ghosts = GHOST_ROWS_PER_ROW * check_count("n_seen", n_seen)
     log_growth = check_between("log_growth", log_growth, 0, math.inf, closed="[")
@@ -87,8 +127,24 @@ def holdout_size(
 ) -> int:
     """The fewest holdout rows that certify an error of at most `target`.
 
-    The winner of `n_candidates` is taken to miss `expected_error` of the rows, rounded up.
+    Parameters
+    ----------
+    target : float
+        The error rate to certify.
+    expected_error : float, default=0
+        The share of the rows that the winner is taken to miss. The count is rounded up.
+    n_candidates : int, default=1
+        How many models will be compared on the holdout.
+    delta : float, default=0.05
+        The probability that the bound is false.
 
+    Returns
+    -------
+    int
+        The number of rows.
+
+    Examples
+    --------
     >>> holdout_size(0.05)
     59
     """
@@ -129,11 +185,29 @@ def recall_holdout_size(
 ) -> int:
     """The fewest holdout rows that certify a recall of at least `target`.
 
-    The class has a share `prevalence` of the rows, and the winner of `n_candidates` is taken to
-    find `expected_recall` of them, rounded down. By default the rows hold enough of the class on
-    average, as a stratified holdout does for certain. With `chance`, a plain random holdout has
-    enough with that probability.
+    Parameters
+    ----------
+    target : float
+        The recall to certify.
+    prevalence : float
+        The class's share of the rows.
+    expected_recall : float, default=1
+        The share of the class that the winner is taken to find. The count is rounded down.
+    n_candidates : int, default=1
+        How many models will be compared on the holdout.
+    delta : float, default=0.05
+        The probability that the bound is false.
+    chance : float, optional
+        The probability that a plain random holdout has enough rows of the class. By default it has
+        enough on average, as a stratified one does for certain.
 
+    Returns
+    -------
+    int
+        The number of rows of all classes.
+
+    Examples
+    --------
     >>> recall_holdout_size(0.95, prevalence=0.1)
     590
     >>> recall_holdout_size(0.95, prevalence=0.1, chance=0.9)

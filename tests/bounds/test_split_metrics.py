@@ -178,6 +178,12 @@ def test_an_undefined_value_counts_as_the_worst():
     assert (never.limit, never.n_undefined, math.isnan(never.test_value)) == (0, 19, True)
 
 
+def test_a_rare_class_is_on_both_sides_of_a_stratified_split():
+    rare = (np.arange(60) < 2).astype(int)
+    report = quick("roc_auc", stratify=True, test_size=0.1).report(DummyClassifier(), X, rare)
+    assert (report.n_undefined, report.n_test) == (0, 6)
+
+
 def test_a_failed_fit_makes_an_uncapped_limit_infinite_and_the_report_survives_storage():
     class Fragile(LinearRegression):
         def predict(self, X):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_classification, make_regression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -40,6 +41,29 @@ def test_gamma_curve_for_a_regressor_with_groups():
     assert 0 < curves[0].mean_error[0] < y.var() / 2
     with pytest.raises(ValueError, match="cv=None"):
         gamma_curve(selector.set_params(cv=3), X, y, [0.2])
+
+
+def test_gamma_curve_lists_auto_as_the_fraction_that_it_came_to():
+    X, y = make_intervals(200, 3, random_state=0)
+    selector = HoldoutComplexitySelector(IntervalClassifier())
+    curve = gamma_curve(selector, X, y, ["auto", 0.3, 0.1], n_splits=3)
+    assert curve.gammas.tolist() == [0.3, 0.3, 0.1]
+    assert_allclose(curve.errors[0], curve.errors[1])
+
+
+def test_copied_rows_are_refused_and_groups_keep_them_out_of_the_test():
+    rng, groups = np.random.default_rng(0), np.arange(600) % 200
+    X, y = rng.normal(size=(200, 3))[groups], rng.integers(2, size=200)[groups]
+    model = KNeighborsClassifier(1)
+    selector = HoldoutComplexitySelector(model, "n_neighbors", [1])
+    for curve in (
+        lambda **given: predict_learning_curve(model, X, y, [500], n_splits=6, **given).test_error,
+        lambda **given: gamma_curve(selector, X, y, [0.1], n_splits=6, **given).mean_error,
+    ):
+        with pytest.raises(ValueError, match="copies of other rows"):
+            curve()
+        assert curve(groups=groups) == pytest.approx(0.5, abs=0.1)
+        assert curve(groups=range(600)) < 0.15
 
 
 def test_gammas_are_told_apart_by_paired_differences():
