@@ -300,10 +300,14 @@ def _origin_of_file(module: str, file: str | None) -> str | None:
     return f"{module} {_version(package)} {source}"
 
 
-@cache
 def _version(package: str) -> str:
     if package in sys.stdlib_module_names:
         return sys.version
     if isinstance(version := getattr(import_module(package), "__version__", None), str):
         return version
+    return _installed_version(package)
+
+
+@cache
+def _installed_version(package: str) -> str:
     return " ".join(map(metadata.version, metadata.packages_distributions().get(package, ())))

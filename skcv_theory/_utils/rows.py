@@ -1,5 +1,6 @@
 """A data set with its metadata, and subsets of its rows."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from skcv_theory._typing import Array, Column, Estimator, Table
+
+_LARGE_TABLE = 10**6  # cells
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Rows:
 
     def fit_in_place(self, model: Estimator) -> Estimator:
         targets = () if self.y is None else (self.y,)
-        model.fit(self.copy_of_X(), *targets, **self.fit_params)
+        model.fit(safe_for(model, self.X), *targets, **self.fit_params)
         return model
 
     def _take_if_aligned(self, value: Any, indices: Array) -> Any:
@@ -92,6 +95,26 @@ def configured(estimator: Estimator, params: dict[str, Any]) -> Estimator:
     """An unfitted clone with `params` set. Estimators among the values are cloned too."""
     model = clone(estimator)
     return model.set_params(**clone(params, safe=False)) if params else model
+
+
+def safe_for(estimator: Estimator, table: Table) -> Table:
+    """A copy of `table`, unless that is costly and `estimator` is sure not to overwrite it."""
+    is_large = math.prod(getattr(table, "shape", ())) >= _LARGE_TABLE
+    return table if is_large and _never_overwrites(estimator) else copy_of(table)
+
+
+def _never_overwrites(part: Any) -> bool:
+    """True of scikit-learn's own estimators, unless a setting such as `copy=False` allows it."""
+    if isinstance(part, list | tuple):
+        return all(map(_never_overwrites, part))
+    is_estimator = hasattr(part, "fit")
+    if isinstance(part, type) or not (is_estimator or callable(part)):
+        return True
+    if not str(getattr(part, "__module__", "")).startswith("sklearn."):
+        return False
+    settings = part.get_params(deep=False) if is_estimator else {}
+    copies = all(value for name, value in settings.items() if name.startswith("copy"))
+    return copies and _never_overwrites(list(settings.values()))
 
 
 def copy_of(table: Table) -> Table:

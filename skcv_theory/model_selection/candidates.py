@@ -1,5 +1,6 @@
 """What a search tries: series of settings, and the flat list of candidates that they make."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -12,6 +13,8 @@ from skcv_theory._utils.rows import configured
 from skcv_theory._utils.seeds import SEED_LIMIT, seeded, seeded_value
 from skcv_theory.model_selection.simplicity import complexities
 from skcv_theory.paths.planning import is_number
+
+_CONSTANTS = (str, int, float, np.number, type(None))
 
 Settings = dict[str, Any]
 Values: TypeAlias = Any  # a list, a range or an array; None until a fit has found a default range
@@ -110,10 +113,21 @@ class SearchSpace:
 
     def build(self, settings: Settings) -> Estimator:
         """An unfitted model."""
-        model = configured(self.estimator, self.with_seeds(settings))
+        model = copy_with(self.estimator, self.with_seeds(settings))
         if self.seed is not None and any(name.rpartition("__")[2] == "cv" for name in settings):
             return seeded(model, np.random.default_rng(self.seed))
         return model
+
+
+def copy_with(unfitted: Estimator, settings: Settings) -> Estimator:
+    """As `configured`, for a clone of our own that was never fitted.
+
+    If it holds only constants, a shallow copy is a clone. That costs far less, which counts where
+    a fit takes a millisecond.
+    """
+    if not all(isinstance(v, _CONSTANTS) for v in (*vars(unfitted).values(), *settings.values())):
+        return configured(unfitted, settings)
+    return copy(unfitted).set_params(**settings)
 
 
 def value_at(values: Values, offset: int) -> Any:

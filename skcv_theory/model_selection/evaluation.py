@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from skcv_theory._typing import Array
 from skcv_theory._utils.failures import Failures
@@ -84,7 +85,7 @@ class Evaluation:
         ):
             # A separate fit would be another model than the one that was scored.
             fitter = replace(self.fitter, keeps_models=True)
-            results = list(run_tree([partial(fitter.on_split, split, [group])], list, 1, 1))
+            results = list(run_tree([partial(fitter.on_split, split, [[group]])], list, 1, 1))
             found = _find(results, *cell)
             self.n_refits += sum(result.fits_so_far for result in results)
         if found is None:
@@ -143,7 +144,9 @@ class Evaluation:
                 recalled, branches = recalled + found, by_outer_layer(missing)
                 self.n_recalled += sum(map(len, found)) if split.number is not None else 0
             fitter = replace(self.fitter, keeps_models=split.may_give_winner, deadline=deadline)
-            roots += [partial(fitter.on_split, split, some) for some in branches]
+            # One worker can take a split's rows once for all. Several each take their own.
+            tasks = [branches] if effective_n_jobs(self.n_jobs) == 1 else [[b] for b in branches]
+            roots += [partial(fitter.on_split, split, task) for task in tasks if task]
         # Only a selector keeps models, so only then do its series have to travel to the workers.
         is_needed = any(split.may_give_winner for split in self.splits)
         known = (self.space.series, self.space.candidates) if is_needed else ([], [])

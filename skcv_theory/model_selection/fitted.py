@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcv_theory._typing import Array, Estimator, Ints
-from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory._utils.rows import Rows, safe_for
 from skcv_theory.model_selection.candidates import Values
 from skcv_theory.model_selection.groups import Cells, Group, Member
 from skcv_theory.model_selection.shared_steps import TransformedSplit
@@ -84,7 +84,7 @@ class FittedPath:
 
     def responses(self, side: str) -> Responses:
         if side not in self._responses:
-            self._responses[side] = self.path.on(copy_of(self.split.input(side)))
+            self._responses[side] = self.path.on(safe_for(self.last_step, self.split.input(side)))
         return self._responses[side]
 
     def predictors(self, side: str) -> Iterator[tuple[int, Predictor]]:

@@ -1,7 +1,7 @@
 """Fitting and scoring groups of candidates on one split. This is what a worker runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter, time
@@ -11,9 +11,8 @@ import numpy as np
 
 from skcv_theory._typing import Ints
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.rows import configured
 from skcv_theory.model_selection.callbacks import Callbacks
-from skcv_theory.model_selection.candidates import token
+from skcv_theory.model_selection.candidates import copy_with, token
 from skcv_theory.model_selection.fitted import FittedPath
 from skcv_theory.model_selection.groups import Cells, Group
 from skcv_theory.model_selection.patience import Patience, RefittedRounds
@@ -28,7 +27,7 @@ from skcv_theory.paths.wrappers import outer_layer
 
 @dataclass(frozen=True)
 class Fitter:
-    """Each method yields results, and as `partial` objects the work that can go on elsewhere."""
+    """Each method gives results, and as `partial` objects the work that can go on elsewhere."""
 
     scoring: Scoring
     patience: int | None = None
@@ -36,33 +35,38 @@ class Fitter:
     keeps_models: bool = False
     deadline: float = np.inf  # on the wall clock, which workers have in common
 
-    def on_split(self, split: Split, groups: list[Group]) -> Iterator[Any]:
-        if time() < self.deadline:
-            rows = TransformedSplit.of(split, self.scoring.scores_training_rows)
-            yield from self._next_layer(
-                rows, [replace(group, fit_params=rows.train.fit_params) for group in groups]
-            )
+    def on_split(self, split: Split, branches: list[list[Group]]) -> list[Any]:
+        """`branches` are sets of groups that are alike in their outermost layer."""
+        if time() >= self.deadline:
+            return []
+        rows = TransformedSplit.of(split, self.scoring.scores_training_rows)
+        params = rows.train.fit_params
+        branches = [[replace(group, fit_params=params) for group in some] for some in branches]
+        return [partial(self._next_layer, rows, groups) for groups in branches]
 
-    def _next_layer(self, split: TransformedSplit, groups: list[Group]) -> Iterator[Any]:
+    def _next_layer(self, split: TransformedSplit, groups: list[Group]) -> Iterable[Any]:
         """Fit the next Pipeline step once for these groups, or else the last step."""
         first = groups[0]
+        if time() >= self.deadline:
+            return []
         if outer_layer(first.estimator, first.fit_params) is None:
             train = replace(split.train, fit_params=first.fit_params)
-            yield from self._last_step(replace(split, train=train), first)
-        elif time() < self.deadline:
-            for fit_layer, inner in branches(split, groups):
-                yield partial(self._behind_layer, split, fit_layer, inner)
+            return self._last_step(replace(split, train=train), first)
+        return [partial(self._fit_layer, split, *branch) for branch in branches(split, groups)]
 
-    def _behind_layer(
+    def _fit_layer(
         self, before: TransformedSplit, fit: Callable[[], TransformedSplit], groups: list[Group]
-    ) -> Iterator[Any]:
+    ) -> list[Any]:
         if time() >= self.deadline:
-            return
+            return []
         split = attempt(fit, self.scoring.raises)
         if isinstance(split, Failure):
-            yield from (self._failed(before, group, split) for group in groups)
-        else:
-            yield from (partial(self._next_layer, split, some) for some in by_outer_layer(groups))
+            return [self._failed(before, group, split) for group in groups]
+        return [partial(self._transform, split, groups)]  # apart, so that `before` can go first
+
+    def _transform(self, split: TransformedSplit, groups: list[Group]) -> list[Any]:
+        split = split.with_inputs_transformed()
+        return [partial(self._next_layer, split, some) for some in by_outer_layer(groups)]
 
     def _last_step(self, split: TransformedSplit, group: Group) -> Iterator[Any]:
         if not group.sharing.params:
@@ -145,7 +149,7 @@ class Fitter:
             return
         settings = group.settings_of(cells.members[0], cells.offsets[0], plan.default_range)
         model, result = (
-            configured(group.estimator, settings),
+            copy_with(group.estimator, settings),
             self._result(split, group, cells, plan),
         )
         with self.callbacks.evaluating(split, result.numbers, model):

@@ -151,7 +151,7 @@ def _capped(estimator: Estimator, series: Series) -> Series | None:
     elif isinstance(rounds := attempt(partial(planning.known_range, last, name)), Failure):
         return None  # its number of rounds is invalid, and so it is to fail in its fit
     else:
-        cap = int(np.max(rounds))
+        cap = len(rounds or ())
     simpler = series.simpler if series.param else "smaller"
     settings = series.settings | {param: cap}
     return replace(series, settings=settings, param=param, values=None, simpler=simpler)

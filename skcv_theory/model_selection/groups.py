@@ -251,7 +251,7 @@ class _Kind:
     def _why_separate(self) -> str | None:
         if own := self._varying("own"):
             reasons = (planning.why_not_shared(self.last, [n], self.rows, self.share) for n in own)
-            return "; ".join(dict.fromkeys(filter(None, reasons))) or None
+            return max(filter(None, reasons), key=len, default=None)  # the fullest has advice
         if outer := self._varying("outer"):
             return f"{_listed(outer)} belongs to an earlier step"
         return None

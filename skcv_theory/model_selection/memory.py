@@ -17,7 +17,6 @@ import numpy as np
 from joblib import Memory
 from sklearn import get_config
 
-import skcv_theory
 from skcv_theory._utils.digests import digest
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT
@@ -57,7 +56,7 @@ class ScoreMemory:
             {key: (scorer.given, dict(scorer.takes)) for key, scorer in scoring.scorers.items()},
             (scoring.scores_training_rows, scoring.allows_running_sums, share),
             fitter.patience and (fitter.patience, scoring.key),
-            (get_config(), skcv_theory.__version__),
+            get_config(),
         )
         # A statement never rests on the cache, so predictions that are to be kept need their fits.
         self.is_read = not scoring.keeps_responses

@@ -13,7 +13,7 @@ from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.bounds.splitting import Sides, holdout_split
 from skcv_theory.certificates.columns import repeated_groups
 from skcv_theory.certificates.duplicate_rows import why_not_independent
-from skcv_theory.metrics.outcomes import check_same_kind
+from skcv_theory.metrics.outcomes import Targets, check_same_kind, check_same_labels
 from skcv_theory.model_selection import leaks
 from skcv_theory.model_selection.splits import (
     Split,
@@ -186,6 +186,7 @@ def supplied_holdout(
         _check_can_stratify(estimator, rows)
     if has_error_rate(estimator, rows):
         check_same_kind(rows.y, held.y)
+        check_same_labels(Targets(np.ravel(held.y), np.unique(rows.y)))
     reason = leaks.why_overlapping(X, validation[0], rows, held)
     if reason is None and units.groups is not None:
         reason = "The groups of X_val are not known. Let gamma draw the holdout by groups"

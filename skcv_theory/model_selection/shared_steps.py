@@ -58,20 +58,22 @@ class TransformedSplit:
         return np.unique(self.train.y)
 
     def behind(self, layer: Layer, fit: Callable[[], Rows], n_candidates: int) -> Self:
-        """The split behind one more layer, which `fit` fits."""
+        """With one more layer, which `fit` fits. The scored rows have yet to pass through it."""
         start = perf_counter()
         train = fit()
         seconds, notes = self.seconds + (perf_counter() - start) / n_candidates, self.notes
-        inputs = {
-            side: X if isinstance(X, Failure) else attempt(partial(layer.transform, X))
-            for side, X in self.inputs.items()
-        }
         if isinstance(layer, FirstStep) and n_candidates > 1:
             notes += (f"The step {layer.name!r} was fitted once a split for each of its settings.",)
-        layers = *self.layers, layer
         return replace(
-            self, train=train, inputs=inputs, layers=layers, seconds=seconds, notes=notes
+            self, train=train, layers=(*self.layers, layer), seconds=seconds, notes=notes
         )
+
+    def with_inputs_transformed(self) -> Self:
+        inputs = {
+            side: X if isinstance(X, Failure) else attempt(partial(self.layers[-1].transform, X))
+            for side, X in self.inputs.items()
+        }
+        return replace(self, inputs=inputs)
 
 
 # The means to fit the next layer, and the groups that go on behind it.

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 from joblib import effective_n_jobs
 
 from skcv_theory._utils.parallel import run_each
 
-# Work yields results, and more work as `partial` objects.
-Work: TypeAlias = partial[Iterator[Any]]
+# Work gives results, and more work as `partial` objects.
+Work: TypeAlias = partial[Iterable[Any]]
 Collect: TypeAlias = Callable[[Iterable[Any]], list[Any]]
 _TASKS_PER_WORKER = 4
 
@@ -38,11 +39,17 @@ def run_tree(
 
 
 def _depth_first(work: Work) -> Iterator[Any]:
-    for item in work():
-        if isinstance(item, partial):
-            yield from _depth_first(item)
+    pending = [work]
+    while pending:
+        items = pending.pop()()
+        if isinstance(items, list):  # its work is done, so the rows that it read can go
+            yield from [item for item in items if not isinstance(item, partial)]
+            pending += [item for item in reversed(items) if isinstance(item, partial)]
         else:
-            yield item
+            yield from chain.from_iterable(
+                _depth_first(i) if isinstance(i, partial) else [i] for i in items
+            )
+        del items
 
 
 def _next_fork(work: Work) -> list[Any]:

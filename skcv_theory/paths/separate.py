@@ -1,7 +1,7 @@
 """A separate fit: the path of one candidate."""
 
 from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.rows import copy_of
+from skcv_theory._utils.rows import safe_for
 from skcv_theory.protocols import ComplexityPath, Responses
 
 
@@ -20,7 +20,8 @@ class SeparateFit(ComplexityPath):
 
 class _SeparateResponses(Responses):
     def get(self, index: int, method: str = "predict") -> Array:
-        return getattr(self.path.model(index), method)(copy_of(self.X))  # it may work in place
+        model = self.path.model(index)
+        return getattr(model, method)(safe_for(model, self.X))
 
     def of_winner(self, index: int, model: Estimator, method: str) -> Array:
         return self.get(index, method)

@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import process_routing
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.pipelines import is_plain_pipeline
 from skcv_theory._utils.routing import routing_enabled
-from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory._utils.rows import Rows, safe_for
 from skcv_theory.metrics.recorded import Recorded
 
 Params = dict[str, Any]
@@ -90,7 +90,7 @@ class FirstStep(Layer):
     def fit(self, rows: Rows) -> Rows:
         if _is_passthrough(self.step) and not rows.fit_params:
             return rows
-        alone, X, y = self._alone(), rows.copy_of_X(), rows.y
+        alone, X, y = self._alone(), safe_for(self.step, rows.X), rows.y
         if self.is_sampler:
             X, y = alone.fit_resample(X, y, **rows.fit_params)
         else:
@@ -101,7 +101,7 @@ class FirstStep(Layer):
     def transform(self, X: Table) -> Table:
         if _is_passthrough(self.step) or self.is_sampler:
             return X
-        return self.step.transform(copy_of(X))
+        return self.step.transform(safe_for(self.step, X))
 
     def around(self, model: Estimator) -> Estimator:
         return _with_steps(self.estimator, [(self.name, self.step), *model.steps])

@@ -336,6 +336,11 @@ def test_validation_labels_must_be_of_the_same_kind():
         Selector(TREE).fit(X[:150], y[:150].astype(str), X_val=X[150:], y_val=y[150:])
 
 
+def test_validation_labels_must_be_coded_alike():
+    with pytest.raises(ValueError, match=r"\[1, 2\].*\[0, 1\]"):
+        Selector(TREE).fit(X[:150], y[:150], X_val=X[150:], y_val=y[150:] + 1)
+
+
 def test_inner_ranks_ignore_the_holdout():
     selector = Selector(TREE, inner_cv=3, random_state=0)
     ranks = [

@@ -6,6 +6,7 @@ import sys
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from scipy.stats import randint
 from sklearn.base import clone
@@ -16,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-import skcv_theory
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import PathSearchCV, RandomizedPathSearchCV
 from skcv_theory.model_selection.memory import ScoreMemory
@@ -151,7 +151,7 @@ def scorer_with(factor):
         {"scoring": scorer_with(2)},
         {"scoring": lambda model, X, y: 1 + model.score(X, y)},
         {"return_train_score": True},
-        {"version": "9"},
+        {"version": "9.0"},
     ],
 )
 @pytest.mark.filterwarnings("ignore:The scoring")
@@ -160,7 +160,7 @@ def test_nothing_else_matches_an_old_entry(tmp_path, monkeypatch, change):
     search.fit(X, y)
     assert search.set_params(scoring=scorer_with(1)).fit(X.copy(), y.copy()).n_fits_ == 1
     change = dict(change)
-    monkeypatch.setattr(skcv_theory, "__version__", change.pop("version", skcv_theory.__version__))
+    monkeypatch.setattr(sklearn, "__version__", change.pop("version", sklearn.__version__))
     data = {name: change.pop(name) for name in ("X", "y", "sample_weight") if name in change}
     assert search.set_params(**change).fit(**{"X": X, "y": y} | data).n_fits_ == 8 + 1
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, ensemble
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.cluster import KMeans
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
@@ -22,7 +22,7 @@ from sklearn.metrics import cohen_kappa_score, get_scorer, make_scorer, max_erro
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -154,6 +154,26 @@ class Counted(TransformerMixin, BaseEstimator):
     def transform(self, X):
         X *= self.factor  # into the array that it was given
         return X
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        StandardScaler(),
+        StandardScaler(copy=False),
+        Counted(factor=3),
+        FunctionTransformer(lambda X: np.multiply(X, 3, out=X)),
+        ColumnTransformer([("all", Counted(factor=3), [0, 1])]),
+    ],
+)
+def test_a_large_table_is_copied_for_every_step_that_may_overwrite_it(step, monkeypatch):
+    pipeline = Pipeline([("step", step), ("model", Ridge())])
+    search = PathSearchCV(pipeline, {"model__fit_intercept": [True, False]}, cv=2)
+    given = X + 5
+    with_copies = search.fit(given, y).cv_results_["mean_test_score"]
+    monkeypatch.setattr("skcv_theory._utils.rows._LARGE_TABLE", 1)
+    assert_array_equal(search.fit(given, y).cv_results_["mean_test_score"], with_copies)
+    assert_array_equal(given, X + 5)
 
 
 def test_each_distinct_prefix_is_fitted_once_a_fold():
