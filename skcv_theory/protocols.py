@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, Literal, Protocol
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.checks import is_count
@@ -136,7 +137,7 @@ class ComplexityPath(ABC):
     fitted_sizes: Sequence[int] | None = None
 
     @abstractmethod
-    def model(self, index: int) -> Estimator:
+    def model(self, index: int) -> BaseEstimator:
         """Build one of the models.
 
         Parameters

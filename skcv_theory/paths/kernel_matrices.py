@@ -17,7 +17,8 @@ from skcv_theory._typing import Floats, Ints, Table
 from skcv_theory.classifiers._jit import kernel
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
-_POLY, _RBF, _SIGMOID = 1, 2, 3
+_LINEAR, _POLY, _RBF, _SIGMOID = range(4)
+_TILE = 32
 
 
 class Kernel(NamedTuple):
@@ -40,10 +41,11 @@ def inner_products(X: Table) -> Floats:
     return products
 
 
-def training_matrix(products: Floats, function: Kernel) -> Floats:
-    if function.kind == 0:
+def training_matrix(products: Floats, function: Kernel, spare: Floats | None) -> Floats:
+    """The kernel between the training rows. It may be written over `spare`, an earlier result."""
+    if function.kind == _LINEAR:
         return products
-    matrix = np.empty_like(products)
+    matrix = np.empty_like(products) if spare is None or spare is products else spare
     _fill_training_matrix(matrix, products, *function)
     return matrix
 
@@ -84,7 +86,7 @@ def _value(pair: float, kind: int, gamma: float, coef0: float, degree: int) -> f
         return math.exp(-gamma * pair)
     if kind == _SIGMOID:
         return math.tanh(gamma * pair + coef0)
-    if kind != _POLY:
+    if kind == _LINEAR:
         return pair
     power, square = 1.0, gamma * pair + coef0
     while degree > 0:
@@ -102,7 +104,8 @@ def _fill_products(products: Floats, X: Floats, dot: Any) -> None:
     for i in range(len(X)):
         for j in range(i + 1):
             one, other = start + i * 8 * counts[0], start + j * 8 * counts[0]
-            products[i, j] = products[j, i] = dot(length, one, stride, other, stride)
+            products[i, j] = dot(length, one, stride, other, stride)
+    _mirror(products)
 
 
 @kernel
@@ -153,7 +156,18 @@ def _fill_training_matrix(
         squares[i] = products[i, i]
         for j in range(i + 1):
             pair = squares[i] + squares[j] - 2 * products[i, j] if kind == _RBF else products[i, j]
-            matrix[i, j] = matrix[j, i] = _value(pair, kind, gamma, coef0, degree)
+            matrix[i, j] = _value(pair, kind, gamma, coef0, degree)
+    _mirror(matrix)
+
+
+@kernel
+def _mirror(matrix: Floats) -> None:
+    """Copy the lower triangle to the upper one, in strips that stay in the processor's cache."""
+    for start in range(0, len(matrix), _TILE):
+        stop = min(start + _TILE, len(matrix))
+        for j in range(stop):
+            for i in range(max(start, j), stop):
+                matrix[j, i] = matrix[i, j]
 
 
 @kernel

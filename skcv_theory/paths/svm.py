@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
+from sklearn import config_context
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
@@ -91,7 +92,10 @@ class SupportVectors(Family):
     ) -> Iterator[PlannedFit]:
         # By kernel, the positions of the candidates of each fit.
         fits: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for position, candidate in enumerate(candidates):
+        # The largest C has the fewest support vectors, so the first fit promises the least saving.
+        penalties = [each["C"] if is_penalty(each.get("C")) else 0 for each in candidates]
+        for position in sorted(range(len(candidates)), key=lambda p: -penalties[p]):
+            candidate = candidates[position]
             fits[_kernel_settings(estimator, candidate)][_fit_of(candidate)].append(position)
         alone = [position for fit in fits.pop(None, {}).values() for position in fit]
         shared, reason = _SharedKernels(estimator, rows), "their settings share no kernel"
@@ -167,7 +171,8 @@ class _SharedKernels:
             self.first = self.first or model
         else:
             model.kernel = "precomputed"
-            model.fit(self._matrix(kernel), self.rows.y, **self.rows.fit_params)
+            with config_context(assume_finite=True):  # the rows themselves have been checked
+                model.fit(self._matrix(kernel), self.rows.y, **self.rows.fit_params)
         self.n_support = len(model.support_)
         return model, kernel
 
@@ -189,16 +194,18 @@ class _SharedKernels:
         yield known.matrix(self.X, columns, kernel)
 
     def _kernel_if_it_pays(self, model: Estimator, n_solves: int) -> Kernel | None:
-        """libsvm computes about a column for each support vector, and a matrix half of them all."""
+        """libsvm by itself computes only about one column for each support vector."""
         if self.first is None or self.n_left <= 0 or not self._has_plain_rows:
             return None
         n_rows, kernel = len(self.rows), self._kernel_of(model)
         if self.matrix is not None and self.matrix[0] == kernel:
             return kernel
         columns = self.n_support * n_solves
-        if self.products is None and self.n_left * columns < max(n_rows, _LEAST_SAVING / n_rows):
-            return None
-        return kernel if self.n_alike * columns >= n_rows / 3 else None
+        # Measured in libsvm's columns, with a margin: the products, and a kernel made from them.
+        for_products, for_kernel = n_rows * (0.6 + 60 / (50 + self.X.shape[1])), n_rows * 0.4
+        least = max(for_products, _LEAST_SAVING / n_rows) if self.products is None else 0
+        pays = self.n_left * columns >= least and self.n_alike * columns >= for_kernel
+        return kernel if pays else None
 
     @cached_property
     def _has_plain_rows(self) -> bool:
@@ -223,8 +230,8 @@ class _SharedKernels:
         if self.products is None:
             self.products = matrices.inner_products(self.X)
         if self.matrix is None or self.matrix[0] != kernel:
-            self.matrix = None  # its memory is free for the next
-            self.matrix = kernel, matrices.training_matrix(self.products, kernel)
+            spare = None if self.matrix is None else self.matrix[1]
+            self.matrix = kernel, matrices.training_matrix(self.products, kernel, spare)
         return self.matrix[1]
 
 

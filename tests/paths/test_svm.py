@@ -45,7 +45,7 @@ def test_shared_kernels_give_the_answers_of_separate_fits_on_tied_rows(model, fo
     by_row = np.random.default_rng(0).choice([0.5, 2], len(y))
     X, new = FORMS[form](0.3 * X), FORMS[form](0.3 * new)
     found = checked_plans(model, KERNELS, X, y, new, rtol=ROUNDING, sample_weight=by_row)
-    assert n_with_a_matrix(found) == 7
+    assert n_with_a_matrix(found) >= 6
 
 
 @pytest.mark.usefixtures("on_small_tables")
@@ -61,11 +61,11 @@ def test_probabilities_are_fitted_only_once_they_are_asked_for():
 def test_a_model_has_the_true_kernel_and_a_pickle_has_no_matrix():
     model = SVC(probability=True, random_state=0)
     X, y, new = table(model, n_rows=200)
-    steps = plans(model, {"C": [0.1, 1, 10, 100]}, X, y)
+    steps = plans(model, {"C": [0.01, 0.03, 0.1, 0.3, 1]}, X, y)
     path = [next(steps), next(steps)][1][0].path
     stored = pickle.dumps(path)
     assert len(stored) < path.shared.products.nbytes / 4
-    again = clone(model).set_params(C=1).fit(X, y)
+    again = clone(model).set_params(C=0.3).fit(X, y)
     assert_array_equal(pickle.loads(stored).on(new).get(0), again.predict(new))
     assert repr(path.model(0)) == repr(again)
     assert_array_equal(path.model(0).predict_proba(new), again.predict_proba(new))
@@ -78,7 +78,8 @@ def test_each_set_of_rows_gets_its_own_kernel(monkeypatch):
     monkeypatch.setattr(svm, "MOST_ROWS", 120)
     monkeypatch.setattr(svm, "_BLOCK", 50)
     X, y, new = table(SVR())
-    for plan, (settings,) in plans(SVR(), {"C": [1, 5], "epsilon": [0.1, 0.5]}, X, y):
+    for plan, (settings,) in plans(SVR(), {"C": [1, 5], "epsilon": [0.1, 0.2]}, X, y):
+        assert (plan.path.kernel is None) == (settings == {"C": 5, "epsilon": 0.1})
         again = SVR(**settings).fit(X, y)
         for rows in (new, X, new[::-1], np.r_[X, new]):
             assert plan.path.on(rows).get(0) == pytest.approx(again.predict(rows), abs=1e-12)
