@@ -18,6 +18,8 @@ from skcv_theory.metrics.losses import Cost
 from skcv_theory.metrics.names import as_given, is_several
 from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers, listed
 
+_MOST_LIKELY_CLASSES = 10
+
 
 def from_columns(
     y_true: Column,
@@ -45,6 +47,8 @@ def from_columns(
     if _is_regression(y, arrays[0], metrics, is_about_classes):
         classes, responses = None, [{"predict": array} for array in arrays]
     elif y.ndim > 1:
+        if is_about_classes:
+            raise ValueError("threshold, labels and pos_label need y_true to be one column.")
         classes, responses = np.arange(y.shape[1]), [{"predict": array} for array in arrays]
     else:
         needs_labels = not metrics or any(each.methods == ("predict",) for each in metrics)
@@ -112,7 +116,14 @@ def _is_regression(y: Array, first: Array, metrics: list[Metric], is_about_class
         )
     if tasks or is_about_classes or y.dtype.kind not in "iuf" or first.ndim > y.ndim:
         return tasks == {"regressor"}
-    return _has_fractions(y) or (_has_fractions(first) and len(np.unique(y)) > 2)
+    # The metric is a scorer or the user's own loss, so only the values can tell.
+    if _has_fractions(y) or first.dtype.kind not in "iuf":
+        return _has_fractions(y)
+    true = set(_distinct(y))
+    if _has_fractions(first):
+        return len(true) > 2
+    said = set(_distinct(first))
+    return len(true) > _MOST_LIKELY_CLASSES and not (said <= true or true <= said)
 
 
 def _labels(
@@ -174,7 +185,8 @@ def _of_scores(
     else:
         responses = {"decision_function": scores if code == 1 else -scores}
         if 0 <= scores.min() <= scores.max() <= 1:
-            responses["predict_proba"] = np.column_stack([1 - scores, scores][:: 2 * code - 1])
+            pair = (1 - scores, scores) if code == 1 else (scores, 1 - scores)
+            responses["predict_proba"] = np.column_stack(pair)
     if threshold is not None:
         is_positive = scores.astype(np.float64) >= threshold
         responses["predict"] = classes[np.where(is_positive, code, 1 - code)]

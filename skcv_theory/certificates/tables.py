@@ -64,9 +64,8 @@ class StatementTable(Stored, Mapping[Any, Entry]):
         sample = first._sample(sum(s.n_rows for s in parts), sum(s.n_units for s in parts))
         sides = " or ".join(sorted({each._sidedness() for each in statements}))
         details = [sides, sample, *wording.corrections(first.n_candidates)]
-        details += [f"the positive class is {for_class.removeprefix(' for class ')}"] * bool(
-            for_class
-        )
+        if for_class:
+            details.append(for_class.replace(" for class", "the positive class is", 1))
         population = first._population()
         if len({each.class_mix for each in statements}) > 1:
             population = ", at each subgroup's observed class mix"

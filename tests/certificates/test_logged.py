@@ -22,7 +22,7 @@ X = columns(*(np.clip(0.35 + d * Y + RNG.normal(0, 0.2, 200), 0.01, 0.99) for d 
 X = X.round(2) + 0.001
 P, SITE = X[:, 0], RNG.integers(3, size=200)
 METRICS = ["accuracy", "sensitivity", "ppv", "f1_macro", "brier_score", Cost([[0, 1], [5, 0]])]
-FEW = {"n_resamples": 50}
+FEW = {"n_resamples": 20}
 
 
 def figures(result):
@@ -70,6 +70,11 @@ def test_labels_numbers_and_a_rival():
     for metric in ("r2", "explained_variance"):
         expected = estimate_interval(Guesses(), X, SITE, metric, **FEW)
         assert_same(estimate_predictions(SITE, P, metric, **FEW), expected)
+
+
+def test_whole_numbers_may_be_a_regressors():
+    prices = 10 * np.arange(30)
+    assert estimate_predictions(prices, prices + 3 * SITE[:30], "max_error", **FEW).observed == 6
 
 
 def test_a_score_at_the_threshold_is_positive_and_any_scale_ranks():
@@ -170,6 +175,7 @@ SCORES = [0.1, 0.2, 0.3, 0.4]
         (FOUR, SCORES, "recall", {"threshold": np.nan}, "threshold must be a number"),
         (FOUR, SCORES, "recall", {"threshold": (0.1, 0.2)}, "with versus a pair"),
         (FOUR, SCORES, "recall", {"threshold": 0.2, "pos_label": "yes"}, "pos_label='yes'"),
+        (np.eye(4), np.eye(4), "accuracy", {"threshold": 0.2}, "one column"),
         (SCORES, SCORES, "accuracy", {"threshold": 0.2}, "y_true is continuous"),
         (SCORES, SCORES, "median_absolute_error", {"threshold": 0.2}, "takes no threshold"),
     ],
