@@ -74,7 +74,7 @@ def test_labels_numbers_and_a_rival():
 
 def test_whole_numbers_may_be_a_regressors():
     prices = 10 * np.arange(30)
-    assert estimate_predictions(prices, prices + 3 * SITE[:30], "max_error", **FEW).observed == 6
+    assert estimate_predictions(prices, prices + np.arange(30), "max_error", **FEW).observed == 29
 
 
 def test_a_score_at_the_threshold_is_positive_and_any_scale_ranks():
