@@ -80,6 +80,12 @@ def at_threshold(threshold: float | None) -> str:
     return "" if threshold is None else f" at the threshold {threshold:.6g}"
 
 
+def how_drawn(units: str) -> str:
+    if units == "blocks":
+        return "nearly independent blocks of a series without drift,"
+    return f"i.i.d. {units}"
+
+
 def assumptions(
     units: str = "rows",
     *,
@@ -92,10 +98,8 @@ def assumptions(
 
     `if_stratified` is None without classes, and else the advice for a stratified split, or "".
     """
-    drawn = f"i.i.d. {units}"
-    if units == "blocks":
-        drawn = "a series without drift, and nearly independent blocks,"
-    elif by_class:
+    drawn = how_drawn(units)
+    if by_class:
         drawn += " within each class,"
     elif if_stratified is not None and units == "rows":
         drawn += f" (not stratified{if_stratified and ', or else '}{if_stratified})"

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from skcv_theory.certificates.statement import Statement
 from skcv_theory.certificates.tables import MetricTable, Subgroups
-from skcv_theory.certificates.wording import percent_confidence
+from skcv_theory.certificates.wording import how_drawn, percent_confidence
 
 AFTER_SEARCH = "bootstrap of the search"
 
@@ -47,7 +47,8 @@ class Estimate(Statement):
     def assumptions(self) -> str:
         if self.method != AFTER_SEARCH:
             return super().assumptions()
-        return f"Assumes i.i.d. {self.units} whose labels no step outside the folds used."
+        drawn = how_drawn(self.units)
+        return f"Assumes {drawn} whose labels no step outside the cross-validation used."
 
     def _opening(self) -> str:
         confidence = percent_confidence(self.delta)
