@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cache
 
 from scipy.optimize import brentq
-from scipy.special import betainccinv
+from scipy.special import betaincinv
 
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory.theory._series import (
@@ -86,7 +86,7 @@ def risk_bound(n_errors: int, n_seen: int, *, log_delta: float) -> float:
         return log_binomial_cdf(n_errors, n_seen, p) - level
 
     # SciPy's quantile is wrong at tiny levels, so it only narrows the search, and is checked.
-    guess = float(betainccinv(n_errors + 1, n_seen - n_errors, math.exp(level)))
+    guess = 1 - float(betaincinv(n_seen - n_errors, n_errors + 1, math.exp(level)))
     low, high = guess * (1 - 1e-8), guess * (1 + 1e-8)
     if not (0 < low < high < 1 and excess(low) > 0 > excess(high)):
         if excess(_ALMOST_ONE) >= 0:
