@@ -92,11 +92,12 @@ def ladder(n_rows: int, target: float, delta: float) -> Ints:
     fewest = _fewest_rows(target, delta)
     if n_rows <= fewest:
         return np.array([], dtype=np.int64)
-    # Each rung costs a part of delta, which matters less with more rows.
-    step = min(max(5 / math.sqrt(n_rows), 0.03), 0.3)
-    n_rungs = math.ceil(math.log(n_rows / fewest) / math.log1p(step))
-    level = math.exp(cautious(math.log(delta / n_rungs), n_rows))
-    sizes = np.geomspace(n_rows - 1, fewest, n_rungs, endpoint=False).astype(np.int64)
+    # Each rung costs a part of delta, so they stand no closer than chance blurs the sizes anyway.
+    rungs = [n_rows - 1.0]
+    while (lower := rungs[-1] / (1 + np.clip(1.5 / math.sqrt(rungs[-1]), 0.03, 0.3))) > fewest:
+        rungs.append(lower)
+    sizes = np.array(rungs, dtype=np.int64)
+    level = math.exp(cautious(math.log(delta / len(sizes)), n_rows))
     # More rows only help once they allow one more error, so a rung steps down to where they do.
     n_errors = np.unique(binom.ppf(level, sizes, 1 - target)) - 1
     n_errors = n_errors[n_errors >= 0]
