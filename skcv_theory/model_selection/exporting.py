@@ -7,9 +7,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory import export
 
+_FITTED_MODEL = ["best_estimator_", "estimator_"]  # of a search, and of a threshold classifier
+
 
 def _winner_exports(search: Any) -> bool:
-    return export.can_export(getattr(search, "best_estimator_", search.estimator))
+    fitted = [getattr(search, name) for name in _FITTED_MODEL if hasattr(search, name)]
+    return export.can_export(fitted[0] if fitted else search.estimator)
 
 
 class Exports:
@@ -28,7 +31,7 @@ class Exports:
         -------
         str
         """
-        check_is_fitted(self, "best_estimator_")
+        check_is_fitted(self, _FITTED_MODEL, all_or_any=any)
         return export.to_text(self, feature_names=feature_names, **options)
 
     @available_if(_winner_exports)
@@ -44,5 +47,5 @@ class Exports:
         -------
         str
         """
-        check_is_fitted(self, "best_estimator_")
+        check_is_fitted(self, _FITTED_MODEL, all_or_any=any)
         return export.to_sql(self, feature_names=feature_names, **options)

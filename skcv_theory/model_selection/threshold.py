@@ -243,7 +243,7 @@ class CertifiedThresholdClassifier(
         """
         return self._respond(X, "decision_function")
 
-    def certify(
+    def certify(  # type: ignore[override]  # fewer statements hold than for a search
         self, metric: str | None = None, *, delta: float | None = None, by: Column | None = None
     ) -> CertifyResult:
         """A true bound from the rows that set the threshold, where there is one.
@@ -280,7 +280,7 @@ class CertifiedThresholdClassifier(
             )
         return other if is_plain else certify_holdout(**self._arguments(metric, delta, by))
 
-    def estimate_interval(
+    def estimate_interval(  # type: ignore[override]
         self,
         metric: Any = None,
         *,

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,13 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skcv_theory import Certificate, HoldoutComplexitySelector, PathSearchCV, certify
+from skcv_theory import (
+    Certificate,
+    HoldoutComplexitySelector,
+    IntervalClassifier,
+    PathSearchCV,
+    certify,
+)
 from skcv_theory import CertifiedThresholdClassifier as Certified
 from skcv_theory.certificates.thresholds import certified_threshold
 from skcv_theory.plot import ThresholdDisplay
@@ -177,6 +185,20 @@ def test_a_seed_repeats_the_fit_of_an_unseeded_estimator():
     for estimator in (DecisionTreeClassifier(splitter="random"), HoldoutComplexitySelector(TREE)):
         first, second = (Certified(estimator, random_state=1).fit(X, y) for _ in range(2))
         assert (first.predict_proba(NEW) == second.predict_proba(NEW)).all()
+
+
+def test_the_sql_of_a_tuned_rule_has_the_threshold():
+    search = HoldoutComplexitySelector(IntervalClassifier(), "max_segments", [2])
+    model = Certified(search, target=0.95, random_state=0).fit(X, y)
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.DataFrame(NEW, columns=["a", "b"]).to_sql("new", database)
+        labels = np.ravel(
+            database.execute(f"SELECT {model.to_sql(['a', 'b'])} FROM new").fetchall()
+        )
+    assert (labels == model.predict(NEW)).all()
+    assert (labels != model.estimator_.predict(NEW)).any()
+    assert model.to_text() != model.estimator_.to_text()
+    assert not hasattr(Certified(MODEL), "to_sql")
 
 
 def test_a_precomputed_kernel():
