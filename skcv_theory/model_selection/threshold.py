@@ -180,7 +180,6 @@ class CertifiedThresholdClassifier(
         self._fit_estimator(holdout.train, rng)
         self._set_threshold(holdout)
         self.holdout_indices_ = holdout.indices
-        self._basis = replace(self._basis, n_rows=len(rows))
         self._seen_rows = remember_rows(rows.X, None if X_val is None else holdout.rows.X)
         return self
 
@@ -421,7 +420,7 @@ class CertifiedThresholdClassifier(
             respond=lambda method: self._labels(scores) if method == "predict" else respond(method),
         )
         predictions = replace(predictions, threshold=self.threshold_, chose_threshold=True)
-        self._basis = Basis(Refusals(), float(self.delta), predictions)
+        self._basis = Basis(Refusals(), float(self.delta), predictions, n_rows=holdout.n_rows)
         method = "order statistic" if groups is None else "Gaffke"
         self.certificate_ = replace(
             self._plain_certificate(self.metric),

@@ -76,7 +76,7 @@ def threshold_holdout(
         )
     if is_frozen:
         refusals, every = Refusals(units.why_dependent(classifier, rows)), np.arange(len(rows))
-        holdout = Holdout(rows, rows, every[:0], every, units.groups, refusals)
+        holdout = Holdout(rows, rows, every[:0], every, units.groups, len(rows), refusals)
     elif X_val is None:
         holdout = drawn_holdout(estimator, rows, units, classifier.holdout, rng)
     else:

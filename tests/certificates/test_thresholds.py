@@ -1,6 +1,7 @@
 """Thresholds keep their targets, on scores whose true rates are known exactly."""
 
 import math
+from functools import cache
 
 import numpy as np
 import pytest
@@ -77,6 +78,7 @@ def test_a_ladder_needs_its_correction(rate, n_values, monkeypatch):
     useless = Population(
         np.arange(n_values) / n_values, *np.outer([0.201, 0.799], np.ones(n_values))
     )
+    monkeypatch.setattr(thresholds, "ladder", cache(ladder))
     population = useless if rate == "precision" else useless.mirrored()
     assert n_misses(population, rate, 0.8, certified_threshold) <= MOST_MISSES
     passes = thresholds._passes

@@ -271,7 +271,7 @@ def test_columns_from_a_file_give_the_result_of_clean_arrays(column):
         ({}, {"X": X[:100], "y": y[:100]}, "takes 29 positive rows"),
         ({}, {"X": np.tile(X, (2, 1)), "y": np.tile(y, 2)}, "copies"),
         ({}, {"X_val": V}, "together"),
-        ({}, {"X_val": V, "y_val": v + 1}, "lacks"),
+        ({}, {"X_val": V, "y_val": v + 1}, "labels"),
         ({}, {"X_val": X[::2] * 1, "y_val": y[::2]}, "overlaps"),
         ({}, {"X_val": V, "y_val": v, "groups": GROUPS}, "groups of X_val"),
         ({}, {"eval_set": [(X, y)]}, "eval_set holds rows"),
