@@ -98,7 +98,7 @@ def one_run(X: Any, y: np.ndarray, n_iter: int, seed: int, with_optuna: bool) ->
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--seeds", type=int, default=3, help="runs on each table")
+    options.add_argument("--seeds", type=int, default=2, help="runs on each table")
     options.add_argument("--settings", type=int, default=20, help="how many settings we draw")
     given = options.parse_args()
     tables, most_rows, n_iter, n_seeds = TABLES, 15_000, given.settings, given.seeds

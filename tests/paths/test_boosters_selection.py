@@ -36,6 +36,40 @@ def test_a_search_finds_the_scores_of_grid_search(name, n_classes, scoring):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "params", "grid", "n_models"),
+    [
+        ("lightgbm.LGBM", {"subsample_freq": 0}, {"subsample": [0.5, 0.8, 1.0]}, 1),
+        ("lightgbm.LGBM", {}, {"subsample": [0.5, 0.8]}, 2),
+        ("lightgbm.LGBM", {"subsample_freq": 0, "bagging_freq": 1}, {"subsample": [0.5, 0.8]}, 2),
+        (
+            "lightgbm.LGBM",
+            {"min_child_samples": 2, "feature_fraction_bynode": 0.6, "extra_trees": True},
+            {"max_depth": [-1, 2], "num_leaves": [3, 4, 5, 31]},
+            6,
+        ),
+        ("sklearn.ensemble.GradientBoosting", {}, {"min_samples_split": [2, 10, 11]}, 2),
+    ],
+)
+def test_candidates_that_are_the_same_model_are_fitted_once(name, params, grid, n_models):
+    X, y, _ = data()
+    estimator = booster_named(name, 0, rounds=8).set_params(**params)
+    ours, theirs = (kind(estimator, grid, cv=2).fit(X, y) for kind in (PathSearchCV, GridSearchCV))
+    assert ours.n_fits_ == 2 * n_models + 1
+    assert_allclose(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)), rtol=1e-12)
+    assert ours.best_estimator_.get_params() == theirs.best_estimator_.get_params()
+
+
+def test_invalid_settings_fail_in_the_words_of_the_library():
+    X, y, _ = data()
+    estimator = booster_named("xgboost.XGB", 0).set_params(callbacks=5)
+    with pytest.raises(TypeError) as theirs:
+        estimator.fit(X, y)
+    with pytest.raises(TypeError) as ours:
+        PathSearchCV(estimator, {"n_estimators": [1, 2]}, cv=2, error_score="raise").fit(X, y)
+    assert ours.traceback[-1].path == theirs.traceback[-1].path
+
+
 def squared_error(y, scores):
     targets = np.eye(scores.shape[1])[y.astype(int)] if scores.ndim == 2 else y
     return scores - targets, np.ones_like(scores)

@@ -286,7 +286,7 @@ def _check_nested(estimator: Estimator, rows: Rows) -> None:
                 f"{name} shrinks the earlier trees at each iteration; leave it out to share one fit"
             )
     for name in _SHRINK_BY_DEFAULT:
-        if settings.get(name) and "model_shrink_rate" not in settings:
+        if settings.get(name, False) is not False and "model_shrink_rate" not in settings:
             raise NotNested(
                 f"with {name}, CatBoost shrinks the earlier trees at each iteration; "
                 "set model_shrink_rate=0 to share one fit"

@@ -19,6 +19,7 @@ from skcv_theory.paths.boosters.rounds import (
     MOST_LEAF_INDICES,
     RawScores,
     RoundsPath,
+    check_callbacks,
     check_no_other_alias,
     check_not_continued,
     exp,
@@ -26,7 +27,8 @@ from skcv_theory.paths.boosters.rounds import (
     own_early_stopping,
     softmax,
 )
-from skcv_theory.paths.family import EarlyStoppingMonitor
+from skcv_theory.paths.family import EarlyStoppingMonitor, Settings, setting
+from skcv_theory.paths.values import is_fraction, is_size
 from skcv_theory.protocols import NotNested, Responses
 
 # Any of these overrides `n_estimators`.
@@ -39,6 +41,7 @@ _NOT_ADDED_UP = {
     "dart": "changes its earlier rounds as it goes on",
     **dict.fromkeys(["rf", "random_forest"], "averages its trees in place of adding them"),
 }
+_LOG_MOST_LEAVES = 17  # LightGBM refuses more
 _WITHOUT_LINK = ("", "custom", "regression", "regression_l1", "huber", "fair", "quantile", "mape")
 _LINKS = {
     **dict.fromkeys(["poisson", "gamma", "tweedie"], exp),
@@ -81,10 +84,20 @@ class LightGBMPath(RoundsPath):
         for name in _STOPPING:
             if params.get(name) not in (None, 0, -1):
                 raise own_early_stopping(name)
-        for callback in rows.fit_params.get("callbacks") or ():
-            if type(callback) is not type(log_evaluation()):
-                raise own_early_stopping("a callback other than log_evaluation")
+        check_callbacks(rows.fit_params.get("callbacks"), [type(log_evaluation())])
         check_not_continued(rows, "init_model")
+
+    @classmethod
+    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
+        """`subsample` does nothing without a frequency, and a depth limits the leaves."""
+        same, of = dict(settings), partial(setting, estimator, settings)
+        has_no_frequency = of("subsample_freq") == 0 and of("bagging_freq") in (0, "absent")
+        if has_no_frequency and is_fraction(settings.get("subsample")):
+            same["subsample"] = 1.0
+        depth, leaves = of("max_depth"), settings.get("num_leaves", 0)
+        if is_size(depth) and is_size(leaves) and depth < np.log2(leaves) <= _LOG_MOST_LEAVES:
+            same["num_leaves"] = 2 ** int(depth)
+        return same
 
     def fit_rounds(self, size: int) -> Estimator:
         return self._fit(size, lambda progress: None)
@@ -130,8 +143,8 @@ class LightGBMPath(RoundsPath):
     def _cut(self, size: int) -> Estimator:
         whole = self.largest.booster_
         text = whole.model_to_string(num_iteration=self.trees.kept[size - 1])
-        setting = "[num_iterations: {}]".format
-        text = text.replace(setting(whole.params["num_iterations"]), setting(size))
+        line = "[num_iterations: {}]".format
+        text = text.replace(line(whole.params["num_iterations"]), line(size))
         booster = type(whole)(model_str=text)
         booster.params = whole.params | {"num_iterations": size}
         booster.best_iteration = whole.best_iteration

@@ -167,6 +167,12 @@ def check_no_other_alias(settings: Container[str], aliases: Sequence[str], param
             raise NotNested(f"{alias} also sets the number of rounds; leave it out, or tune it")
 
 
+def check_callbacks(callbacks: Any, harmless: Container[type]) -> None:
+    for callback in callbacks if isinstance(callbacks, list | tuple) else [callbacks]:
+        if callback is not None and type(callback) not in harmless:
+            raise own_early_stopping(f"the callback {type(callback).__name__}")
+
+
 def check_not_continued(rows: Rows, name: str) -> None:
     if rows.fit_params.get(name) is not None:
         raise NotNested(f"{name} continues an earlier model; leave it out to share one fit")

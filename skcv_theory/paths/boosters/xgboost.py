@@ -15,6 +15,7 @@ from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.boosters.rounds import (
     RoundsPath,
+    check_callbacks,
     check_not_continued,
     of_both_classes,
     own_early_stopping,
@@ -58,9 +59,8 @@ class XGBoostPath(RoundsPath):
                 )
         if estimator.early_stopping_rounds:
             raise own_early_stopping("early_stopping_rounds")
-        for callback in estimator.callbacks or ():
-            if type(callback) not in loaded_classes("xgboost.callback", *_HARMLESS_CALLBACKS):
-                raise own_early_stopping(f"the callback {type(callback).__name__}")
+        harmless = loaded_classes("xgboost.callback", *_HARMLESS_CALLBACKS)
+        check_callbacks(estimator.callbacks, harmless)
         check_not_continued(rows, "xgb_model")
 
     def fit_monitored(self, monitor: EarlyStoppingMonitor) -> Estimator:
