@@ -36,6 +36,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 MODEL, TREE = LogisticRegression(), DecisionTreeClassifier()
 
 
+@pytest.fixture(autouse=True)
+def same_holdouts_in_every_run():
+    np.random.seed(0)
+
+
 def sample(n_rows, seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(2, size=n_rows)
