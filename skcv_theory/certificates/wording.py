@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from functools import lru_cache
 from inspect import isroutine, signature
 from typing import Any
 
@@ -165,16 +166,22 @@ def _changed_settings(estimator: Estimator, prefix: str) -> dict[str, Any]:
     params = attempt(lambda: estimator.get_params(deep=False))
     if isinstance(params, Failure):
         return {}
-    defaults = {  # XGBoost's are those of its base classes
-        name: parameter.default
-        for kind in reversed(type(estimator).__mro__[:-1])
-        for name, parameter in signature(kind.__init__).parameters.items()
-    }
+    defaults = _defaults(type(estimator))
     changed = [
         (prefix + name, value)
         for name, value in params.items()
         if not (_NOT_ABOUT_THE_MODEL.fullmatch(name) or isinstance(value, np.ndarray))
-        and value_text(defaults.get(name)) != value_text(value)
+        and value is not defaults.get(name)
+        and value_text(value) != value_text(defaults.get(name))
         and len(value_text(value)) <= _LONGEST_SETTING
     ]
     return dict(changed[:_MOST_SETTINGS])
+
+
+@lru_cache(maxsize=128)
+def _defaults(kind: type) -> dict[str, Any]:
+    return {  # XGBoost's are those of its base classes
+        name: parameter.default
+        for base in reversed(kind.__mro__[:-1])
+        for name, parameter in signature(base.__init__).parameters.items()  # type: ignore[misc]
+    }

@@ -12,7 +12,7 @@ from skcv_theory._typing import Array, Floats
 
 _STEPS = (1 / 16, 1 / 64, 1 / 256, 1 / 2048)
 _SLOPE = 0.4
-_REACH = 3.0  # of the hyperbola's parameter, in one batch of nodes: where a normal curve has ended
+_REACH = 3.0  # of the hyperbola's parameter in the first batch of nodes; a normal curve ends there
 _AGREEMENT = 1e-8  # between the trapezoid rule and the one with twice its step
 _LOG_NEGLIGIBLE, _LOG_BLOWN_UP = math.log(1e-13), math.log(1e3)
 _SERIES_RADIUS, _SERIES_TERMS, _SERIES_FROM = 0.4, 28, 100
@@ -71,7 +71,8 @@ def _area(pulls: Floats, counts: Array, slope: float, step: float) -> float | No
         terms.append(np.exp(logs[: ends[0] if len(ends) else None]).real)
         if len(ends):
             break
-        start += batch
+        # Short batches at first: the series serves fewer factors the farther a batch reaches.
+        start, batch = start + batch, round(0.5 / step) if start == 0 else 4 * batch
     if logs.real[ends[0]] > _LOG_BLOWN_UP:
         return None
     values = np.concatenate(terms)
