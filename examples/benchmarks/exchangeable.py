@@ -1,19 +1,21 @@
 """How often ExchangeableBound is exceeded, how tight it is, and what it costs."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, StratifiedShuffleSplit
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import ExchangeableBound, IntervalClassifier, SparsePerceptron
-from skcv_theory.datasets import make_sparse_teacher
 
 from common import best_times, header, options, row
 
@@ -63,8 +65,44 @@ def measure(
             partial(bounds[0].report, estimator, X, y),
             partial(bare_splits, estimator, X, y, n_splits),
         )
-        ours, bare = best_times(*works, repeats=min(n_reports, 3))
+        ours, bare = best_times(*works, repeats=min(n_reports, 2))
         row(learner, f"{exceeded:.1%}", float(tightness), by_union, ours / bare)
+
+
+def scored_splits(
+    estimator: BaseEstimator, metric: str, splitter: Any, X: np.ndarray, y: np.ndarray, groups: Any
+) -> np.ndarray:
+    """The gap and minus the test score of scikit-learn's splits, by its scorer."""
+    scorer, results = get_scorer(metric), []
+    for train, test in splitter.split(X, y, groups):
+        model = clone(estimator).fit(X[train], y[train])
+        trained, tested = (scorer(model, X[side], y[side]) for side in (train, test))
+        results.append([abs(tested - trained), -tested])
+    return np.array(results)
+
+
+def measure_metrics(n_fresh: int, n_reports: int, n_splits: int) -> None:
+    header("metric, splits", "exceeded", "limit", "true quantile", "time over a loop of scorers")
+    tumours, patients = load_breast_cancer(return_X_y=True), load_diabetes(return_X_y=True)
+    by_age = patients[0][:, 0]
+    for name, estimator, metric, kind, (X, y), groups in (
+        ("AUC, stratified", GaussianNB(), "roc_auc", StratifiedShuffleSplit, tumours, None),
+        ("F1, plain", GaussianNB(), "f1", ShuffleSplit, tumours, None),
+        ("RMSE, plain", Ridge(0.1), "neg_root_mean_squared_error", ShuffleSplit, patients, None),
+        ("R², by group", Ridge(0.1), "r2", GroupShuffleSplit, patients, by_age),
+    ):
+        loop = partial(scored_splits, estimator, metric, X=X, y=y, groups=groups)
+        fresh = loop(kind(n_fresh, test_size=0.5, random_state=0))
+        bound = ExchangeableBound(n_splits=n_splits, metric=metric, stratify="strat" in name)
+        report = partial(bound.report, estimator, X, y, groups=groups)
+        bounds = (clone(bound).set_params(random_state=seed) for seed in range(n_reports))
+        reports = [each.report(estimator, X, y, groups=groups) for each in bounds]
+        sign = -1 if reports[0].greater_is_better else 1
+        limits = np.array([[each.deviation, sign * each.limit] for each in reports])
+        exceeded = (fresh[:, None] > limits + 1e-12).mean(axis=(0, 1)).max()
+        ours, bare = best_times(report, partial(loop, kind(n_splits, test_size=0.5)), repeats=1)
+        figures = sign * limits[:, 1].mean(), sign * np.quantile(fresh[:, 1], 0.95)
+        row(name, f"{exceeded:.1%}", *(f"{figure:.4g}" for figure in figures), ours / bare)
 
 
 def measure_wide(n_rows: int, n_columns: int, repeats: int) -> None:
@@ -84,9 +122,9 @@ if __name__ == "__main__":
     X, y = load_breast_cancer(return_X_y=True)
     if quick:
         measure("breast cancer", scale(X[::10, :2]), y[::10], 20, 1, 59)
+        measure_metrics(10, 1, 59)
         measure_wide(40, 100, repeats=1)
     else:
         measure("breast cancer, 10 columns", scale(X[:, :10]), y, 1000, 5, 200)
-        teacher = make_sparse_teacher(400, 5, 3, noise=0.1, random_state=0)
-        measure("teacher, 400 rows", *teacher, 1000, 5, 200)
+        measure_metrics(1000, 5, 200)
         measure_wide(1000, 30_000, repeats=3)
