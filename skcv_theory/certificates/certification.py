@@ -246,8 +246,10 @@ def _certify(request: IntervalRequest, metric: Metric) -> Certificate:
         return Certificate(**request.undefined(metric))
     observed = math.nan if request.lacks_a_class(metric) else request.observed(metric, weights)
     described = request.described(metric, weights)
+    if math.isnan(observed):
+        described["baseline"] = None
     return Certificate(
-        **described | ({"baseline": None} if math.isnan(observed) else {}),
+        **described,
         **request.interval(metric, observed, lambda side: limits.at(side, request.level)),
         observed=observed,
         method=limits.method,

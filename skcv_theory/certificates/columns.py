@@ -15,7 +15,7 @@ from skcv_theory._utils.rows import is_missing
 def as_array(values: Column) -> Array:
     """The values by position, with none turned into text and none unmasked."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        return np.where(values.mask, None, values.data)
+        return np.array(values.tolist(), dtype=object)  # None where it is masked
     array = values.toarray() if issparse(values) else np.asarray(values)
     is_text_from_list = array.dtype.kind in "US" and isinstance(values, list | tuple)
     return np.array(values, dtype=object) if is_text_from_list else array

@@ -158,7 +158,7 @@ def _ask(
                 failures[method] = f"{type(found.error).__name__}: {found.error}"
             else:
                 responses[method] = found
-    if np.ndim(responses.get("decision_function")) == 2 and _scores_pairs(estimator):
+    if np.ndim(responses.get("decision_function", 0)) == 2 and _scores_pairs(estimator):
         del responses["decision_function"]
         failures["decision_function"] = (
             "with decision_function_shape='ovo' its columns are pairs of classes. Set it to 'ovr'."

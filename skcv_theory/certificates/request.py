@@ -127,8 +127,8 @@ class IntervalRequest:
 
     def lacks_a_class(self, metric: Metric) -> bool:
         """Whether the value needs a class of which there is no row."""
-        if self.is_mix_given and metric.depends_on_mix(self.targets):
-            return bool(np.any(self.class_mix, where=self.targets.counts == 0))  # type: ignore[arg-type]
+        if self.class_mix is not None and self.is_mix_given and metric.depends_on_mix(self.targets):
+            return bool(self.class_mix[self.targets.counts == 0].any())
         # An average over the classes that a subgroup happens to have would be another quantity.
         is_macro = isinstance(metric, Averaged) and metric.average != "weighted"
         return is_macro and self.rows is not None and not self.targets.counts.all()
@@ -136,7 +136,7 @@ class IntervalRequest:
     def undefined(self, metric: Metric, **known: Any) -> dict[str, Any]:
         """The fields of a statement on a subgroup whose rows say nothing of the metric."""
         extremes = self.interval(metric, math.nan, lambda side: side * math.inf)
-        nothing = {"observed": math.nan, "method": "too few rows"}
+        nothing: dict[str, Any] = {"observed": math.nan, "method": "too few rows"}
         return self.described(metric, baseline=None, **nothing | extremes | known)
 
     def interval(
@@ -185,9 +185,8 @@ class IntervalRequest:
 def _check_comparable(
     first: HoldoutPredictions, second: HoldoutPredictions, metrics: dict[str, Metric]
 ) -> None:
-    ours, theirs = (
-        [] if each.classes is None else each.classes.tolist() for each in (first, second)
-    )
+    ours: list[Any] = [] if first.classes is None else first.classes.tolist()
+    theirs: list[Any] = [] if second.classes is None else second.classes.tolist()
     if ours != theirs:
         raise ValueError(
             "versus must be a model of the same task, with the same classes; the two have the "

@@ -185,7 +185,9 @@ class Subgroups(StatementTable[Entry]):
     def _statements(self) -> list[tuple[dict[str, Any], Any]]:
         found = []
         for key, entry in self.items():
-            inner = entry._statements() if isinstance(entry, MetricTable) else [({}, entry)]
+            inner: list[Any] = (
+                entry._statements() if isinstance(entry, MetricTable) else [({}, entry)]
+            )
             taken = {"subgroup", *inner[0][1]._row()}
             names = [f"by_{name}" if name in taken else name for name in self.names]
             own = dict(zip(names, key if len(names) > 1 else [key], strict=False))
