@@ -166,7 +166,7 @@ def _changed_settings(estimator: Estimator, prefix: str) -> dict[str, Any]:
     params = attempt(lambda: estimator.get_params(deep=False))
     if isinstance(params, Failure):
         return {}
-    defaults = _defaults(type(estimator))
+    defaults = _defaults(estimator.__class__)
     changed = [
         (prefix + name, value)
         for name, value in params.items()
