@@ -18,13 +18,19 @@ _UNLIKELY = 1e-2  # the chance of charging new rows for the choice
 _TILTS = np.geomspace(0.02, 200, 14)[:, np.newaxis]
 
 
-def remember_rows(trained_on: Table, chosen_on: Table | None) -> dict[str, Array]:
-    """Hashes of a sample of the rows that fitted a model, and of those that chose it."""
+def remember_rows(
+    trained_on: Table, chosen_on: Table | None, has_copies: bool = False
+) -> dict[str, Array]:
+    """Hashes of a sample of the rows that fitted a model, and of those that chose it.
+
+    `has_copies` says that equal rows of this table are copies, and no matter of chance.
+    """
     names = column_names(trained_on)
     cells = as_cells(trained_on, sampled=True)
     seen = {"columns": np.array(names, dtype=str), "width": np.array(cells.shape[1])}
     # Single precision also recognises a table that was converted to it in the meantime.
     seen["trained_on"] = fingerprints(cells, np.float32)
+    seen["has_copies"] = np.array(has_copies)
     if chosen_on is not None:
         seen["chosen_on"] = fingerprints(cells_by_name(chosen_on, names, sampled=True), np.float32)
     return seen
@@ -86,6 +92,11 @@ def _share(estimator: Estimator, X: Table, steps: list[Estimator]) -> tuple[int,
             raise ValueError(
                 f"X overlaps the rows that this {type(estimator).__name__} was fitted on, so any "
                 "statement from it would be too optimistic. Pass rows that fit has never seen."
+            )
+        if seen["has_copies"] and np.isin(given, seen["trained_on"]).any():
+            raise ValueError(
+                f"X overlaps the rows that this {type(estimator).__name__} was fitted on: they "
+                "were copied, and X holds further copies. Split before you oversample or repeat."
             )
         # A step may have given the search other values in `fit` than it gives now.
         if share is not None and not steps and not _may_overlap(seen.get("chosen_on"), given):

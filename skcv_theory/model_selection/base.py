@@ -20,6 +20,7 @@ from skcv_theory._utils.pages import Page, page_text
 from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
+from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.seen_rows import remember_rows
 from skcv_theory.certificates.wording import model_name
@@ -31,7 +32,7 @@ from skcv_theory.model_selection.exporting import Exports
 from skcv_theory.model_selection.fitted import Predictor
 from skcv_theory.model_selection.fitting import Fitter
 from skcv_theory.model_selection.memory import ScoreMemory, folder_of, remembered_seed
-from skcv_theory.model_selection.plan import Plan, Refusals
+from skcv_theory.model_selection.plan import Plan, Refusals, has_error_rate
 from skcv_theory.model_selection.progress import Bar, Progress
 from skcv_theory.model_selection.scoring import Scoring
 from skcv_theory.model_selection.splits import Split
@@ -208,7 +209,10 @@ class BaseSearch(Statements, NotebookView, Exports):
         self.bound_, self.bound_note_ = self._basis.error_bound()
         # So that `skcv_theory.certify(search, X, y)` can tell which rows it is given.
         chosen_on = holdout.rows.X if holdout and choice.n_candidates > 1 else None
-        self._seen_rows = remember_rows(winner.trained_on.X, chosen_on)
+        seen = winner.trained_on
+        is_suspect = plan.refusals.estimate is not None  # which spares the others a second check
+        copies = is_suspect and why_not_independent(seen.X, seen.y, has_error_rate(self, seen))
+        self._seen_rows = remember_rows(seen.X, chosen_on, bool(copies))
         self._choice_share = (choice.n_candidates, choice.log_share)
 
     def _notebook_page(self) -> Page:

@@ -161,6 +161,15 @@ def test_certify_refuses_the_rows_that_a_search_was_fitted_on(search):
     assert certify(search, V, v).n_candidates == 1
 
 
+@pytest.mark.parametrize("search", [Selector(TREE), PathSearchCV(TREE, {"max_depth": [3]}, cv=2)])
+def test_certify_refuses_the_test_side_of_a_table_that_was_resampled_before_its_split(search):
+    trained, tested = np.random.default_rng(0).integers(300, size=(2, 1000))
+    search.fit(X[trained], y[trained])
+    with pytest.raises(ValueError, match="further copies"):
+        certify(search, X[tested], y[tested])
+    assert certify(search, V, v).lower < 0.5
+
+
 def test_the_safe_ways_to_repeat_rows_keep_their_certificates():
     pipeline = make_sampling_pipeline(RandomOverSampler(), TREE)
     assert Selector(pipeline, random_state=0).fit(X, RARE).bound_ is not None
