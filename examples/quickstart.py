@@ -8,5 +8,5 @@ from skcv_theory import HoldoutComplexitySelector
 data = load_breast_cancer()
 X, y = data.data, data.target_names[data.target]
 
-selector = HoldoutComplexitySelector(HistGradientBoostingClassifier(), gamma=0.3, random_state=0)
-print(selector.fit(X, y).summary())
+selector = HoldoutComplexitySelector(HistGradientBoostingClassifier(), random_state=0)
+print(selector.fit(X, y).certify())
