@@ -121,16 +121,13 @@ def _looks_like_ticks(source: Source, feature: Feature) -> bool:
     numbers = np.array(_raw_numbers(source, feature))
     if not numbers.any():
         return False
+    if np.abs(numbers).max() >= _FEWEST_TICKS:
+        return True
     whole = np.rint(numbers)
+    if not (isinstance(source.other, Formula) and np.allclose(numbers, whole, rtol=0, atol=1e-6)):
+        return False
     are_days = (_RECENT_DAYS[0] <= whole) & (whole <= _RECENT_DAYS[1])
-    return bool(
-        np.abs(numbers).max() >= _FEWEST_TICKS
-        or (
-            np.allclose(numbers, whole, rtol=0, atol=1e-6)
-            and whole.any()
-            and (are_days.all() or not (whole % _SECONDS_A_DAY).any())
-        )
-    )
+    return bool(are_days.all() or (whole.any() and not (whole % _SECONDS_A_DAY).any()))
 
 
 def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:

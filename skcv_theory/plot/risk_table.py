@@ -89,7 +89,7 @@ class RiskTableDisplay(Display):
         limits = f"{percent_confidence(table.delta)} limits, for all {band}s together"
         ax.vlines(table.predicted, table.lower, table.upper, BOUND, linewidth=1.5, label=limits)
         areas = 12 + 110 * table.n_rows / table.n_rows.max()
-        label = f"Observed in a {band} (larger: more rows)"
+        label = f"Observed rate of a {band} (larger: more rows)"
         ax.scatter(table.predicted, table.observed, areas, HELD_OUT, zorder=3, label=label)
 
         right = max(min(1.1 * table.predicted.max(), 1), 1e-4)

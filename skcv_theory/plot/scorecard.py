@@ -111,7 +111,7 @@ class ScorecardDisplay(Display):
             title += f"; over each bar, the share of {names[1]}"
         verdict = f"{int(np.ceil(self.threshold))} or more: predict {names[1]}"
         ax.axvline(self.threshold, color="black", linestyle="--", linewidth=1, label=verdict)
-        ax.set(xlabel=title, ylabel="Rows", ylim=(0, 1.15 * both.max()))
+        ax.set(xlabel=title, ylabel=f"Rows, of {both.sum():,}", ylim=(0, 1.15 * both.max()))
         for axis in (ax.xaxis, ax.yaxis):
             _display.whole_numbers(axis)
         ax.spines[["top", "right"]].set_visible(False)

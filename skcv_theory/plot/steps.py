@@ -122,7 +122,7 @@ class StepFunctionDisplay(Display):
 
         note += [f"{len(shown):,} of {len(self.x):,} rows shown"] * (len(shown) < len(self.x))
         ax.set_xlabel(plain(self.feature_name) + (f" ({'; '.join(note)})" if note else ""))
-        ax.set_ylabel("Class")
+        ax.set_ylabel(f"Class of each of {len(self.x):,} rows")
         ax.set_yticks(range(len(classes)), map(plain, classes))
         _display.legend_below(ax, 3)
 

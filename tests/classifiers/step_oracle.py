@@ -52,9 +52,11 @@ def least_limited_errors(x, y, weights, min_rows, min_recall):
         for group, label in zip(held, labels, strict=True):
             found[label] += group[label]
         if min(sizes) >= min_rows and all(found[k] >= needed[k] for k in needed):
-            for d in range(len(sizes), len(x) + 6):
-                least[d] = min(least.get(d, total), total - sum(found.values()))
-    return {d: Fraction(errors, total) for d, errors in least.items()}
+            least[len(sizes)] = min(least.get(len(sizes), total), total - sum(found.values()))
+    return {
+        cap: Fraction(min(errors for d, errors in least.items() if d <= cap), total)
+        for cap in range(min(least, default=len(x) + 6), len(x) + 6)
+    }
 
 
 def least_errors_by_misses(x, y, weights, min_rows, share, max_segments):

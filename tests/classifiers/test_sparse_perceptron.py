@@ -382,12 +382,14 @@ def test_kernels_are_compiled_again_when_the_parts_that_they_share_change():
 
 
 @pytest.mark.slow
-def test_nothing_is_left_to_compile_once_the_clock_of_max_time_starts():
+def test_kernels_compile_after_the_import_and_before_the_clock_of_max_time_starts():
     program = """
 import gc, numba.extending, numpy as np, scipy.sparse
 from skcv_theory import SparsePerceptron
 from skcv_theory.classifiers._halfspaces import driver
 kernels = [item for item in gc.get_objects() if numba.extending.is_jitted(item)]
+ours = [item for item in kernels if item.__module__.startswith("skcv_theory")]
+assert ours and not any(item.signatures for item in ours), "importing compiled a kernel"
 driver._compile()
 before = [len(item.signatures) for item in kernels]
 rng = np.random.default_rng(0)
@@ -399,13 +401,3 @@ SparsePerceptron(3, include=[0, 1]).fit(X, y, rng.random(30))
 assert before == [len(item.signatures) for item in kernels]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-def test_importing_compiles_nothing():
-    program = """
-import gc, numba, skcv_theory.classifiers.sparse_perceptron
-kernels = [item for item in gc.get_objects() if numba.extending.is_jitted(item)]
-ours = [item for item in kernels if item.__module__.startswith("skcv_theory")]
-assert ours and not any(item.signatures for item in ours)
-"""
-    subprocess.run([sys.executable, "-c", "import numba.extending" + program], check=True)

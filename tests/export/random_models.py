@@ -4,6 +4,7 @@ import sqlite3
 import warnings
 from contextlib import closing
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -172,28 +173,30 @@ def at_a_tied_threshold(rng, model, table):
     )
 
 
-def create_and_insert(table, types, mark="?"):
-    """The statements that store the table as t, and the rows as a database driver takes them."""
+def table_and_rows(table, types):
+    """The statement that creates t, and the table's rows with each value as a database takes it."""
 
     def cell(value, kind):
         if pd.isna(value):
             return None
         if kind.startswith("DECIMAL"):
             return str(Decimal(str(value)))
-        return (
-            str(value.date() if kind == "DATE" else value)
-            if "TIME" in kind or kind == "DATE"
-            else value
-        )
+        if "TIME" in kind or kind == "DATE":
+            return str(value.date() if kind == "DATE" else value)
+        return value
 
     columns = ", ".join('"{}" {}'.format(n.replace('"', '""'), types[n]) for n in table.columns)
     rows = [
         [place, *map(cell, row, (types[name] for name in table.columns))]
         for place, row in enumerate(table.astype(object).to_numpy().tolist())
     ]
-    marks = ", ".join(["(" + ", ".join([mark] * len(rows[0])) + ")"] * len(rows))
-    flat = [value for row in rows for value in row]
-    return f"CREATE TABLE t (place INTEGER, {columns})", f"INSERT INTO t VALUES {marks}", flat
+    return f"CREATE TEMPORARY TABLE t (place INTEGER, {columns})", rows
+
+
+@cache
+def duckdb():
+    """One database, which takes long to start. Each cursor has its own temporary tables."""
+    return pytest.importorskip("duckdb").connect(":memory:", config={"threads": 1})
 
 
 def run_sql(engine, sql, table, types=TYPES):
@@ -202,10 +205,15 @@ def run_sql(engine, sql, table, types=TYPES):
 
 def run_all(engine, expressions, table, types=TYPES):
     """The values of each expression, row by row."""
-    module = sqlite3 if engine == "sqlite" else pytest.importorskip("duckdb")
-    create, insert, values = create_and_insert(table, types)
-    with closing(module.connect(":memory:")) as database:
+    create, rows = table_and_rows(table, types)
+    with closing(
+        sqlite3.connect(":memory:") if engine == "sqlite" else duckdb().cursor()
+    ) as database:
         database.execute(create)
-        database.execute(insert, values)
+        if engine == "sqlite":
+            database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        else:  # far quicker than parameters
+            database.register("given", pd.DataFrame(rows, dtype=object).rename(columns=str))
+            database.execute("INSERT INTO t SELECT * FROM given")
         rows = database.execute(f"SELECT {', '.join(expressions)} FROM t ORDER BY place")
         return list(map(list, zip(*rows.fetchall(), strict=True)))
