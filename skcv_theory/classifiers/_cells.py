@@ -73,6 +73,8 @@ def type_names(categories: Array) -> tuple[str, ...]:
 
 def are_missing(cells: Array) -> Array:
     """Which objects are None, NaN, NaT or pandas' NA."""
+    if set(map(type, cells)) <= {str}:
+        return np.zeros(len(cells), dtype=bool)
     return np.fromiter(map(is_missing, cells), bool, len(cells))
 
 
@@ -150,7 +152,10 @@ def _numpy_time(cell: Any) -> Any:
 
 
 def _series_cells(series: nw.Series[Any]) -> Cells:
-    missing, dtype = series.is_null().to_numpy(), series.dtype
+    dtype = series.dtype
+    if dtype.is_float():  # where a missing value becomes NaN, with no loss
+        return Cells(series.to_numpy())
+    missing = series.is_null().to_numpy()
     present = (series.drop_nulls() if missing.any() else series).to_numpy()
     if dtype in (nw.Categorical, nw.Enum):
         return Cells(present, missing, "category")
