@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from scipy.stats import uniform
+from sklearn.naive_bayes import GaussianNB
 
 import skcv_theory
 from tests.released import cases_0_2 as cases
@@ -22,6 +24,18 @@ LAYERS += ["export", "classifiers", "paths", "bounds", "estimates", "model_selec
 LAYERS += ["datasets"]
 PUBLIC = public_objects()
 MAKERS = cases.stored_fits() | cases.fits_of_one_version() | cases.reports() | cases.statements()
+BAYES, HALVES = GaussianNB(), cases.GROUPS % 2
+MAKERS |= {
+    "random search": cases.Fit(
+        skcv_theory.RandomizedPathSearchCV(BAYES, {"var_smoothing": uniform()}, race=True)
+    ),
+    "holdout, kept": cases.Fit(cases.holdout(cases.Steps(), keep_predictions=True)),
+    "threshold": cases.Fit(
+        skcv_theory.CertifiedThresholdClassifier(BAYES, target=0.5, holdout=0.5)
+    ),
+    "subgroups": lambda: skcv_theory.certify_predictions(cases.Y, HALVES, ["f1"], by=cases.THREE),
+    "risk table": lambda: skcv_theory.risk_table(cases.Y, (cases.X[:, 1] + 1) / 2),
+}
 # Each function once, however many classes inherit it, and each estimator for its constructor.
 FUNCTIONS = {
     f"{value.__module__.removeprefix('skcv_theory.')}.{value.__qualname__}": value

@@ -284,20 +284,21 @@ def _origin(module: str | None) -> str | None:
     """The name and the version of an installed library's module. None for a user's module."""
     if module not in sys.modules or module == "__main__":
         return None
-    return _origin_of_file(module, getattr(sys.modules[module], "__file__", None))
+    package = module.partition(".")[0]
+    source = _installed_source(package, getattr(sys.modules[module], "__file__", None))
+    return None if source is None else f"{module} {_version(package)} {source}"
 
 
 @cache
-def _origin_of_file(module: str, file: str | None) -> str | None:
-    package = module.partition(".")[0]
+def _installed_source(package: str, file: str | None) -> str | None:
+    """A hash of a module's text, since a package may be installed anew under the same version."""
     if file is None:
-        return f"{module} {sys.version}" if package in sys.stdlib_module_names else None
+        return "" if package in sys.stdlib_module_names else None
     path = Path(file)
     if package != "skcv_theory" and not any(map(path.is_relative_to, _INSTALLED)):
         return None
-    # A user's own package may be installed anew under the same version.
-    source = hashlib.sha256(path.read_bytes()).hexdigest() if path.suffix == ".py" else ""
-    return f"{module} {_version(package)} {source}"
+    has_text = path.suffix == ".py" and path.is_file()  # one in a zip archive has none
+    return hashlib.sha256(path.read_bytes()).hexdigest() if has_text else ""
 
 
 def _version(package: str) -> str:

@@ -231,11 +231,8 @@ def test_the_users_other_modules_count(source, monkeypatch):
 @pytest.mark.parametrize("library", ["lightgbm", "numpy"])
 def test_the_version_of_a_library_counts(library, monkeypatch):
     before = digest(LGBMClassifier())
-    with monkeypatch.context() as upgraded:
-        upgraded.setattr(sys.modules[library], "__version__", "99")
-        for name in ("_version", "_origin_of_file"):
-            upgraded.setattr(digests, name, getattr(digests, name).__wrapped__)
-        assert digest(LGBMClassifier()) != before
+    monkeypatch.setattr(sys.modules[library], "__version__", "99")
+    assert digest(LGBMClassifier()) != before
 
 
 @pytest.mark.parametrize(
