@@ -54,10 +54,11 @@ def digest(*objects: Any) -> str:
 class _Writer:
     """Feeds a hash with bytes from which the objects' content could be read back."""
 
-    def __init__(self, seen: dict[int, tuple[int, Any]] | None = None) -> None:
+    def __init__(self, outer: "_Writer | None" = None) -> None:
         self.hash = hashlib.sha256()
         # What is being written, and the code that has been. Holding each keeps its id its own.
-        self.seen = dict(seen or {})
+        self.seen: dict[int, tuple[int, Any]] = dict(outer.seen) if outer else {}
+        self.n_seen: int = outer.n_seen if outer else 0
 
     def add(self, *values: Any) -> None:
         for value in values:
@@ -68,7 +69,8 @@ class _Writer:
             elif isinstance(value, type | FunctionType) and (name := _library_name(value)):
                 self.hash.update(b"#" + marshal.dumps(name, _WITHOUT_IDENTITIES))
             else:
-                self.seen[id(value)] = len(self.seen), value
+                self.n_seen += 1
+                self.seen[id(value)] = self.n_seen, value
                 self.hash.update(b"\1")
                 self._add_content(value)
                 self.hash.update(b"\2")
@@ -90,7 +92,7 @@ class _Writer:
             self.add(*(_code_parts(value) or _table_parts(value) or _pickled_parts(value)))
 
     def _digest_of_member(self, member: Any) -> bytes:
-        writer = _Writer(self.seen)
+        writer = _Writer(self)
         writer.add(member)
         return writer.hash.digest()
 

@@ -42,8 +42,8 @@ def attempt_each(
 ) -> Iterator[Result]:
     """The results of the calls that succeed, in order. The others are added to `failures`."""
     progress = import_extra("tqdm.auto", "progress").tqdm if verbose else None
-    tasks = (partial(attempt, partial(function, argument), raises) for argument in arguments)
-    outcomes = run_each(tasks, n_jobs)
+    calls: Iterable[Any] = (partial(function, argument) for argument in arguments)
+    outcomes = run_each((partial(attempt, call, raises) for call in calls), n_jobs)
     for outcome in progress(outcomes, total=total, desc=label) if progress else outcomes:
         if isinstance(outcome, Failure):
             failures.add(outcome)

@@ -248,3 +248,8 @@ def test_a_cycle_ends():
     first, second = [1], [2]
     first.append(first), second.append(second)
     assert digest(first) != digest(second)
+
+
+def test_a_second_mention_says_which_function_it_is():
+    first, second = (lambda: 1), (lambda: 2)
+    assert digest([first], second, first) != digest([first], second, second)
