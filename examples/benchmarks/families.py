@@ -142,7 +142,7 @@ if __name__ == "__main__":
     if "memory" in given.parts:
         memory(*synthetic(200 if given.quick else 40_000))
     if "wide" in given.parts:
-        wide(*((100, 20, [2, 4]) if given.quick else (2000, 3000, [100, 200])))
+        wide(*((200, 20, [2, 4]) if given.quick else (2000, 3000, [100, 200])))
     if "kernels" in given.parts:
         shapes = [(150, 4), (1000, 4), (1000, 20), (1000, 200), (3000, 20), (1000, 3000)]
         kernels(shapes[:1] if given.quick else shapes)

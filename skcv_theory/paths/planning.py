@@ -1,6 +1,7 @@
 """Which candidates of one estimator share a fit, and why the others do not.
 
-Everywhere, `estimator` is no Pipeline, and `share` is one of `SHARE_LEVELS`.
+Everywhere, `estimator` is no Pipeline, and `share` is "none", "exact", "cuts" or "close". Each
+allows all that the one before it does; "cuts" adds the cuts of trees.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -28,7 +29,6 @@ from skcv_theory.paths.values import Values, as_list, is_number, thinned
 from skcv_theory.protocols import ComplexityPath, NotNested, offers
 
 MOST_SEPARATE_FITS_BY_DEFAULT = 50
-SHARE_LEVELS = ("none", "exact", "cuts", "close")  # "cuts" is "exact" and the cuts of trees
 
 
 def ways_to_share(estimator: Estimator, share: str) -> list[Sharing]:

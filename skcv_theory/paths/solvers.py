@@ -52,6 +52,8 @@ class Iterations(Family):
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
         if is_one_of(solver := getattr(estimator, "solver", None), "newton-cholesky", "newton-cd"):
             raise NotNested(f"solver={solver!r} may hand its remaining iterations to another")
+        if is_one_of(getattr(estimator, "probability", None), True):
+            raise NotNested("the fits behind probability=True may need more iterations")
 
     @classmethod
     def plan(

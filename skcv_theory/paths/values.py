@@ -43,7 +43,7 @@ def is_fraction(value: Any) -> bool:
 
 def is_one_of(value: Any, *options: str | bool | None) -> bool:
     """As `value in options`, for a value that may be anything, such as an array."""
-    return isinstance(value, str | bool | None) and value in options
+    return isinstance(value, str | bool | np.bool_ | None) and value in options
 
 
 def spread_between(low: float, high: float, count: int) -> list[float]:

@@ -52,8 +52,8 @@ EQUAL_SETTINGS = [
     (
         linear.SGDClassifier(**SGD),
         {"learning_rate": ["optimal", "constant", "adaptive", "invscaling"], "eta0": [0.1, 1]}
-        | {"power_t": [0.2, 1], "epsilon": [0.1, 1]},
-        1 + 2 + 2 + 4,
+        | {"power_t": [0.2, 1], "epsilon": [0.1, 1], "loss": ["hinge", "log_loss"]},
+        (1 + 2 + 2 + 4) * 2,
     ),
     (
         MLPClassifier(2, max_iter=6, n_iter_no_change=1, tol=1, random_state=0),
@@ -81,7 +81,8 @@ def answers(estimator, settings, X, y, new):
     ("estimator", "grid", "n_models"), EQUAL_SETTINGS, ids=lambda value: type(value).__name__
 )
 def test_equal_settings_are_the_same_model_and_invalid_ones_still_fail(estimator, grid, n_models):
-    rows, models = table(estimator, n_rows=41, levels=3), {}
+    X, y, new = table(linear.Ridge(), n_rows=41, levels=3)
+    rows, models = (X, 1 * (y > 2), new), {}
     for settings in ParameterGrid(grid):
         plain, expected = canonical(estimator, settings), answers(estimator, settings, *rows)
         assert list(plain) == list(settings)
@@ -118,6 +119,12 @@ def test_a_fit_serves_just_the_caps_that_it_stayed_below(estimator):
     shared, alone = checked_plans(estimator, {"max_iter": caps}, X, y, new)
     assert (shared.positions.tolist(), alone.path) == ([0, 2, 4], None)
     assert shared.path.model(shared.entries[0]).max_iter == needed + 1
+
+
+def test_iterations_that_the_model_does_not_count_prevent_the_sharing():
+    for estimator in SVC(probability=True), linear.PoissonRegressor(solver="newton-cholesky"):
+        ((plan, _),) = plans(estimator, {"max_iter": [500, 900]}, *table(estimator)[:2])
+        assert "iterations" in plan.why_separate
 
 
 @pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])

@@ -140,13 +140,16 @@ def cut_by_walking(forest, X, n_rows, settings):
     fewest = settings[SPLIT] if settings[SPLIT] > 1 else math.ceil(settings[SPLIT] * n_rows)
     values = []
     for tree in trees_of(forest)[: settings.get("n_estimators")]:
-        nodes, visits = tree.tree_, tree.decision_path(X)
+        nodes = tree.tree_
         risks = nodes.impurity * nodes.weighted_n_node_samples / nodes.weighted_n_node_samples[0]
         gains = risks - risks[nodes.children_left] - risks[nodes.children_right]
         ends = (nodes.children_left < 0) | (nodes.n_node_samples < fewest)
         ends |= gains + 1e-12 < settings[DECREASE]
-        ways = np.split(visits.indices, visits.indptr[1:-1])
-        ways = [way[: (settings[DEPTH] or 99) + 1] for way in ways]
+        ways = {0: np.array([0])}
+        for node in np.flatnonzero(nodes.children_left >= 0):
+            for child in (nodes.children_left[node], nodes.children_right[node]):
+                ways[child] = np.append(ways[node], child)
+        ways = [ways[leaf][: (settings[DEPTH] or 99) + 1] for leaf in tree.apply(X)]
         values.append(nodes.value[[min(way[ends[way]], default=way[-1]) for way in ways], 0])
     return np.mean(values, axis=0)
 
