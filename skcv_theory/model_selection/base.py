@@ -1,5 +1,6 @@
 """What every search does: split, evaluate under a strategy, choose, refit and certify."""
 
+from dataclasses import replace
 from time import time
 from typing import Any, NamedTuple
 
@@ -128,6 +129,10 @@ class BaseSearch(Statements, NotebookView, Exports):
         """The scores that made the choice, in the order of `cv_results_`."""
         raise NotImplementedError
 
+    def _metric_label(self) -> str:
+        """What a reader is to call those scores."""
+        return self._metric_name() or "score"
+
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
         raise NotImplementedError
 
@@ -178,12 +183,8 @@ class BaseSearch(Statements, NotebookView, Exports):
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
     def _certify(self, plan: Plan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
-        holdout, predictor, refusals, predictions = (
-            plan.holdout,
-            winner.on_holdout,
-            plan.refusals,
-            None,
-        )
+        holdout, predictor = plan.holdout, winner.on_holdout
+        refusals, predictions = plan.refusals, None
         if holdout is not None and predictor is not None and hasattr(predictor.model, "predict"):
             predictions = HoldoutPredictions.collect(
                 predictor.model,
@@ -200,12 +201,11 @@ class BaseSearch(Statements, NotebookView, Exports):
             refusals = Refusals.of_all(
                 "Guarantees speak of predictions, and this model makes none."
             )
-        is_stratified, n_rows = (
-            (False, None) if holdout is None else (holdout.is_stratified, holdout.n_rows)
-        )
-        self._basis = Basis(
-            refusals, float(self.delta), predictions, is_stratified, is_weighted, n_rows
-        )
+        self._basis = Basis(refusals, float(self.delta), predictions, is_weighted=is_weighted)
+        if holdout is not None:
+            self._basis = replace(
+                self._basis, is_stratified=holdout.is_stratified, n_rows=holdout.n_rows
+            )
         self.bound_, self.bound_note_ = self._basis.error_bound()
         # So that `skcv_theory.certify(search, X, y)` can tell which rows it is given.
         chosen_on = holdout.rows.X if holdout and choice.n_candidates > 1 else None

@@ -32,11 +32,9 @@ def planned_share(
     A default range is known only after its fit. So where time may run out first, delta is divided
     among the settings, and then among each one's sizes.
     """
-    # Under patience the holdout can make a fit fail, and then all rounds up to the cap still count.
-    sizes = [
-        one.settings.get(str(one.param), 1) if one.values is None else len(one)
-        for one in table.series
-    ]
+    # Under patience the cap is among the settings, and every round up to it counts: the holdout
+    # decides how far a fit gets, and so whether it fails or its rounds prove not to be nested.
+    sizes = [one.settings.get(str(one.param), len(one)) for one in table.series]
     if may_go_unfitted and any(one.values is None for one in planned):
         return sum(sizes), equal_share(len(sizes) * sizes[table.locate(winner)[0]])
     return sum(sizes), equal_share(sum(sizes))

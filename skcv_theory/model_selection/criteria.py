@@ -111,7 +111,7 @@ class _Criteria:
         member, offset = fitted.cells.members[number], fitted.cells.offsets[number]
         settings = fitted.group.settings_of(member, offset, fitted.default_range)
         last_step = Predictor.of(configured(fitted.last_step, settings), fitted.split.train)
-        whole = last_step.inside(fitted.split, fitted.group.members[member]).model
+        whole = last_step.inside(fitted.split, fitted.group.members[member], fitted.last_step).model
         sizes = fitted.path.fitted_sizes
         return model_class_of(whole, n_leaves=None if sizes is None else sizes[entry])
 

@@ -222,6 +222,10 @@ class CrossValidatedSearch(BaseSearch):
     def _metric_name(self) -> str | None:
         return Scorer(self._chosen_by()).name_for(getattr(self, "best_estimator_", self.estimator))
 
+    def _metric_label(self) -> str:
+        is_named = self.multimetric_ and isinstance(self.refit, str)
+        return self._metric_name() or (self.refit if is_named else ONLY_METRIC)
+
     def _estimate(self, by: Column | None, **options: Any) -> EstimateResult:
         if self.holdout is not None or self._out_of_fold is None:
             return super()._estimate(by, **options)
@@ -245,8 +249,7 @@ class CrossValidatedSearch(BaseSearch):
         basis, findings = self._basis, self._findings()
         lines: Page = [summary.chose(self, len(self.cv_results_["params"]))]
         if hasattr(self, "best_score_"):
-            metric = self._metric_name() or (self.refit if self.multimetric_ else ONLY_METRIC)
-            where = "averaged over the splits"
+            metric, where = self._metric_label(), "averaged over the splits"
             lines.append(summary.optimistic_score(self.best_score_, metric, where, basis))
         if "size" in findings:
             lines.append(
@@ -281,8 +284,10 @@ def _best_index(table: ScoreTable, refit: Any) -> int:
 
 
 def _warn_of_infinite_scores(table: ScoreTable) -> None:
+    is_complete = table.is_complete | ~table.is_complete.any()
     for name in table.cells:
         side = name.partition("_")[0]
         means = table.cv_results.get(f"mean_{name}") if side in ("test", "train") else None
-        if means is not None and not np.isfinite(means[table.is_complete]).all():
+        # A race leaves means NaN on purpose, but never all of them.
+        if means is not None and not np.isfinite(means[is_complete]).all():
             warn(f"One or more of the {side} scores are non-finite: {means}")

@@ -41,6 +41,8 @@ class Evaluation:
     n_refits: int = 0
     n_recalled: int = 0  # scores that came from `memory`
     _winners: dict[int, Predictor] = field(default_factory=dict)
+    # By candidate: the fit that it was cut from, where a separate one would give another model.
+    _cut_from: dict[int, Group] = field(default_factory=dict)
 
     def evaluate(
         self, candidates: Sequence[Candidate], splits: Sequence[Split], deadline: float = np.inf
@@ -71,22 +73,13 @@ class Evaluation:
         return self._winners[index]
 
     def _fitted(self, table: ScoreTable, index: int, split: Split) -> Predictor:
-        series, offset = table.locate(index)
-        candidate = max(
-            (c for c in self.space.candidates if c.series == series and c.start <= offset),
-            key=lambda candidate: candidate.start,
-        )
-        cell = candidate.number, offset - candidate.start
-        found = _find(self.results, *cell)
-        if (
-            found is None
-            and split.number is not None
-            and (group := self._inexact_group_of(candidate))
-        ):
-            # A separate fit would be another model than the one that was scored.
-            fitter = replace(self.fitter, keeps_models=True)
-            results = list(run_tree([partial(fitter.on_split, split, [[group]])], list, 1, 1))
-            found = _find(results, *cell)
+        if found := _find(self.results, table, index):
+            return found
+        number = int(np.searchsorted(table.candidate_starts, index, side="right")) - 1
+        if group := self._cut_from.get(number):
+            work = partial(replace(self.fitter, keeps_models=True).on_split, split, [[group]])
+            results = list(run_tree([work], list, n_jobs=1, pre_dispatch=1))
+            found = _find(results, table, index)
             self.n_refits += sum(result.fits_so_far for result in results)
         if found is None:
             train, test = split.take()
@@ -112,9 +105,7 @@ class Evaluation:
         return failures
 
     def _groups(self, candidates: Sequence[Candidate]) -> list[Group]:
-        rows = self.splits[0].rows
-        groups = find_groups(candidates, self.space, rows, self.share)
-        return [replace(group, fit_params=rows.fit_params) for group in groups]
+        return find_groups(candidates, self.space, self.splits[0].rows, self.share)
 
     def _with_ranges(
         self, candidates: Sequence[Candidate], waiting: list[Group]
@@ -139,14 +130,17 @@ class Evaluation:
         recalled: list[FitResult] = []
         roots, branches = [], by_outer_layer(groups)
         for split in splits:
+            if split.may_give_winner and split.number is not None:
+                cut = [group for group in groups if not group.sharing.is_exact]
+                self._cut_from |= {m.candidate.number: g for g in cut for m in g.members}
             if self.memory is not None:
                 found, missing = self.memory.recall(groups, split)
                 recalled, branches = recalled + found, by_outer_layer(missing)
-                self.n_recalled += sum(map(len, found)) if split.number is not None else 0
             fitter = replace(self.fitter, keeps_models=split.may_give_winner, deadline=deadline)
             # One worker can take a split's rows once for all. Several each take their own.
             tasks = [branches] if effective_n_jobs(self.n_jobs) == 1 else [[b] for b in branches]
             roots += [partial(fitter.on_split, split, task) for task in tasks if task]
+        self.n_recalled += sum(result.n_scored for result in recalled)
         # Only a selector keeps models, so only then do its series have to travel to the workers.
         is_needed = any(split.may_give_winner for split in self.splits)
         known = (self.space.series, self.space.candidates) if is_needed else ([], [])
@@ -163,17 +157,12 @@ class Evaluation:
                 self.memory.keep(result)
             yield result
 
-    def _inexact_group_of(self, candidate: Candidate) -> Group | None:
-        for group in self._groups(self.space.candidates):
-            if any(member.candidate.number == candidate.number for member in group.members):
-                return None if group.sharing.is_exact else group
-        return None
 
-
-def _find(results: list[FitResult], number: int, offset: int) -> Predictor | None:
+def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor | None:
+    """The model at `index` of the table, if one of the results still holds it."""
     for result in results:
         if result.fitted is not None:
-            cells = np.flatnonzero((result.numbers == number) & (result.offsets == offset))
+            cells = np.flatnonzero(table.indices_of(result) == index)
             if len(cells):
                 return result.fitted.winner(int(cells[0]))
     return None

@@ -40,11 +40,10 @@ class Predictor:
     def on_subset(self, rows: Ints) -> "Predictor":
         return Predictor(lambda method: np.asarray(self.respond(method))[rows], lambda: self.model)
 
-    def inside(self, split: TransformedSplit, member: Member) -> "Predictor":
-        """The whole candidate, of which this is the last step."""
-        layers, respond = split.layers[::-1], self.respond
-        if member.threshold is not None:
-            layers = tuple(layer.at_threshold(member.threshold) for layer in layers)
+    def inside(self, split: TransformedSplit, member: Member, like: Estimator) -> "Predictor":
+        """The whole candidate, of which this is the last step. That step responds `like` so."""
+        layers = [layer.for_candidate(like, member.threshold) for layer in reversed(split.layers)]
+        respond = self.respond
         for layer in layers if split.changes_responses else ():
             respond = partial(layer.respond, respond)
 
@@ -109,4 +108,5 @@ class FittedPath:
         return self.responses(side).get(entry, method)
 
     def _whole(self, last_step: Predictor, cell: int) -> Predictor:
-        return last_step.inside(self.split, self.group.members[self.cells.members[cell]])
+        member = self.group.members[self.cells.members[cell]]
+        return last_step.inside(self.split, member, self.last_step)

@@ -148,10 +148,8 @@ class Fitter:
         if time() >= self.deadline:
             return
         settings = group.settings_of(cells.members[0], cells.offsets[0], plan.default_range)
-        model, result = (
-            copy_with(group.estimator, settings),
-            self._result(split, group, cells, plan),
-        )
+        model = copy_with(group.estimator, settings)
+        result = self._result(split, group, cells, plan)
         with self.callbacks.evaluating(split, result.numbers, model):
             start = perf_counter()
             outcome = attempt(partial(split.train.fit_in_place, model), self.scoring.raises)

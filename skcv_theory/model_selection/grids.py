@@ -83,6 +83,17 @@ def crossed_with_axis(estimator: Estimator, param_grid: Any, axis: Axis) -> list
     return series
 
 
+def as_one_grid(series: list[Series]) -> list[Series]:
+    """Random draws come as a grid each, yet the sizes of one estimator can be compared."""
+    families: dict[Any, int] = {}
+    joined = []
+    for one in series:
+        parts = [(name, id(value)) for name, value in one.settings.items() if is_estimator(value)]
+        family = families.setdefault((one.param, one.simpler, *parts), one.family)
+        joined.append(replace(one, family=family))
+    return joined
+
+
 def with_every_round(estimator: Estimator, series: list[Series]) -> list[Series]:
     """For early stopping: a booster's series run from one round to the largest number given.
 

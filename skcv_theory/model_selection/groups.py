@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class Group:
     prefix: str  # of the last step's parameters
     stops_early: bool
     why_separate: str | None
-    fit_params: dict[str, Any] = field(default_factory=dict)
+    fit_params: dict[str, Any]
 
     @property
     def range_param(self) -> str | None:
@@ -118,9 +118,8 @@ def _kinds(
     alike: dict[Hashable, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         parts = tuple((name, token(value)) for name, value in _parts(candidate.settings).items())
-        alike[parts, *sorted(candidate.settings), candidate.param, candidate.lacks_range].append(
-            candidate
-        )
+        kind = parts, *sorted(candidate.settings), candidate.param, candidate.lacks_range
+        alike[kind].append(candidate)
     return (_Kind(some, space, rows, share) for some in alike.values())
 
 
@@ -143,7 +142,7 @@ class _Kind:
         whole = configured(space.given, parts) if parts else space.given
         layers = layers_of(whole, rows.fit_params)
         prefixes = [layer.prefix for layer in layers]
-        self.space, self.prefix = space, "".join(prefixes)
+        self.space, self.prefix, self.fit_params = space, "".join(prefixes), rows.fit_params
         self.last = layers[-1].inner if layers else whole
         # Steps before the last one may change X, so only y and the settings can be judged here.
         self.rows = Rows(np.zeros((len(rows), 1)), rows.y) if layers else rows
@@ -162,6 +161,8 @@ class _Kind:
     def groups(self) -> Iterator[Group]:
         together = self._alike(self.members, self.sharing.params)
         why_separate = None if self.sharing.params else self._why_separate()
+        if not (why_separate or self.range_param) and len(together) == len(self.members) > 1:
+            why_separate = f"no two candidates differ only in {_listed(self.sharing.params)}"
         stops_early = planning.stops_early(self.last, self.range_param or "")
         for members in together:
             first, sharing = members[0], self.sharing
@@ -170,15 +171,19 @@ class _Kind:
             common = first.outer | {
                 self.prefix + name: value for name, value in self._common(first, sharing).items()
             }
+            if first.threshold is not None:  # each member brings its own; any valid one will fit
+                common[self.threshold] = 0.5
             tokens = {name: token(value) for name, value in common.items()}
-            reason = why_separate
-            if len(together) == len(self.members) > 1 and not self.range_param:
-                reason = (
-                    reason or f"no two candidates differ only in {_listed(self.sharing.params)}"
-                )
-            model = self.space.build(common)
             yield Group(
-                model, tokens, members, sharing, self.share, self.prefix, stops_early, reason
+                self.space.build(common),
+                tokens,
+                members,
+                sharing,
+                self.share,
+                self.prefix,
+                stops_early,
+                why_separate,
+                self.fit_params,
             )
 
     def fits(self, sharing: Sharing | None = None) -> list[list[Member]]:
@@ -192,9 +197,9 @@ class _Kind:
         """Without a seed, separate fits are random too, so a cut of a tree is as good as one."""
         if share != "auto":
             return share
-        seed = settings.get(f"{self.prefix}random_state", getattr(self.last, "random_state", 0))
         is_tuned = f"{self.prefix}random_state" in settings
-        return "cuts" if seed is None and not is_tuned else "exact"
+        has_seed = is_tuned or getattr(self.last, "random_state", 0) is not None
+        return "exact" if has_seed else "cuts"
 
     def _member(self, candidate: Candidate) -> Member:
         outer = dict(candidate.settings)
@@ -220,7 +225,9 @@ class _Kind:
                 ways.append(Sharing(params, one_fit, way.is_exact))
         if len(ways) > 1:
             return min(ways, key=lambda w: (len(self.fits(w)), not w.is_exact, -len(w.params)))
-        return ways[0] if ways else Sharing((param,), (param,), True) if param else _NO_SHARING
+        if ways:
+            return ways[0]
+        return Sharing((param,), (param,), is_exact=True) if param else _NO_SHARING
 
     def _alike(self, members: list[Member], free: Collection[str]) -> list[list[Member]]:
         """Sets of members whose fits differ in nothing but `free`."""

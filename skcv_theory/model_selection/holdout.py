@@ -25,7 +25,7 @@ from skcv_theory.model_selection import advice, choice, summary
 from skcv_theory.model_selection.base import Choice, Setup, Winner
 from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.fitted import Predictor
-from skcv_theory.model_selection.grids import representative
+from skcv_theory.model_selection.grids import as_one_grid, representative
 from skcv_theory.model_selection.joining import joined
 from skcv_theory.model_selection.metadata import addressed, scorers_for, sort_metadata
 from skcv_theory.model_selection.plan import (
@@ -323,7 +323,10 @@ class HoldoutComplexitySelector(Selector):
         like = representative(self.estimator, partial(self._first_settings, grid))
         plan = plan_holdout(self, like, X, y, params, rng)
         scoring = self._scoring(like, plan)
-        space, holdout = self._space(plan.rows, scoring, rng, grid), plan.holdout
+        holdout = plan.holdout
+        # The candidates, and so their default ranges, must not depend on the holdout.
+        series = self._series(plan.rows if holdout is None else holdout.train, scoring, grid)
+        space = self._space(series if self.n_iter is None else as_one_grid(series), rng)
         if holdout is None:
             # A fit on all rows gives the folds their common default range, and may be the refit.
             all_rows = Split(None, plan.rows, may_give_winner=len(space.series) == 1)
@@ -380,6 +383,9 @@ class HoldoutComplexitySelector(Selector):
             raise ValueError("scoring must return one number, because one candidate has to win.")
         holdout, whole = plan.holdout, evaluation.table()
         table = whole.on_splits(slice(len(plan.splits)))
+        # A round that was never fitted cannot win. Its stand-in, which the holdout picked, would
+        # otherwise take that round's share of delta.
+        table.split_scores[:, ~table.is_reached()] = np.nan
         advice.check_some_score(evaluation, table, self._baseline is not None)
         advice.report_failures(evaluation, whole)
         best, ranks = table.best(), None
@@ -392,13 +398,13 @@ class HoldoutComplexitySelector(Selector):
             self.standard_error_ = self._error_on_holdout(evaluation, table, best, holdout)
         index = choice.apply_rule(self.rule, table, best, self.standard_error_)
         self._adopt(table, index, self._metric)
-        is_timed = self.max_time is not None
-        n_candidates, log_share = choice.planned_share(
-            evaluation.space.series, table, index, is_timed
-        )
+        if holdout is None:
+            return Choice(table, index)
+        planned, is_timed = evaluation.space.series, self.max_time is not None
+        n_candidates, log_share = choice.planned_share(planned, table, index, is_timed)
         if ranks is not None and not is_timed:
             log_share = share_of_rank(int(ranks[index]), n_candidates)
-        return Choice(table, index, *((1, 0.0) if holdout is None else (n_candidates, log_share)))
+        return Choice(table, index, n_candidates, log_share)
 
     def _best_under_inner_cv(
         self, table: ScoreTable, whole: ScoreTable, holdout: Holdout

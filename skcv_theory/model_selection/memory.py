@@ -28,6 +28,9 @@ from skcv_theory.model_selection.splits import Split
 
 _STORED = ("default_range", "notes", "why_separate", "is_multimetric")
 
+# A candidate's results by their offsets, since a range may have taken several fits.
+Parts = dict[bytes, FitResult]
+
 
 def folder_of(memory: Any) -> Path | None:
     """Our place in a folder or in a `joblib.Memory`."""
@@ -62,7 +65,7 @@ class ScoreMemory:
         self.is_read = not scoring.keeps_responses
         self._rows: dict[int, str] = {}  # digests, by the id of the rows
         self._folders: dict[int | None, Path] = {}  # by the number of the split
-        self._entries: dict[int | None, dict[str, list[FitResult]]] = {}
+        self._entries: dict[int | None, dict[str, Parts]] = {}
         self._keys: dict[tuple[int | None, int], str] = {}  # by split and candidate
 
     def recall(self, groups: list[Group], split: Split) -> tuple[list[FitResult], list[Group]]:
@@ -73,7 +76,8 @@ class ScoreMemory:
             for member, key in zip(group.members, self._keys_of(group), strict=True):
                 number = member.candidate.number
                 self._keys[split.number, number] = key
-                if _is_whole(parts := entries.get(key, []), member.candidate.values):
+                parts = list(entries.get(key, {}).values())
+                if _is_whole(parts, member.candidate.values):
                     found[number] = [replace(p, numbers=np.full(len(p), number)) for p in parts]
             left = [member for member in group.members if member.candidate.number not in found]
             if left and not group.sharing.is_exact:  # they have to be cut from the same fit
@@ -102,17 +106,17 @@ class ScoreMemory:
         fit = digest(sorted(keys), group.sharing.params)
         return [key + fit for key in keys]
 
-    def _entries_of(self, split: Split) -> dict[str, list[FitResult]]:
+    def _entries_of(self, split: Split) -> dict[str, Parts]:
         if split.number not in self._entries:
             rows = self._digest(split.rows), split.holdout and self._digest(split.holdout)
             name = digest(self.context, rows, split.sides, split.number is None)
             folder = self._folders[split.number] = self.folder / name
-            entries = self._entries[split.number] = defaultdict(list)
+            entries = self._entries[split.number] = defaultdict(dict)
             for stored in _read(folder) if self.is_read else ():
                 for key, (offsets, columns, fields) in stored.items():
-                    entries[key].append(
-                        FitResult(split.number, offsets, offsets, columns, **fields)
-                    )
+                    # `recall` gives it the number that the candidate has in this run.
+                    result = FitResult(split.number, offsets, offsets, columns, **fields)
+                    entries[key][offsets.tobytes()] = result
         return self._entries[split.number]
 
     def _digest(self, rows: Rows) -> str:
@@ -122,7 +126,7 @@ class ScoreMemory:
 
 
 def _is_whole(parts: list[FitResult], values: Any) -> bool:
-    """Whether the results cover a candidate: a range may have taken several fits."""
+    """Whether the results cover all of a candidate's values."""
     if not parts:
         return False
     values = values if parts[0].default_range is None else parts[0].default_range

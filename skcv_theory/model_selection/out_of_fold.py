@@ -41,7 +41,7 @@ def collect_out_of_fold(evaluation: Evaluation, table: ScoreTable, plan: Plan) -
     places = is_listed.cumsum() - 1  # in `cv_results_`
     found: dict[int, dict[str, BySplit]] = defaultdict(lambda: defaultdict(dict))
     for result in evaluation.results:
-        indices = table.starts[result.numbers] + result.offsets
+        indices = table.indices_of(result)
         for method, responses in result.responses.items():
             for index, response in zip(indices.tolist(), responses, strict=True):
                 if response.size and is_listed[index]:
@@ -59,10 +59,9 @@ def collect_out_of_fold(evaluation: Evaluation, table: ScoreTable, plan: Plan) -
 
     complete = {c: {m for m in found[c] if is_complete(found[c][m])} for c in found}
     candidates = sorted(c for c in complete if "predict" in complete[c])
+    common = set.intersection(*(complete[c] for c in candidates)) if candidates else set()
     kept = {}
-    for method in sorted(
-        set.intersection(*(complete[c] for c in candidates)) if candidates else ()
-    ):
+    for method in sorted(common):
         folds = [found[c].pop(method) for c in candidates]
         joined = [np.concatenate([fold.pop(split) for split in sorted(fold)]) for fold in folds]
         kept[method] = np.array([r[:, 0] if r.shape[1:] == (1,) else r for r in joined])

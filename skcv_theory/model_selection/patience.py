@@ -45,6 +45,7 @@ class Patience:
         self.X, self.y = copy_of(split.input("test")), split.scored["test"].y
         self.needs_models = any(measure.needs_models for measure in self.measures.values())
         self.rounds, self.scoring, self.split = rounds, scoring, split
+        self.booster = group.estimator
         self.curves = [_Curve(member) for member in group.members]
         self.sizes: list[int] = []
 
@@ -60,7 +61,7 @@ class Patience:
             self.sizes.append(size)
             last_step = Predictor(respond, model)  # type: ignore[arg-type]
             for curve in running:
-                self._extend(curve, size, last_step.inside(self.split, curve.member))
+                self._extend(curve, size, last_step.inside(self.split, curve.member, self.booster))
         return not all(curve.has_stopped for curve in running)
 
     def enter_scores(self, result: FitResult, cells: Cells, sizes: Values) -> Ints:
@@ -75,9 +76,8 @@ class Patience:
             for cell, outcomes in zip(own[places].tolist(), curve.outcomes, strict=True):
                 for key, outcome in outcomes.items():
                     result.enter("test", key, cell, outcome)
-            stand_ins[own] = places[
-                (np.searchsorted(places, cells.offsets[own], "right") - 1).clip(0)
-            ]
+            last_reached = np.searchsorted(places, cells.offsets[own], "right") - 1
+            stand_ins[own] = places[last_reached.clip(0)]
             for name in [name for name in result.columns if name.startswith("test_")]:
                 result.columns[name][own] = result.columns[name][own[stand_ins[own]]]
         result.columns["state"][stand_ins != cells.offsets] = CARRIED_OVER
@@ -90,7 +90,7 @@ class Patience:
         if (score := self._deciding(outcomes)) > curve.best_score:
             curve.best_score, curve.waiting_since = score, size
         # Until a slow learner first tells rows apart, a flat score says nothing of later rounds.
-        if not curve.has_varied and score == score:
+        if not curve.has_varied and not np.isnan(score):
             curve.has_varied = _varies(predictor)
             curve.waiting_since = size
         curve.has_stopped = size >= curve.waiting_since + self.rounds

@@ -152,15 +152,11 @@ class PenalizedComplexitySelector(Selector):
             fit_params = addressed(self.estimator, params)
         rows = Rows.of(self.estimator, X, y, fit_params)
         n_classes = len(np.unique(check_classification(self.estimator, rows.y)))
-        rows, scorers = (
-            replace(rows, y=column_or_1d(rows.y, warn=True)),
-            {ONLY_METRIC: Scorer("accuracy")},
-        )
-        space = self._space(rows, Scoring(scorers), generator(seed))
-        (series,) = space.series
-        model_class_of(
-            space.build(series.params(-1))
-        )  # refuse what cannot be counted before any fit
+        rows = replace(rows, y=column_or_1d(rows.y, warn=True))
+        scorers = {ONLY_METRIC: Scorer("accuracy")}
+        (series,) = self._series(rows, Scoring(scorers))
+        space = self._space([series], generator(seed))
+        model_class_of(space.build(series.params(-1)))  # refuses, before any fit, the uncountable
         penalty = Penalty(
             scorers,
             criterion=self.criterion,

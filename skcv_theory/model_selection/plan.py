@@ -41,10 +41,10 @@ class Refusals(NamedTuple):
             self.needs_blocks or later.needs_blocks,
         )
 
-    def no_certificate(self) -> str:
+    def no_certificate(self, offers_estimate: bool = True) -> str:
         """The refusal of a certificate, which points to an estimate where there is one."""
         refusal = f"No certificate holds. {self.certificate}"
-        if self.estimate is None and "estimate_interval" not in refusal:
+        if offers_estimate and self.estimate is None and "estimate_interval" not in refusal:
             blocks = "block_length=..." * self.needs_blocks
             refusal += f" estimate_interval({blocks}) gives an approximate interval."
         return refusal

@@ -61,6 +61,10 @@ class FitResult:
         self.n_fits, self.fitted = self.fits_so_far, None
 
     @property
+    def n_scored(self) -> int:
+        return 0 if self.split is None else int((self.columns["state"] == SCORED).sum())
+
+    @property
     def fits_so_far(self) -> int:
         return self.n_fits if self.fitted is None else self.fitted.path.n_fits
 

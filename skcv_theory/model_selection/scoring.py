@@ -89,14 +89,10 @@ class Scoring:
 
 def longest_default_range(measures: Iterable[Measure]) -> float:
     """How many values are worth scoring, where the user has named none."""
-    return min(
-        MOST_SEPARATE_FITS_BY_DEFAULT
-        if measure.needs_models
-        else np.inf
-        if measure.adds_up
-        else MOST_SCORED_ONE_BY_ONE
-        for measure in measures
-    )
+    measures = list(measures)
+    if any(measure.needs_models for measure in measures):
+        return MOST_SEPARATE_FITS_BY_DEFAULT
+    return np.inf if all(measure.adds_up for measure in measures) else MOST_SCORED_ONE_BY_ONE
 
 
 def _added_up(fitted: FittedPath, side: str, measure: Measure) -> Floats:

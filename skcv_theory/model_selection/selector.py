@@ -15,7 +15,7 @@ from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.pipelines import innermost
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection.base import BaseSearch
-from skcv_theory.model_selection.candidates import SearchSpace
+from skcv_theory.model_selection.candidates import SearchSpace, Series
 from skcv_theory.model_selection.grids import Axis, crossed_with_axis, with_every_round
 from skcv_theory.model_selection.scoring import Scoring, longest_default_range
 from skcv_theory.model_selection.table import TIE, ScoreTable
@@ -111,9 +111,8 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
     def _metric_name(self) -> str | None:
         return self._metric
 
-    def _space(
-        self, rows: Rows, scoring: Scoring, rng: np.random.Generator, param_grid: Any = None
-    ) -> SearchSpace:
+    def _series(self, rows: Rows, scoring: Scoring, param_grid: Any = None) -> list[Series]:
+        """The path of `param_name`, once for each setting of `param_grid`."""
         name: Any = self.param_name
         if isinstance(name, Mapping | list):
             raise ValueError(
@@ -136,7 +135,9 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
             )
 
         axis = Axis(name, values, self.simpler, rows, self.share, longest_range)
-        series = crossed_with_axis(self.estimator, {} if param_grid is None else param_grid, axis)
+        return crossed_with_axis(self.estimator, {} if param_grid is None else param_grid, axis)
+
+    def _space(self, series: list[Series], rng: np.random.Generator) -> SearchSpace:
         if self.patience is not None:
             series = with_every_round(self.estimator, series)
         return SearchSpace.of(self.estimator, series, (rng, rng.spawn(1)[0]))

@@ -46,11 +46,12 @@ class TransformedSplit:
     def changes_responses(self) -> bool:
         return any(layer.changes_responses for layer in self.layers)
 
-    def answers_as(self, estimator: Estimator) -> Estimator:
+    def answers_as(self, last_step: Estimator) -> Estimator:
         """An estimator with the tags, the ways to respond and the `score` of the whole."""
-        return next(
-            (layer.estimator for layer in self.layers if layer.changes_responses), estimator
-        )
+        for layer in self.layers:
+            if layer.changes_responses:
+                return layer.for_candidate(last_step).estimator
+        return last_step
 
     @cached_property
     def labels(self) -> Array:

@@ -209,8 +209,9 @@ class Statements(Stored):
     ) -> dict[str, Any]:
         """The arguments of a statement, with the search's own in place of those not given."""
         basis, scoring = self._basis, self._chosen_by()
-        classes = getattr(self, "classes_" if basis.predictions is None else "", None)
-        own, own_label = metric_of_scoring(scoring, getattr(basis.predictions, "classes", classes))
+        held = basis.predictions
+        classes = getattr(self, "classes_", None) if held is None else held.classes
+        own, own_label = metric_of_scoring(scoring, classes)
         if metric is None and own is None and scoring is not None:
             raise ValueError(
                 "The metric of a plain callable is not known. Name one, as in metric='accuracy'."
@@ -234,10 +235,8 @@ class Statements(Stored):
             return findings
         name = self._metric_name() if self._chosen_by() is None else None
         certificate = shown = _or_refusal(self.certify)
-        if name not in (
-            None,
-            "accuracy",
-        ):  # a regressor's own score is not the default certificate's
+        # A regressor's own score is not the metric of the default certificate.
+        if name not in (None, "accuracy"):
             shown = _or_refusal(self.certify, name)
         if isinstance(shown, str):
             shown = _or_refusal(self.estimate_interval, name)

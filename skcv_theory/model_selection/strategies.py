@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from time import time
 
 import numpy as np
 from joblib import effective_n_jobs
 
-from skcv_theory._typing import Floats
 from skcv_theory.model_selection.candidates import Candidate
 from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.results import FAILED
@@ -36,21 +35,23 @@ def _race(evaluation: Evaluation, fits: list[Fit], deadline: float) -> None:
     """After each fifth of the splits, go on with the third of the fits that leads."""
     rounds, running = _rounds(evaluation.splits), fits
     scored: list[Split] = []
-    dropped: list[Fit] = []
-    while rounds:
-        splits, *rounds = rounds
+    dropped: list[tuple[list[Fit], list[Split]]] = []  # with the splits that they still lack
+    while rounds and running:
         if len(running) <= _FEWEST_KEPT:  # none will be dropped any more
-            splits, rounds = [split for some in (splits, *rounds) for split in some], []
+            rounds = [list(chain(*rounds))]
+        splits, *rounds = rounds
         _in_time(evaluation, running, splits, deadline, list(map(len, rounds)))
         scored += splits
-        means = _best_means(evaluation, running, scored)
-        leaders = [running[i] for i in np.argsort(-means, kind="stable") if means[i] > -np.inf]
-        n_kept = _n_kept(len(leaders)) if rounds else len(leaders)
-        running, dropped = leaders[:n_kept], leaders[n_kept:] + dropped
-        if not running:
-            break
-    if not running and dropped:  # every leader failed on a later split
-        _race(evaluation, dropped, deadline)
+        running = _ranked(evaluation, running, scored)
+        if rounds:
+            n_kept = _n_kept(len(running))
+            dropped.append((running[n_kept:], list(chain(*rounds))))
+            running = running[:n_kept]
+    # If every leader failed on a later split, those that were dropped last go on.
+    while dropped and not running:
+        next_best, splits = dropped.pop()
+        _in_time(evaluation, next_best, splits, deadline)
+        running = _ranked(evaluation, next_best, evaluation.splits)
 
 
 def _rounds(splits: list[Split]) -> list[list[Split]]:
@@ -118,11 +119,10 @@ def _numbers(splits: Sequence[Split]) -> list[int]:
     return [split.number for split in splits if split.number is not None]
 
 
-def _best_means(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> Floats:
-    """For each fit, its best candidate's mean score over `splits`, or minus infinity for none."""
+def _ranked(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> list[Fit]:
+    """The fits by their best candidate's mean score over `splits`, less those that have none."""
     table = evaluation.table()
     means = table.split_scores[_numbers(splits)].mean(axis=0)
-    means = np.where(np.isnan(means), -np.inf, means.clip(-1e308))
-    starts = [table.starts[c.series] + c.start for c in evaluation.space.candidates]
-    best = np.maximum.reduceat(means, starts)
-    return np.array([max(best[candidate.number] for candidate in fit) for fit in fits])
+    by_candidate = np.fmax.reduceat(means, table.candidate_starts)
+    best = np.array([np.fmax.reduce(by_candidate[[c.number for c in fit]]) for fit in fits])
+    return [fits[i] for i in np.argsort(-best, kind="stable") if not np.isnan(best[i])]

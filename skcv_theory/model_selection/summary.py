@@ -31,7 +31,7 @@ def on_the_winner(statement: Any, basis: Basis, search: Any) -> Page:
     if statement is not None and basis.is_weighted:
         lines.append("That is for unweighted rows, although the choice was by weighted scores.")
     if basis.refusals.certificate and search.bound_ is None:
-        lines.append(basis.refusals.no_certificate())
+        lines.append(basis.refusals.no_certificate(offers_estimate=statement is None))
     return lines
 
 
@@ -52,21 +52,22 @@ def on_the_work(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[
     """What was dropped, not reached, read from `memory`, or not shared."""
     lines, is_reached, n_scored = [], table.is_reached(), table.n_splits_scored
     n_dropped = int((is_reached & (n_scored > 0) & ~table.is_complete).sum())
-    n_left_out = int((n_scored == 0).sum())
+    # Outside a race, only the deadline can stop a candidate between two splits.
+    n_left_out = int((n_scored == 0).sum()) + (0 if search.race else n_dropped)
     if search.race and n_dropped:
         lines.append(
             f"The race dropped {counted(n_dropped, 'candidate')} before the last split, and "
             f"finished {np.count_nonzero(is_reached & table.is_complete):,}."
         )
-    if search.max_time is not None and (n_left_out := n_left_out + n_dropped * (not search.race)):
+    if search.max_time is not None and n_left_out:
         lines.append(
             f"max_time={search.max_time:g} ran out, so {counted(n_left_out, 'candidate')} "
             f"{'was' if n_left_out == 1 else 'were'} not reached."
         )
-    if not is_reached.all():
+    if n_spared := int((~is_reached).sum()):
         lines.append(
-            f"patience={search.patience} stopped before the rest of the "
-            f"{counted(len(table), 'candidate')}."
+            f"patience={search.patience} stopped early, which spared "
+            f"{counted(n_spared, 'more candidate')}."
         )
     if evaluation.n_recalled:
         lines.append(f"{counted(evaluation.n_recalled, 'score')} came from memory.")

@@ -31,6 +31,8 @@ class ScoreTable:
     extras: dict[str, Array] = field(default_factory=dict)  # with an entry for each model
     tolerance: float = 0.0  # of a tie in the ranks
     error_score: float = np.nan  # is shown for a failure, but is not ranked
+    # While a search runs: where each of its flat list of candidates starts.
+    candidate_starts: Ints = field(default_factory=lambda: np.arange(0))
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -47,6 +49,17 @@ class ScoreTable:
     def params(self, index: int) -> Settings:
         number, offset = self.locate(index)
         return self.series[number].params(offset)
+
+    def indices_of(self, result: FitResult) -> Ints:
+        """The places of the models that a result is of."""
+        starts, found = self.candidate_starts[result.numbers], result.default_range
+        if found is None:
+            return starts + result.offsets
+        values = self.series[self.locate(starts[0])[0]].values
+        if len(found) == len(values):
+            return starts + result.offsets
+        # A booster's rounds are thinned on those splits alone where they prove not to be nested.
+        return starts + np.searchsorted(values, np.asarray(found)[result.offsets])
 
     @property
     def keys(self) -> list[str]:
@@ -143,6 +156,7 @@ class ScoreTable:
     def to_plain(self) -> dict[str, Any]:
         """The table as built-in types and arrays, for a pickle."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        del plain["candidate_starts"]
         return plain | {"series": [dict(vars(one)) for one in self.series]}
 
     @classmethod
@@ -161,7 +175,7 @@ def tabulate(
             if series[place].values is None or len(series[place]) < len(result.default_range):
                 series[place] = replace(series[place], values=result.default_range)
     table = ScoreTable(series, {})
-    starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
+    table.candidate_starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
     scored = [result for result in results if result.split is not None]
     names = [name for result in scored for name in result.columns]
     if not any(result.is_multimetric for result in scored):
@@ -171,8 +185,8 @@ def tabulate(
         is_score = name.startswith(("test_", "train_", "free_"))
         table.cells[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
     for result in scored:
-        places = starts[result.numbers] + _offsets(result, space, series)
-        if (result.columns["state"] == FAILED).any():
+        places = table.indices_of(result)
+        if (result.columns["state"] == FAILED).any():  # its missing scores become error_score
             for name in table.cells:
                 if name.startswith(("test_", "train_")):
                     result.column(name)
@@ -181,14 +195,6 @@ def tabulate(
     keys = table.keys
     table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
     return table
-
-
-def _offsets(result: FitResult, space: SearchSpace, series: list[Series]) -> Ints:
-    """A booster's rounds are thinned on those splits alone where they turn out not to be nested."""
-    values = series[space.candidates[result.numbers[0]].series].values
-    if result.default_range is None or len(result.default_range) == len(values):
-        return result.offsets
-    return np.searchsorted(values, np.asarray(result.default_range)[result.offsets])
 
 
 def _param_columns(params: list[Settings]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 from skcv_theory._utils.parallel import run_each
 
 # Work gives results, and more work as `partial` objects.
-Work: TypeAlias = partial[Iterable[Any]]
+Work: TypeAlias = partial[Any]
 Collect: TypeAlias = Callable[[Iterable[Any]], list[Any]]
 _TASKS_PER_WORKER = 4
 

@@ -56,8 +56,8 @@ class Layer(ABC):
         """The response of the whole, given those of `inner`."""
         return inner(method)
 
-    def at_threshold(self, threshold: float) -> Self:
-        """This fitted layer with another threshold, if it has one."""
+    def for_candidate(self, last_step: Estimator, threshold: float | None = None) -> Self:
+        """This fitted layer as it is around one of the candidates that share it."""
         return self
 
     @abstractmethod
@@ -177,10 +177,13 @@ class Threshold(Layer):
         self.classes = rows.fit(self.estimator, estimator=DummyClassifier()).classes_
         return rows
 
-    def at_threshold(self, threshold: float) -> Self:
+    def for_candidate(self, last_step: Estimator, threshold: float | None = None) -> Self:
         layer = copy(self)
         layer.estimator = copy(self.estimator)
-        layer.estimator.threshold = threshold
+        # Whether the last step has probabilities decides which scores meet the threshold.
+        layer.inner = layer.estimator.estimator = last_step
+        if threshold is not None:
+            layer.estimator.threshold = threshold
         return layer
 
     def respond(self, inner: Respond, method: str) -> Array:

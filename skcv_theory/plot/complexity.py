@@ -23,6 +23,7 @@ from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING
 Line = tuple[Array, Ints]  # values of the parameter, and their candidates
 
 _MOST_MARKERS = 40
+_MOST_LETTERS = 40  # of one label along the x axis, or of all that are to lie flat
 _LOG_SCALE_RATIO = 50
 
 
@@ -95,16 +96,15 @@ class ComplexityCurveDisplay(Display):
                 f"got {type(selector).__name__}."
             )
         check_is_fitted(selector, "best_index_")
-        table, metric, shown = selector._scores(), selector._metric_name() or "score", {}
+        table, metric, shown = selector._scores(), selector._metric_label(), {}
         if isinstance(selector, PenalizedComplexitySelector):
             names = {"bound": "Training bound", "grm": "GRM criterion", "mdl": "Bits a row (MDL)"}
             name, is_rate, curve = names[metric], metric != "mdl", -table.means
         else:
-            is_rate = metric == "accuracy"
+            is_rate = selector._metric_name() == "accuracy"
             is_holdout = isinstance(selector, Selector) and selector.n_splits_ == 1
-            name = (
-                f"{'Holdout' if is_holdout else 'Cross-validated'} {'error' if is_rate else metric}"
-            )
+            rows = "Holdout" if is_holdout else "Cross-validated"
+            name = f"{rows} {'error' if is_rate else metric}"
             curve = 1 - table.means if is_rate else table.means
             shown = _statements(selector, is_rate)
             if not np.isnan(error := getattr(selector, "standard_error_", np.nan)):
@@ -129,27 +129,23 @@ class ComplexityCurveDisplay(Display):
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        x, name = self._x_axis(ax), plain(self.param_name.rpartition("__")[2])
-        shown = np.isfinite(self.curve)
-        marker = "." if shown.sum() <= _MOST_MARKERS else None
-        style = {"marker": marker} if self.is_joined else {"marker": ".", "linestyle": ""}
-        ax.plot(x[shown], self.curve[shown], color=HELD_OUT, label=self.curve_name, **style)
+        x, *rivals_x = self._positions(ax)
+        name, shown = plain(self.param_name.rpartition("__")[2]), np.isfinite(self.curve)
+        style = {} if self.is_joined else {"marker": ".", "linestyle": ""}
+        marked = {"marker": "." if shown.sum() <= _MOST_MARKERS else None} | style
+        ax.plot(x[shown], self.curve[shown], color=HELD_OUT, label=self.curve_name, **marked)
         if self.train_error is not None:
-            ax.plot(x, self.train_error, color=TRAINING, label="Training error")
+            ax.plot(x, self.train_error, color=TRAINING, label="Training error", **style)
         if self.band is not None:
             label = "Within one standard error of the best"
             ax.axhspan(*self.band, color=HELD_OUT, alpha=0.12, linewidth=0, label=label)
         value = self.values[self.chosen]
-        label = f"Chosen: {name} = {f'{value:.4g}' if isinstance(value, float) else plain(value)}"
+        label = f"Chosen: {name} = {f'{value:.4g}' if isinstance(value, float) else _text(value)}"
         ax.plot(x[self.chosen], self.curve[self.chosen], "o", color=CHOICE, ms=9, label=label)
         self._draw_guarantee(ax)
         if self.baseline is not None:
             ax.axhline(self.baseline, color=NEUTRAL, linestyle=":", label="A constant model")
-        places = dict(
-            zip(map(repr, self.values[: len(x) * (not self._is_numeric)]), x, strict=False)
-        )
-        for number, (values, curve) in enumerate(self.rivals):
-            at = [places.get(repr(v), np.nan) for v in values] if places else values.astype(float)
+        for number, (at, (_, curve)) in enumerate(zip(rivals_x, self.rivals, strict=True)):
             label = "_" if number else "The grid's other settings"
             ax.plot(at, curve, color=HELD_OUT, alpha=0.3, lw=0.8, label=label)
 
@@ -168,10 +164,8 @@ class ComplexityCurveDisplay(Display):
             if self.is_error_rate:
                 label = f"Its true error is at most {percent_up(height)}"
         elif self.bound is not None:
-            label, delta = (
-                f"Its true error is at most {percent_up(self.bound.upper)}",
-                self.bound.delta,
-            )
+            label = f"Its true error is at most {percent_up(self.bound.upper)}"
+            delta = self.bound.delta
             height = self.bound.upper if self.is_error_rate else np.nan
         else:
             return
@@ -182,15 +176,23 @@ class ComplexityCurveDisplay(Display):
             ax.set_title(label, fontsize="medium")
 
     @property
-    def _is_numeric(self) -> bool:
-        return all(isinstance(value, Real) for value in self.values)
+    def _all_values(self) -> list[Array]:
+        return [self.values, *(values for values, _ in self.rivals)]
 
-    def _x_axis(self, ax: Any) -> Floats:
+    @property
+    def _is_numeric(self) -> bool:
+        return all(isinstance(value, Real) for values in self._all_values for value in values)
+
+    def _positions(self, ax: Any) -> list[Floats]:
+        """Where each line's values stand. Unless all are numbers, each gets a tick of its own."""
         if self._is_numeric:
-            return self.values.astype(np.float64)
-        positions = np.arange(len(self.values), dtype=np.float64)
-        ax.set_xticks(positions, map(plain, self.values))
-        return positions
+            return [values.astype(np.float64) for values in self._all_values]
+        distinct = {repr(value): value for values in self._all_values for value in values}
+        places = {name: float(place) for place, name in enumerate(distinct)}
+        labels = list(map(_text, distinct.values()))
+        slant = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > _MOST_LETTERS else {}
+        ax.set_xticks(list(places.values()), labels, **slant)
+        return [np.array([places[repr(value)] for value in values]) for values in self._all_values]
 
     def _scale(self, ax: Any, x: Floats) -> None:
         positive = x[x > 0]
@@ -206,6 +208,11 @@ class ComplexityCurveDisplay(Display):
                 "symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.3
             )
             ax.set_xlim(left=min(x.min(), -0.2 * positive.min()))
+
+
+def _text(value: Any) -> str:
+    """A value on one short line, which an estimator's own text is not."""
+    return plain(_display.shortened(" ".join(str(value).split()), _MOST_LETTERS))
 
 
 def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:

@@ -176,7 +176,7 @@ def test_patience_stops_by_any_scoring_inside_a_pipeline(scoring, share):
     assert_allclose(selector.cv_results_["mean_test_score"], scores[:stop])
     assert selector.best_estimator_[-1].n_estimators == scores[:stop].argmax() + 1
     assert selector.bound_.n_candidates == 20  # rounds that were never reached keep their shares
-    assert "stopped before the rest of the 20 candidates" in selector.summary()
+    assert f"stopped early, which spared {20 - stop} more" in selector.summary()
 
 
 def test_under_patience_the_inner_ranks_ignore_the_holdout():

@@ -165,6 +165,12 @@ def test_nothing_else_matches_an_old_entry(tmp_path, monkeypatch, change):
     assert search.set_params(**change).fit(**{"X": X, "y": y} | data).n_fits_ == 8 + 1
 
 
+def test_a_score_that_was_stored_twice_is_recalled_once(tmp_path):
+    search = PathSearchCV(TREE, LEAVES, cv=2, memory=tmp_path, keep_predictions=True)
+    search.fit(X, y).fit(X, y).set_params(keep_predictions=False).fit(X, y)
+    assert "\n8 scores came from memory" in search.summary()
+
+
 def test_kept_predictions_never_come_from_memory(tmp_path):
     search = PathSearchCV(TREE, LEAVES, cv=2, keep_predictions=True, memory=tmp_path)
     first = search.fit(X, y).estimate_interval(n_resamples=50)

@@ -10,7 +10,7 @@ from scipy.stats import loguniform, randint
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -127,6 +127,19 @@ def test_thresholds_come_from_one_fit(scoring, is_last_step):
     assert ours.n_fits_ == 2 * 2 + 1  # "auto" has its own
 
 
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+@pytest.mark.parametrize("losses", [["hinge", "log_loss"], ["log_loss", "hinge"]])
+def test_a_threshold_meets_the_scores_of_each_candidates_own_kind(losses, scoring):
+    # Only one of the losses has probabilities. The estimator's own threshold is never used.
+    model = FixedThresholdClassifier(SGDClassifier(alpha=0.1, random_state=0), threshold=None)
+    grid = {"estimator__loss": losses, "threshold": [0.3, 0.6]}
+    ours, theirs = (
+        kind(model, grid, scoring=scoring, cv=2).fit(X, y) for kind in (PathSearchCV, GridSearchCV)
+    )
+    assert_same_results(ours, theirs)
+    assert ours.n_fits_ == 2 * 2 + 1
+
+
 def test_a_selector_returns_the_threshold_that_it_scored():
     model = FixedThresholdClassifier(LogisticRegression())
     selector = Selector(model, "threshold", [0.1, 0.3, 0.7, 0.9], scoring="f1", random_state=0)
@@ -169,6 +182,30 @@ def test_each_split_stops_on_its_own_rows_and_keeps_its_last_score(share, has_th
     assert search.best_estimator_.get_params()[name] == search.best_params_[name]
     assert share == "none" or search.n_fits_ == (2 if has_threshold else 4) + 1
     assert "patience=2 stopped" in search.summary()
+
+
+@pytest.mark.parametrize(
+    "options", [{"inner_cv": 2, "scoring": "neg_log_loss"}, {"simpler": "larger"}]
+)
+def test_a_round_that_the_holdout_did_not_reach_never_wins(options):
+    # Its stand-in is picked by the holdout, and must not get that round's share of delta.
+    booster = LGBMClassifier(n_estimators=30, min_child_samples=5, verbose=-1, n_jobs=1)
+    for seed in range(4):
+        selector = Selector(booster, patience=2, random_state=seed, **options).fit(X, y)
+        assert selector.cv_results_["params"][selector.best_index_] == selector.best_params_
+        assert selector.best_estimator_.n_estimators == selector.best_params_["n_estimators"]
+
+
+def test_under_patience_rounds_that_are_not_nested_keep_their_shares():
+    booster = LGBMClassifier(boosting_type="dart", n_estimators=300, verbose=-1, n_jobs=1)
+    assert Selector(booster, patience=1, random_state=0).fit(X, y).bound_.n_candidates == 300
+
+
+def test_ties_among_random_draws_go_to_the_simplest():
+    grid = {"max_leaf_nodes": randint(2, 60)}
+    selector = Selector(TREE, param_grid=grid, n_iter=6, scoring=lambda *_: 1.0, random_state=0)
+    sizes = selector.fit(X, y).cv_results_["param_max_leaf_nodes"]
+    assert selector.best_params_["max_leaf_nodes"] == sizes.min() < sizes[0]
 
 
 def test_patience_does_not_run_while_the_predictions_are_constant():
@@ -221,6 +258,20 @@ def test_when_the_leaders_of_a_race_fail_the_next_ones_go_on():
     grids = [{"quality": [8, 9], "fails_at": [199]}, {"quality": [1, 3, 2]}]
     search = PathSearchCV(Scripted(), grids, cv=KFold(5), race=True).fit(NUMBERED, y)
     assert search.best_params_ == {"quality": 3}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_split_on_which_all_fail_costs_a_race_no_more_than_the_whole_grid(clock):
+    search = PathSearchCV(Scripted(fails_at=199), {"quality": range(30)}, cv=KFold(5), race=True)
+    with pytest.warns(UserWarning, match="non-finite"):
+        search.set_params(refit=False).fit(NUMBERED, y)
+    assert len(Scripted.starts) == 30 * 5
+
+
+def test_a_race_in_which_no_candidate_has_a_score_warns():
+    search = PathSearchCV(Scripted(), {"quality": [np.nan] * 3}, race=True, share="none")
+    with pytest.warns(UserWarning, match="non-finite"):
+        search.fit(X, y)
 
 
 @pytest.mark.parametrize(

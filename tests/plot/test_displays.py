@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -16,6 +17,7 @@ from skcv_theory import (
     GammaCurve,
     HoldoutComplexitySelector,
     IntervalClassifier,
+    PathSearchCV,
     PenalizedComplexitySelector,
     SparsePerceptron,
     plot,
@@ -50,6 +52,14 @@ def test_complexity_curve_shows_the_choice_the_band_and_the_bound():
     assert choice.get_xdata() == [selector.best_params_["max_segments"]]
     assert bound.get_ydata()[0] == selector.bound_.upper
     assert baseline.get_ydata()[0] == pytest.approx(selector.bound_.baseline)
+
+
+def test_complexity_curve_has_a_place_for_the_values_of_every_grid():
+    grids = [{"max_features": [0.5, 1.0], "max_depth": [3]}, {"max_features": ["sqrt", None]}]
+    search = PathSearchCV(TREE, grids, scoring={"own": make_scorer(f1_score)}, refit="own", cv=2)
+    lines = drawn(plot.ComplexityCurveDisplay.from_estimator(search.fit(X, y), "max_features"))
+    assert list(lines["Cross-validated own"].get_xdata()) == [0, 1]
+    assert list(lines["The grid's other settings"].get_xdata()) == [2, 3]
 
 
 @pytest.mark.parametrize(
