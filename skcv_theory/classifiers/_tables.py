@@ -58,6 +58,13 @@ def check_table(
     validate_data(
         estimator, X if isinstance(table, Frame) else table, y, reset=reset, skip_check_array=True
     )
+    if isinstance(table, np.ndarray) and table.dtype == object:
+        for position, cells in enumerate(table.T):
+            for found in set(map(type, cells)) & {dict, list, set}:
+                raise TypeError(
+                    f"Cannot use column 'x{position}', which holds a {found.__name__}: each cell "
+                    "of that argument must be a string, a number, a boolean or a date."
+                )
     return table
 
 

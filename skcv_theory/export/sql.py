@@ -60,8 +60,8 @@ def probability_sql(raw: RawRule | Contest, label: Any) -> str:
     """The column of `predict_proba` for the class `label`."""
     if not isinstance(raw, Contest):
         return _probability(raw, raw.rule.classes.index(label))
-    shares = [_probability(rule, 1) for rule in raw.rules]
-    own, total = shares[raw.classes.index(label)], "\n  + ".join(shares)
+    shares = {name: _probability(r, 1) for name, r in zip(raw.classes, raw.rules, strict=True)}
+    own, total = shares[label], "\n  + ".join(shares[name] for name in sorted(shares))
     return _case([(f"{total} = 0", "0e0")], f"{own} / ({total})", indent="\n  ")
 
 

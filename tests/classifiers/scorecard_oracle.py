@@ -27,13 +27,13 @@ def all_conditions(X):
     """(column, where it holds, +1 if that is at the larger values and -1 if at the smaller)."""
     found = []
     for name, column in X.items():
-        values, gaps = sorted(column.dropna().unique()), column.isna()
+        values, missing = sorted(column.dropna().unique()), column.isna()
         if name.startswith("text"):
             own = [(column == value, 0) for value in values]
         else:
             own = [(column <= value, -1) for value in values[:-1]]
-            own += [(column > value, +1) for value in values[:-1] if gaps.any()]
-        for holds, trend in [*own, (gaps, 0)]:
+            own += [(column > value, +1) for value in values[:-1] if missing.any()]
+        for holds, trend in [*own, (missing, 0)]:
             holds = holds.fillna(False).to_numpy(dtype=bool)
             if 0 < holds.sum() < len(X):
                 found.append((name, holds, trend))
