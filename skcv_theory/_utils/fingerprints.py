@@ -52,6 +52,8 @@ def as_cells(X: Table, *, sampled: bool = False) -> Table:
         if too_wide := [name for name in schema if isinstance(schema[name], _NOT_IN_NUMPY)]:
             frame = frame.with_columns(nw.col(too_wide).cast(nw.Float64))
         is_numeric = all(dtype.is_numeric() for dtype in schema.dtypes())
+        # Nullable columns would all become objects, which is slow. One row shows whether they do.
+        is_numeric = is_numeric and np.asarray(frame.head(1).to_native()).dtype != object
         if is_numeric and (array := np.asarray(frame.to_native())).dtype != object:
             return _as_numbers(array)
         columns = (_as_numbers(column.to_numpy()) for column in frame.iter_columns())
