@@ -1,10 +1,12 @@
 """What every search does: split, evaluate under a strategy, choose, refit and certify."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from time import time
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,7 +25,7 @@ from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
 from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.certificates.seen_rows import remember_rows
+from skcv_theory.certificates.seen_rows import remember_rows, share_of_choice
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.callbacks import Callbacks
@@ -33,7 +35,7 @@ from skcv_theory.model_selection.exporting import Exports
 from skcv_theory.model_selection.fitted import Predictor
 from skcv_theory.model_selection.fitting import Fitter
 from skcv_theory.model_selection.memory import ScoreMemory, folder_of, remembered_seed
-from skcv_theory.model_selection.plan import Plan, Refusals, has_error_rate
+from skcv_theory.model_selection.plan import Holdout, Plan, Refusals, has_error_rate
 from skcv_theory.model_selection.progress import Bar, Progress
 from skcv_theory.model_selection.scoring import Scoring
 from skcv_theory.model_selection.splits import Split
@@ -42,14 +44,8 @@ from skcv_theory.model_selection.strategies import run_search
 from skcv_theory.model_selection.table import ScoreTable
 from skcv_theory.model_selection.upgrades import upgraded
 
-
-class Setup(NamedTuple):
-    """All that is settled before the first fit."""
-
-    plan: Plan
-    space: SearchSpace
-    scoring: Scoring
-    splits: list[Split]  # the plan's, and any that serve only the choice
+# All that is settled before the first fit. The splits include any that only aid the choice.
+Setup = tuple[Plan, SearchSpace, Scoring, list[Split]]
 
 
 class Choice(NamedTuple):
@@ -62,6 +58,8 @@ class Choice(NamedTuple):
 
 
 class Winner(NamedTuple):
+    """The rows that the returned model has seen, and the model that statements speak of."""
+
     trained_on: Rows  # by `best_estimator_`
     on_holdout: Predictor | None = None
     remark: str = ""  # follows its name in a statement
@@ -104,7 +102,8 @@ class BaseSearch(Statements, NotebookView, Exports):
     def _search(self, X: Table, y: Column, params: dict[str, Any]) -> None:
         started = time()
         self._check_params()
-        folder, seed = folder_of(self.memory), self.random_state
+        folder = None if self.memory is None else folder_of(self.memory)
+        seed = self.random_state
         if folder is not None and seed is None:
             seed = remembered_seed(folder)
         plan, space, scoring, splits = self._set_up(X, y, params, seed)
@@ -117,8 +116,11 @@ class BaseSearch(Statements, NotebookView, Exports):
             space, splits, fitter, share, self.n_jobs, self.pre_dispatch, memory
         )
         with callbacks.fitting(plan.rows):
-            evaluation.progress = self._progress(space, len(splits)) if self.verbose else Progress()
-            with evaluation.progress, callbacks.searching(len(space.candidates), len(splits)):
+            with ExitStack() as stack:
+                if self.verbose:
+                    evaluation.progress = self._progress(space, len(splits))
+                    stack.callback(evaluation.progress.close)
+                stack.enter_context(callbacks.searching(len(space.candidates), len(splits)))
                 run_search(evaluation, self.race, started + (self.max_time or np.inf))
             choice = self._choose(evaluation, plan)
             winner = self._fit_winner(evaluation, plan, choice)
@@ -183,37 +185,55 @@ class BaseSearch(Statements, NotebookView, Exports):
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
     def _certify(self, plan: Plan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
-        holdout, predictor = plan.holdout, winner.on_holdout
-        refusals, predictions = plan.refusals, None
-        if holdout is not None and predictor is not None and hasattr(predictor.model, "predict"):
-            predictions = HoldoutPredictions.collect(
-                predictor.model,
-                holdout.rows.X,
-                holdout.rows.y,
-                groups=holdout.held_groups,
-                name=model_name(predictor.model, self.best_params_) + winner.remark,
-                n_candidates=choice.n_candidates,
-                log_share=choice.log_share,
-                respond=predictor.respond,
-            )
-            refusals = refusals.then(Refusals.of_all(predictions.refusal))
-        elif predictor is not None:
-            refusals = Refusals.of_all(
-                "Guarantees speak of predictions, and this model makes none."
-            )
-        self._basis = Basis(refusals, float(self.delta), predictions, is_weighted=is_weighted)
-        if holdout is not None:
-            self._basis = replace(
-                self._basis, is_stratified=holdout.is_stratified, n_rows=holdout.n_rows
-            )
-        self.bound_, self.bound_note_ = self._basis.error_bound()
-        # So that `skcv_theory.certify(search, X, y)` can tell which rows it is given.
-        chosen_on = holdout.rows.X if holdout and choice.n_candidates > 1 else None
-        seen = winner.trained_on
+        basis = Basis(plan.refusals, float(self.delta), is_weighted=is_weighted)
+        self._choice_share = choice.n_candidates, choice.log_share
+        if (holdout := plan.holdout) is not None:
+            basis = replace(basis, is_stratified=holdout.is_stratified, n_rows=holdout.n_rows)
+            if winner.on_holdout is not None:
+                predictions, reason = self._predict(holdout, winner.on_holdout, winner.remark)
+                refusals = plan.refusals.then(Refusals.of_all(reason))
+                basis = replace(basis, predictions=predictions, refusals=refusals)
+        self._basis = basis
+        self.bound_, self.bound_note_ = basis.error_bound()
+        self._remember_rows(plan, winner.trained_on)
+
+    def _predict(
+        self, holdout: Holdout, predictor: Predictor, remark: str
+    ) -> tuple[HoldoutPredictions | None, str | None]:
+        """The winner's own predictions on the holdout, and a reason if nothing can rest on them."""
+        model, rows = predictor.model, holdout.rows
+        if not hasattr(model, "predict"):
+            return None, "Guarantees speak of predictions, and this model makes none."
+        if any(isinstance(part, FrozenEstimator) for part in (model, *model.get_params().values())):
+            try:  # a frozen search may have been trained or chosen on these very rows
+                n_earlier, log_earlier = share_of_choice(model, rows.X)
+            except ValueError as overlap:
+                return None, str(overlap)
+            n_candidates, log_share = self._choice_share
+            self._choice_share = n_candidates * n_earlier, log_share + log_earlier
+        predictions = HoldoutPredictions.collect(
+            model,
+            rows.X,
+            rows.y,
+            groups=holdout.held_groups,
+            name=model_name(model, self.best_params_) + remark,
+            n_candidates=self._choice_share[0],
+            log_share=self._choice_share[1],
+            respond=predictor.respond,
+        )
+        return predictions, predictions.refusal
+
+    def _remember_rows(self, plan: Plan, trained_on: Rows) -> None:
+        """So that `skcv_theory.certify(search, X, y)` can tell which rows it is given."""
+        self._seen_rows = None
+        if not hasattr(self, "best_estimator_"):
+            return
+        chosen_on = plan.holdout.rows.X if plan.holdout and self._choice_share[0] > 1 else None
         is_suspect = plan.refusals.estimate is not None  # which spares the others a second check
-        copies = is_suspect and why_not_independent(seen.X, seen.y, has_error_rate(self, seen))
-        self._seen_rows = remember_rows(seen.X, chosen_on, bool(copies))
-        self._choice_share = (choice.n_candidates, choice.log_share)
+        has_copies = is_suspect and why_not_independent(
+            trained_on.X, trained_on.y, has_error_rate(self, trained_on)
+        )
+        self._seen_rows = remember_rows(trained_on.X, chosen_on, bool(has_copies))
 
     def _notebook_page(self) -> Page:
         if not hasattr(self, "_basis"):

@@ -142,7 +142,7 @@ class CrossValidatedSearch(BaseSearch):
             allows_running_sums=False,
             keeps_responses=keeps_responses,
         )
-        return Setup(plan, space, scoring, plan.splits)
+        return plan, space, scoring, plan.splits
 
     def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
         return Lines(space, n_splits, self.verbose)

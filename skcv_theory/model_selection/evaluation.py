@@ -1,6 +1,7 @@
 """The core of every search: fit and score candidates on splits, sharing what can be shared."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -36,7 +37,7 @@ class Evaluation:
     n_jobs: int | None = None
     pre_dispatch: int | str = "2*n_jobs"
     memory: ScoreMemory | None = None
-    progress: Progress = field(default_factory=Progress)
+    progress: Progress | None = None
     results: list[FitResult] = field(default_factory=list)
     n_refits: int = 0
     n_recalled: int = 0  # scores that came from `memory`
@@ -45,17 +46,25 @@ class Evaluation:
     _cut_from: dict[int, Group] = field(default_factory=dict)
 
     def evaluate(
-        self, candidates: Sequence[Candidate], splits: Sequence[Split], deadline: float = np.inf
+        self,
+        candidates: Sequence[Candidate],
+        splits: Sequence[Split],
+        deadline: float = np.inf,
+        finishes_one: bool = False,
     ) -> None:
-        """Score each candidate on each split. No fit starts after the `deadline`."""
+        """Score each candidate on each split.
+
+        No fit starts after the `deadline`, apart from each group's first if it `finishes_one`.
+        """
+        fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
         groups = self._groups(candidates)
         # All splits must try the same default range. Only a booster's is the same on any rows.
         waiting = [group for group in groups if group.lacks_range and not group.stops_early]
         if waiting and len(splits) > 1:
             first, *splits = splits
-            self._run(waiting if first.number is None else groups, [first], deadline)
+            self._run(waiting if first.number is None else groups, [first], fitter)
             groups = self._groups(self._with_ranges(candidates, waiting))
-        self._run(groups, [split for split in splits if split.number is not None], deadline)
+        self._run(groups, [split for split in splits if split.number is not None], fitter)
 
     def fits(self) -> list[list[Candidate]]:
         """The candidates, by the fit that is expected to serve them."""
@@ -126,8 +135,11 @@ class Evaluation:
             if candidate.number in ranges or candidate.number not in numbers
         ]
 
-    def _run(self, groups: list[Group], splits: Sequence[Split], deadline: float) -> None:
+    def _run(self, groups: list[Group], splits: Sequence[Split], fitter: Fitter) -> None:
         recalled: list[FitResult] = []
+        n_workers = effective_n_jobs(self.n_jobs)
+        workers_a_group = math.ceil(n_workers / max(len(groups) * len(splits), 1))
+        groups = [part for group in groups for part in group.divided(workers_a_group)]
         roots, branches = [], by_outer_layer(groups)
         for split in splits:
             if split.may_give_winner and split.number is not None:
@@ -136,26 +148,21 @@ class Evaluation:
             if self.memory is not None:
                 found, missing = self.memory.recall(groups, split)
                 recalled, branches = recalled + found, by_outer_layer(missing)
-            fitter = replace(self.fitter, keeps_models=split.may_give_winner, deadline=deadline)
+            fitter = replace(fitter, keeps_models=split.may_give_winner)
             # One worker can take a split's rows once for all. Several each take their own.
-            tasks = [branches] if effective_n_jobs(self.n_jobs) == 1 else [[b] for b in branches]
+            tasks = [branches] if n_workers == 1 else [[b] for b in branches]
             roots += [partial(fitter.on_split, split, task) for task in tasks if task]
         self.n_recalled += sum(result.n_scored for result in recalled)
         # Only a selector keeps models, so only then do its series have to travel to the workers.
         is_needed = any(split.may_give_winner for split in self.splits)
         known = (self.space.series, self.space.candidates) if is_needed else ([], [])
         collect = partial(keep_the_leader, partial(_standing, *known))
-        self.progress.expect(groups, len(splits))
-        fresh = self._kept(run_tree(roots, collect, self.n_jobs, self.pre_dispatch))
-        self.results = collect(chain(self.results, self.progress.follow(chain(recalled, fresh))))
+        fresh = run_tree(roots, collect, self.n_jobs, self.pre_dispatch)
+        results = chain(recalled, fresh if self.memory is None else map(self.memory.keep, fresh))
+        shown = self.progress.follow(results, groups, len(splits)) if self.progress else results
+        self.results = collect(chain(self.results, shown))
         # Workers finish in any order, and what is reported must not depend on it.
         self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split is None or r.split))
-
-    def _kept(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
-        for result in results:
-            if self.memory is not None:
-                self.memory.keep(result)
-            yield result
 
 
 def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor | None:

@@ -34,20 +34,24 @@ class Fitter:
     callbacks: Callbacks = field(default_factory=Callbacks)
     keeps_models: bool = False
     deadline: float = np.inf  # on the wall clock, which workers have in common
+    finishes_one: bool = False  # each group's first fit starts even after the deadline
 
     def on_split(self, split: Split, branches: list[list[Group]]) -> list[Any]:
         """`branches` are sets of groups that are alike in their outermost layer."""
-        if time() >= self.deadline:
+        if self._is_late():
             return []
         rows = TransformedSplit.of(split, self.scoring.scores_training_rows)
         params = rows.train.fit_params
         branches = [[replace(group, fit_params=params) for group in some] for some in branches]
         return [partial(self._next_layer, rows, groups) for groups in branches]
 
+    def _is_late(self) -> bool:
+        return time() >= self.deadline and not self.finishes_one
+
     def _next_layer(self, split: TransformedSplit, groups: list[Group]) -> Iterable[Any]:
         """Fit the next Pipeline step once for these groups, or else the last step."""
         first = groups[0]
-        if time() >= self.deadline:
+        if self._is_late():
             return []
         if outer_layer(first.estimator, first.fit_params) is None:
             train = replace(split.train, fit_params=first.fit_params)
@@ -57,7 +61,7 @@ class Fitter:
     def _fit_layer(
         self, before: TransformedSplit, fit: Callable[[], TransformedSplit], groups: list[Group]
     ) -> list[Any]:
-        if time() >= self.deadline:
+        if self._is_late():
             return []
         split = attempt(fit, self.scoring.raises)
         if isinstance(split, Failure):
@@ -78,7 +82,7 @@ class Fitter:
         if self.patience and group.stops_early and not isinstance(split.inputs["test"], Failure):
             monitor = Patience(self.patience, self.scoring, split, group)
         plans = plan_fits(group.estimator, group.columns(), split.train, group.share, monitor)
-        while time() < self.deadline:
+        while not self._is_late():
             start = perf_counter()
             plan = attempt(partial(next, plans, None), self.scoring.raises)
             if monitor and isinstance(plan, PlannedFit) and plan.path is None:
@@ -139,13 +143,15 @@ class Fitter:
         for place, cell in enumerate(zip(*cells, strict=True)):
             settings = group.settings_of(*cell, plan.default_range)
             same_model[tuple(map(token, settings.values()))].append(place)
+        fitter = self
         for places in same_model.values():
-            yield partial(self._separate_fit, split, group, cells.take(np.array(places)), plan)
+            yield partial(fitter._separate_fit, split, group, cells.take(np.array(places)), plan)
+            fitter = replace(self, finishes_one=False)
 
     def _separate_fit(
         self, split: TransformedSplit, group: Group, cells: Cells, plan: PlannedFit
     ) -> Iterator[FitResult]:
-        if time() >= self.deadline:
+        if self._is_late():
             return
         settings = group.settings_of(cells.members[0], cells.offsets[0], plan.default_range)
         model = copy_with(group.estimator, settings)

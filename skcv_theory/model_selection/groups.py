@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -86,6 +86,19 @@ class Group:
         settings = [self.settings_of(*cell) for cell in zip(*self.cells, strict=True)]
         return {name: [each[name] for each in settings] for name in self.sharing.params}
 
+    def divided(self, n_workers: int) -> list["Group"]:
+        """A group for each worker, where its members share some work but not their whole fit."""
+        varied = [name for name in self.sharing.params if name not in self.sharing.one_fit]
+        if n_workers < 2 or not varied or self.range_param or not self.sharing.is_exact:
+            return [self]
+        # A family lists last what is most worth sharing, such as a kernel, so that stays together.
+        by_fit = defaultdict(list)
+        for member in self.members:
+            by_fit[tuple(repr(member.own[name]) for name in reversed(varied))].append(member)
+        fits = [by_fit[key] for key in sorted(by_fit)]
+        places = np.array_split(np.arange(len(fits)), min(n_workers, len(fits)))
+        return [replace(self, members=[m for i in some for m in fits[i]]) for some in places]
+
     def settings_of(self, number: int, offset: int, default_range: Any = None) -> Settings:
         """What one model sets on the last step, beyond the common settings."""
         member, param = self.members[number], self.range_param
@@ -115,30 +128,34 @@ def find_fits(
 def _kinds(
     candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
 ) -> Iterator["_Kind"]:
+    given = {name for name, value in space.given.get_params().items() if is_estimator(value)}
     alike: dict[Hashable, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
-        parts = tuple((name, token(value)) for name, value in _parts(candidate.settings).items())
-        kind = parts, *sorted(candidate.settings), candidate.param, candidate.lacks_range
+        parts = _parts(candidate.settings, given)
+        tokens = frozenset((name, token(value)) for name, value in parts.items())
+        kind = tokens, frozenset(candidate.settings), candidate.param, candidate.lacks_range
         alike[kind].append(candidate)
-    return (_Kind(some, space, rows, share) for some in alike.values())
+    for some in alike.values():
+        yield _Kind(some, _parts(some[0].settings, given), space, rows, share)
 
 
-def _parts(settings: Settings) -> Settings:
-    """The settings that put in or take out an estimator, and so decide what the others mean."""
-    return {
-        name: value
-        for name, value in settings.items()
-        if is_estimator(value) or (isinstance(value, str) and value == "passthrough")
-    }
+def _parts(settings: Settings, given: Collection[str]) -> Settings:
+    """The settings that put in an estimator, or take out a `given` one."""
+    return {name: v for name, v in settings.items() if name in given or is_estimator(v)}
 
 
 class _Kind:
-    """Candidates that are made of the same estimators, and set the same parameters."""
+    """Candidates that are made of the same `parts`, and set the same parameters."""
 
     def __init__(
-        self, candidates: list[Candidate], space: SearchSpace, rows: Rows, share: str
+        self,
+        candidates: list[Candidate],
+        parts: Settings,
+        space: SearchSpace,
+        rows: Rows,
+        share: str,
     ) -> None:
-        first, parts = candidates[0], _parts(candidates[0].settings)
+        first = candidates[0]
         whole = configured(space.given, parts) if parts else space.given
         layers = layers_of(whole, rows.fit_params)
         prefixes = [layer.prefix for layer in layers]

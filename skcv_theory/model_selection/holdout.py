@@ -330,14 +330,14 @@ class HoldoutComplexitySelector(Selector):
         if holdout is None:
             # A fit on all rows gives the folds their common default range, and may be the refit.
             all_rows = Split(None, plan.rows, may_give_winner=len(space.series) == 1)
-            return Setup(plan, space, scoring, [all_rows, *plan.splits])
+            return plan, space, scoring, [all_rows, *plan.splits]
         if self.inner_cv is None:
-            return Setup(plan, space, scoring, plan.splits)
+            return plan, space, scoring, plan.splits
         # A rare class must reach every fold for its metric to exist there.
-        train, is_spread = holdout.train, has_error_rate(like, plan.rows) and not self._by_error
-        labels = train.y if is_spread else None
+        train = holdout.train
+        labels = train.y if has_error_rate(like, train) and not self._by_error else None
         folds = inner_splits(len(train), self.inner_cv, holdout.train_groups, labels, rng)
-        return Setup(plan, space, scoring, plan.splits + numbered(train, folds, start=1))
+        return plan, space, scoring, plan.splits + numbered(train, folds, start=1)
 
     def _drawn_grid(self, rng: np.random.Generator) -> Any:
         """`param_grid`, or `n_iter` grids of one point each."""
@@ -354,9 +354,11 @@ class HoldoutComplexitySelector(Selector):
         return [{name: [value] for name, value in draw.items()} for draw in draws]
 
     def _first_settings(self, grid: Any) -> dict[str, Any]:
+        """Those of the first candidate, which may fill a Pipeline's empty last step."""
         name, values = self.param_name, self.param_range
-        is_axis = isinstance(name, str) and isinstance(values, list | tuple) and len(values) > 0
-        return next(iter(ParameterGrid(grid or ({name: values} if is_axis else {}))), {})
+        if not grid and isinstance(name, str) and isinstance(values, list | tuple) and values:
+            return {name: values[0]}
+        return next(iter(ParameterGrid(grid or {})), {})
 
     def _scoring(self, like: Estimator, plan: Plan) -> Scoring:
         scored = plan.rows if plan.holdout is None else plan.holdout.rows

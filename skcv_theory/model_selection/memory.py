@@ -87,16 +87,17 @@ class ScoreMemory:
             missing += [replace(group, members=left)] if left else []
         return known, missing
 
-    def keep(self, result: FitResult) -> None:
+    def keep(self, result: FitResult) -> FitResult:
         """Store a result, unless something failed: the cause may have gone by the next run."""
         if result.fit_failures or result.score_failures:
-            return
+            return result
         fields, entries = {name: getattr(result, name) for name in _STORED}, {}
         for number in np.unique(result.numbers).tolist():
             own = result.numbers == number
             columns = {name: column[own] for name, column in result.columns.items()}
             entries[self._keys[result.split, number]] = result.offsets[own], columns, fields
         _write(self._folders[result.split], entries)
+        return result
 
     def _keys_of(self, group: Group) -> list[str]:
         candidates = (member.candidate for member in group.members)

@@ -37,16 +37,7 @@ def check_can_keep(space: SearchSpace, plan: Plan) -> None:
 
 def collect_out_of_fold(evaluation: Evaluation, table: ScoreTable, plan: Plan) -> dict[str, Any]:
     """`responses[method][candidate, i]`, of the row `rows[i]`, for those that never failed."""
-    is_listed, tested = table.is_reached(), _tested(plan)
-    places = is_listed.cumsum() - 1  # in `cv_results_`
-    found: dict[int, dict[str, BySplit]] = defaultdict(lambda: defaultdict(dict))
-    for result in evaluation.results:
-        indices = table.indices_of(result)
-        for method, responses in result.responses.items():
-            for index, response in zip(indices.tolist(), responses, strict=True):
-                if response.size and is_listed[index]:
-                    found[int(places[index])][method][result.split] = response
-        result.responses = {}
+    found, tested = _taken_from(evaluation, table), _tested(plan)
     # Ranking metrics take either response, so families with different ones can compete.
     if not all("decision_function" in methods for methods in found.values()):
         for methods in found.values():
@@ -96,6 +87,21 @@ def estimate_out_of_fold(
         groups=kept["groups"],
         **options,
     )
+
+
+def _taken_from(evaluation: Evaluation, table: ScoreTable) -> dict[int, dict[str, BySplit]]:
+    """The responses by place in `cv_results_`, method and split. The results let go of them."""
+    is_listed = table.is_reached()
+    places = is_listed.cumsum() - 1
+    found: dict[int, dict[str, BySplit]] = defaultdict(lambda: defaultdict(dict))
+    for result in evaluation.results:
+        indices = table.indices_of(result).tolist()
+        for method, responses in result.responses.items():
+            for index, response in zip(indices, responses, strict=True):
+                if response.size and is_listed[index]:
+                    found[int(places[index])][method][result.split] = response
+        result.responses = {}
+    return found
 
 
 def _tested(plan: Plan) -> list[Ints]:

@@ -167,7 +167,7 @@ class PenalizedComplexitySelector(Selector):
         reason = self._why_no_bound(rows, Units.of(groups, len(rows)))
         refusals = _NO_HOLDOUT if reason is None else Refusals.of_all(reason)
         plan = Plan(rows, [Split(0, rows, may_give_winner=True)], None, refusals)
-        return Setup(plan, space, penalty, plan.splits)
+        return plan, space, penalty, plan.splits
 
     def _why_no_bound(self, rows: Rows, units: Units) -> str | None:
         if self.criterion != "bound":

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
@@ -66,10 +66,15 @@ AFTER_REFIT = Refusals(
     "refit=True trained the model on the holdout too, so no rows are left to certify it. "
     f"Use refit=False, or {FRESH_ROWS}"
 )
-_IN_ORDER = Refusals(
+IN_ORDER = Refusals(
     "shuffle=False says that the rows may be in time order, and no bound covers later rows of a "
     "series. estimate_interval(block_length=...) gives an estimate.",
     needs_blocks=True,
+)
+_ESTIMATOR_IN_ORDER = (
+    "The estimator's own TimeSeriesSplit says that the rows are in time order, and no bound covers "
+    "later rows of a series. Hold out the last rows, as the selector's shuffle=False does, and "
+    "call estimate_interval(block_length=...)."
 )
 
 
@@ -157,7 +162,8 @@ def drawn_holdout(
     else:
         _check_can_stratify(estimator, rows)
         sides = stratified_split(rows.y, fraction, rng)
-    holdout = _holdout_of(estimator, rows, units, sides, _IN_ORDER if rng is None else Refusals())
+    order = IN_ORDER if rng is None else Refusals.of_all(_why_in_order(estimator))
+    holdout = _holdout_of(estimator, rows, units, sides, order)
     return replace(holdout, is_stratified=stratify, gamma=fraction)
 
 
@@ -192,7 +198,9 @@ def supplied_holdout(
         reason = "The groups of X_val are not known. Let gamma draw the holdout by groups"
     refusals = _found_before_any_fit(estimator, units, rows, held, [rows, held], reason)
     if not is_shuffled:
-        refusals = refusals.then(_IN_ORDER)
+        refusals = refusals.then(IN_ORDER)
+    elif reason := _why_in_order(estimator):
+        refusals = refusals.then(Refusals(reason, needs_blocks=True))
     return Holdout(
         rows, held, np.arange(len(rows)), None, units.groups, len(rows), refusals, is_stratified
     )
@@ -218,6 +226,11 @@ def _found_before_any_fit(
         return Refusals.but_on_fresh_rows(leak)
     reasons = (units.why_dependent(estimator, rows) for rows in tables)
     return Refusals.of_all(next(filter(None, reasons), None))
+
+
+def _why_in_order(estimator: Estimator) -> str | None:
+    values = estimator.get_params().values()
+    return _ESTIMATOR_IN_ORDER if any(isinstance(v, TimeSeriesSplit) for v in values) else None
 
 
 def _check_can_stratify(estimator: Estimator, rows: Rows) -> None:

@@ -1,7 +1,6 @@
 """What a search shows while it runs."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
 
 from skcv_theory._utils.extras import import_extra
 from skcv_theory.model_selection.candidates import SearchSpace, value_at
@@ -9,44 +8,28 @@ from skcv_theory.model_selection.groups import Group
 from skcv_theory.model_selection.results import CARRIED_OVER, ONLY_METRIC, FitResult
 
 
-class Progress:
-    """Follows the results as they come in. This one shows nothing."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        pass
-
-    def expect(self, groups: list[Group], n_splits: int) -> None:
-        pass
-
-    def follow(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
-        return results
-
-
-class Bar(Progress):
+class Bar:
     """The selectors' progress bar. It counts candidates, once on each split."""
 
     def __init__(self, n_splits: int) -> None:
         label = "Candidates" if n_splits == 1 else "Folds"
         self.bar = import_extra("tqdm.auto", "progress").tqdm(total=0, desc=label)
 
-    def __exit__(self, *error: Any) -> None:
+    def close(self) -> None:
         self.bar.close()
 
-    def expect(self, groups: list[Group], n_splits: int) -> None:
+    def follow(
+        self, results: Iterable[FitResult], groups: list[Group], n_splits: int
+    ) -> Iterator[FitResult]:
         known = [group for group in groups if not group.lacks_range]
         self.bar.total += n_splits * sum(len(group.cells.members) for group in known)
-
-    def follow(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
         for result in results:
             self.bar.total += 0 if result.default_range is None else len(result)
             self.bar.update(len(result))
             yield result
 
 
-class Lines(Progress):
+class Lines:
     """`GridSearchCV`'s progress: a heading, and from `verbose=2` a line for each score."""
 
     def __init__(self, space: SearchSpace, n_splits: int, verbose: int) -> None:
@@ -56,7 +39,10 @@ class Lines(Progress):
             f"totalling {n_splits * len(self.candidates)} fits, less those that are shared"
         )
 
-    def follow(self, results: Iterator[FitResult]) -> Iterator[FitResult]:
+    def close(self) -> None:
+        pass
+
+    def follow(self, results: Iterable[FitResult], *_: object) -> Iterator[FitResult]:
         for result in results:
             for cell in range(len(result) if self.verbose > 1 else 0):
                 if result.columns["state"][cell] != CARRIED_OVER:
@@ -72,10 +58,17 @@ class Lines(Progress):
         text = ", ".join(f"{name}={value}" for name, value in sorted(params.items())) + ";"
         keys = [name.removeprefix("test_") for name in sorted(values) if name.startswith("test_")]
         for key in keys if self.verbose > 2 else ():
-            test, train = f"{values[f'test_{key}']:.3f}", values.get(f"train_{key}")
-            both = f"(test={test})" if train is None else f"(train={train:.3f}, test={test})"
-            is_alone = key == ONLY_METRIC
-            text += f", score={test if train is None else both}" if is_alone else f" {key}: {both}"
+            text += _score_text(key, values[f"test_{key}"], values.get(f"train_{key}"))
         seconds = values["fit_time"] + values.get("score_time", 0)
         split = f" {(result.split or 0) + 1}/{self.n_splits}" if self.verbose > 2 else ""
         return f"[CV{split}] END {text} total time={seconds:6.1f}s"
+
+
+Progress = Bar | Lines
+
+
+def _score_text(key: str, test: float, train: float | None) -> str:
+    if train is None:
+        return f", score={test:.3f}" if key == ONLY_METRIC else f" {key}: (test={test:.3f})"
+    both = f"(train={train:.3f}, test={test:.3f})"
+    return f", score={both}" if key == ONLY_METRIC else f" {key}: {both}"

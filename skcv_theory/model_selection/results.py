@@ -76,9 +76,11 @@ def keep_the_leader(
     collected, leader = [], None
     for result in results:
         collected.append(result)
-        if result.fitted is not None and leader is None:
+        if result.fitted is None:
+            continue
+        if leader is None:
             leader = result
-        elif result.fitted is not None and leader is not None:
+        else:
             leader, beaten = sorted([leader, result], key=standing)
             beaten.release()
     return collected

@@ -88,13 +88,13 @@ def _in_time(
     always completed.
     """
     if deadline == np.inf:
-        evaluation.evaluate([candidate for fit in fits for candidate in fit], splits)
+        evaluation.evaluate(list(chain(*fits)), splits)
         return
     n_done, start, has_score = 0, time(), False
     n_for_workers = math.ceil(effective_n_jobs(evaluation.n_jobs) / len(splits))
     needed = splits[:1] if splits[0].holdout is not None else splits  # inner folds may fail
     while n_done < len(fits):
-        size, own_deadline = n_for_workers, np.inf
+        size, own_deadline = n_for_workers, deadline
         if has_score:
             seconds_a_fit = (time() - start) / n_done / len(splits)
             own_deadline = deadline - seconds_a_fit * _work_after(n_done + 1, later_rounds)
@@ -103,7 +103,7 @@ def _in_time(
             n_in_time = (own_deadline - time()) / max(seconds_a_fit * len(splits), 1e-9)
             size = max(size, min(int(n_in_time / 3), 2 * n_done))
         batch, n_done = fits[n_done : n_done + size], n_done + size
-        evaluation.evaluate([candidate for fit in batch for candidate in fit], splits, own_deadline)
+        evaluation.evaluate(list(chain(*batch)), splits, own_deadline, finishes_one=not has_score)
         has_score = has_score or _has_complete(evaluation.table(), needed)
 
 

@@ -168,13 +168,7 @@ def tabulate(
     space: SearchSpace, results: list[FitResult], n_splits: int, scoring: Scoring
 ) -> ScoreTable:
     """Put the results of single fits in their places."""
-    series = list(space.series)
-    for result in results:
-        for number in () if result.default_range is None else np.unique(result.numbers).tolist():
-            place = space.candidates[number].series
-            if series[place].values is None or len(series[place]) < len(result.default_range):
-                series[place] = replace(series[place], values=result.default_range)
-    table = ScoreTable(series, {})
+    table = ScoreTable(_with_ranges(space, results), {})
     table.candidate_starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
     scored = [result for result in results if result.split is not None]
     names = [name for result in scored for name in result.columns]
@@ -195,6 +189,18 @@ def tabulate(
     keys = table.keys
     table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
     return table
+
+
+def _with_ranges(space: SearchSpace, results: list[FitResult]) -> list[Series]:
+    """The series, each with the longest default range that a fit has found for it."""
+    series = list(space.series)
+    for result in results:
+        if (found := result.default_range) is None:
+            continue
+        for place in {space.candidates[number].series for number in np.unique(result.numbers)}:
+            if series[place].values is None or len(series[place]) < len(found):
+                series[place] = replace(series[place], values=found)
+    return series
 
 
 def _param_columns(params: list[Settings]) -> dict[str, Any]:

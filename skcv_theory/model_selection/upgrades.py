@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skcv_theory.model_selection.candidates import Series
-from skcv_theory.model_selection.plan import FRESH_ROWS
+from skcv_theory.model_selection.plan import FRESH_ROWS, IN_ORDER, Refusals
 from skcv_theory.model_selection.results import SCORED
 from skcv_theory.model_selection.table import TIE, ScoreTable
 
@@ -44,6 +44,11 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
         defaults["_baseline"] = None
         defaults["gamma_"] = state["gamma"] if is_drawn else None
     statements = _statements(state.pop("_grounds", None), state)
+    if state.get("shuffle") is False and state["cv"] is None:
+        # Those releases gave a bound for rows in time order, where none holds.
+        basis = statements["_basis"]
+        basis["refusals"] = tuple(IN_ORDER.then(Refusals(*basis["refusals"])))
+        statements |= {"bound_": None, "bound_note_": IN_ORDER.certificate}
     return defaults | state | statements
 
 

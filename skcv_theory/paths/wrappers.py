@@ -190,7 +190,8 @@ class Threshold(Layer):
         if method != "predict":
             return inner(method)
         whole = copy(self.estimator)
-        whole.estimator_ = _RecordedModel(self.inner, self.classes, inner)
+        classes = getattr(self.inner, "classes_", self.classes)  # a frozen model has its own
+        whole.estimator_ = _RecordedModel(self.inner, classes, inner)
         return whole.predict(None)
 
     def around(self, model: Estimator) -> Estimator:
@@ -243,12 +244,11 @@ def layers_of(estimator: Estimator, fit_params: Params) -> list[Layer]:
 def _is_well_formed(pipeline: Pipeline, params: Params) -> bool:
     """Anything else is left to the Pipeline itself, which has its own message for it."""
     steps = pipeline.named_steps
-    is_addressed = all("__" in name and name.partition("__")[0] in steps for name in params)
-    return (
-        0 < len(steps) == len(pipeline.steps)
-        and not _is_passthrough(pipeline.steps[-1][1])
-        and (is_addressed or routing_enabled())
-    )
+    if not 0 < len(steps) == len(pipeline.steps) or _is_passthrough(pipeline.steps[-1][1]):
+        return False
+    if params and routing_enabled():
+        return _consumed(pipeline, "fit", params).keys() == params.keys()
+    return all("__" in name and name.partition("__")[0] in steps for name in params)
 
 
 def _transforms_metadata(pipeline: Pipeline, params: Params) -> bool:

@@ -65,6 +65,7 @@ def test_an_interrupted_search_resumes_with_the_results_of_an_unbroken_one(
         kept.append(result)
         if len(kept) == 3:
             raise KeyboardInterrupt
+        return result
 
     with monkeypatch.context() as patch:
         patch.setattr(ScoreMemory, "keep", keep_three)

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
     GroupKFold,
     PredefinedSplit,
     RepeatedStratifiedKFold,
@@ -26,6 +29,7 @@ from skcv_theory import (
     certify,
 )
 from skcv_theory import HoldoutComplexitySelector as Selector
+from tests.released.facts import loads, read_pickles
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 X, y = make_classification(300, n_features=5, random_state=0)
@@ -89,6 +93,26 @@ def test_rows_in_order_get_no_bound_and_an_estimate_only_from_blocks(validation)
     with pytest.raises(ValueError, match="block_length"):
         selector.estimate_interval()
     assert selector.estimate_interval(block_length=5).observed == selector.best_score_
+
+
+@pytest.mark.parametrize("validation", [{}, {"X_val": X[200:], "y_val": y[200:]}])
+def test_an_estimator_that_splits_in_time_order_gets_no_bound(validation):
+    selector = Selector(GridSearchCV(TREE, GRID, cv=TimeSeriesSplit(2)), "refit", [True])
+    assert_withheld(selector.fit(X[:200], y[:200], **validation), "time order")
+
+
+def test_rows_in_order_get_no_bound_from_a_selector_that_an_earlier_release_stored():
+    selector = loads(read_pickles("0.2.0/pickles.xz")["holdout, time order", "unused"])
+    assert_withheld(selector, "block_length")
+
+
+def test_a_frozen_search_is_charged_for_the_rows_that_it_has_seen():
+    first = Selector(TREE).fit(X[:100], y[:100], X_val=X[100:200], y_val=y[100:200])
+    model = FixedThresholdClassifier(FrozenEstimator(first))
+    second = Selector(model, "threshold", [0.3, 0.6], gamma=0.6, random_state=0)
+    assert_withheld(second.fit(X[:100], y[:100]), "overlaps")
+    assert second.fit(X[100:200], y[100:200]).bound_.n_candidates == 2 * first.bound_.n_candidates
+    assert second.fit(X[200:], y[200:]).bound_.n_candidates == 2
 
 
 @pytest.mark.parametrize("cv", [TimeSeriesSplit(3), list(TimeSeriesSplit(3).split(X))])

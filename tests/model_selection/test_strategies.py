@@ -2,29 +2,35 @@
 
 import math
 
+import joblib
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform, randint
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
     KFold,
     RandomizedSearchCV,
+    ShuffleSplit,
     TimeSeriesSplit,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import PathSearchCV, RandomizedPathSearchCV
 from skcv_theory.model_selection import base, fitting, strategies
+from skcv_theory.paths.planning import plan_fits
 from tests.model_selection.test_guarantees import Guesser, coin_flips
 from tests.model_selection.test_path_search import assert_same_results
 
@@ -138,6 +144,40 @@ def test_a_threshold_meets_the_scores_of_each_candidates_own_kind(losses, scorin
     )
     assert_same_results(ours, theirs)
     assert ours.n_fits_ == 2 * 2 + 1
+
+
+def test_a_frozen_model_keeps_its_classes_where_a_fold_lacks_one():
+    model = FixedThresholdClassifier(FrozenEstimator(LogisticRegression().fit(X, y)))
+    cv, grid = [(np.flatnonzero(y == 0), np.arange(200))], {"threshold": [0.3, 0.6]}
+    assert_same_results(*(k(model, grid, cv=cv).fit(X, y) for k in (PathSearchCV, GridSearchCV)))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning", "ignore:One or more")
+def test_a_candidate_that_no_step_routes_the_weights_for_fails_as_in_grid_search():
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight="weights")
+        pipeline = Pipeline([("scale", scaler), ("tree", TREE)])
+        grid = {"scale": [None, scaler], "tree__max_leaf_nodes": [2, 4]}
+        ours, theirs = (
+            kind(pipeline, grid, cv=2).fit(X, y, weights=y + 1.0)
+            for kind in (PathSearchCV, GridSearchCV)
+        )
+    assert_same_results(ours, theirs)
+    assert np.isnan(ours.cv_results_["mean_test_score"]).tolist() == [True, True, False, False]
+
+
+def test_idle_workers_divide_the_fits_of_one_split_by_kernel(monkeypatch):
+    grid, cv, tasks = {"C": [1, 3, 9], "gamma": [0.1, 1.0]}, ShuffleSplit(1, random_state=0), []
+
+    def recorded(estimator, values, *others):
+        tasks.append(values["gamma"])
+        return plan_fits(estimator, values, *others)
+
+    monkeypatch.setattr(fitting, "plan_fits", recorded)
+    with joblib.parallel_config("threading"):
+        ours = PathSearchCV(SVC(), grid, cv=cv, n_jobs=2).fit(X, y)
+    assert sorted(tasks) == [[0.1] * 3, [1.0] * 3]
+    assert_same_results(ours, GridSearchCV(SVC(), grid, cv=cv).fit(X, y))
 
 
 def test_a_selector_returns_the_threshold_that_it_scored():
@@ -319,6 +359,13 @@ def test_candidates_that_a_selector_did_not_reach_keep_their_shares(clock, optio
     assert selector.n_fits_ == 9
     assert selector.bound_.log_share == pytest.approx(-math.log(50))
     assert "not reached" in selector.summary()
+
+
+def test_max_time_also_stops_the_separate_fits_of_a_default_range():
+    selector = Selector(BOOSTER, share="none", max_time=1e-9, random_state=0).fit(X, y)
+    assert selector.n_fits_ == 1
+    assert selector.bound_.n_candidates == 30
+    assert "29 candidates were not reached" in selector.summary()
 
 
 def test_under_a_budget_delta_goes_first_to_the_settings_then_to_their_default_ranges():
