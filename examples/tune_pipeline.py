@@ -1,4 +1,4 @@
-"""How do I tune a Pipeline on a table with text and missing values, and what error can I promise?"""
+"""How do I tune a Pipeline on text and missing values, and what error can I promise?"""
 
 import numpy as np
 import pandas as pd

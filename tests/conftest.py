@@ -1,7 +1,16 @@
 import os
 
+import numpy as np
+import pytest
+
 # Test processes share the cores, where spinning threads starve each other.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture(autouse=True)
+def seeded_global_state():
+    """Whatever a test leaves unseeded draws from here, so that no test fails by chance."""
+    np.random.seed(0)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
 
 from skcv_theory._typing import Array, Column, Floats, Ints, Table
 from skcv_theory._utils.fingerprints import as_cells, fingerprints
@@ -106,7 +105,8 @@ def _count_copies(
     sample, weights = cells[chosen], sizes[drawn]
     table = _narrow(sample)
 
-    log_excess = _log_excess_of_pairs(table, weights, sizes)
+    columns = [_codes(column) for column in np.ascontiguousarray(table.T)]
+    log_excess = _log_excess_of_pairs(columns, weights, sizes)
     is_unexplained = n_repeated >= _FEWEST_REPEATED and (
         repeat_alike or log_excess > math.log(_SUSPICIOUS) or _has_fine_column(sample, table)
     )
@@ -115,7 +115,7 @@ def _count_copies(
     if not (is_unexplained or is_oversampled) or len(queries) == 0 or len(table) < 2:
         return 0
 
-    weights, own, near = weights[queries], chosen[queries], chosen[_nearest(table, queries)]
+    weights, own, near = weights[queries], chosen[queries], chosen[_nearest(columns, queries)]
     n_alike = repeats[np.searchsorted(np.unique(rows), rows[own])]
     twins_differ = np.average((weights - n_alike) / (weights - 1), weights=weights)
     gaps = (labels[own] != labels[near]).astype(np.float64)
@@ -163,22 +163,33 @@ def _narrow(cells: Table) -> Floats:
     return np.fmin(cells, 1e300, dtype=np.float64).clip(-1e300)
 
 
-def _log_excess_of_pairs(table: Floats, weights: Ints, sizes: Ints) -> float:
+def _codes(column: Floats) -> Ints:
+    """Each value's place among the distinct ones. Ties make the usual way, an argsort, slow."""
+    ordered = np.sort(column)
+    return np.searchsorted(ordered[np.append(True, ordered[1:] > ordered[:-1])], column)
+
+
+def _log_excess_of_pairs(columns: list[Ints], weights: Ints, sizes: Ints) -> float:
     """How many times as often two rows are equal as they would be with independent columns.
 
-    The distinct rows occur `sizes` times. Those of `table` are a sample, with sizes `weights`.
+    The distinct rows occur `sizes` times. Those of `columns` are a sample, with sizes `weights`.
     """
     variables: list[Array] = []
     are_dummies = False
-    for column in table.T:
-        values, codes = np.unique(column, return_inverse=True)
-        if len(values) == 2 and are_dummies and not variables[-1][codes == 1].any():
-            variables[-1] += codes * (variables[-1].max() + 1)  # another dummy of one category
-        elif len(values) > 1:
+    for codes in columns:
+        if (
+            (n_values := codes.max() + 1) == 2
+            and are_dummies
+            and not variables[-1][codes == 1].any()
+        ):
+            # Another dummy of the same category.
+            variables[-1] = variables[-1] + codes * (variables[-1].max() + 1)
+        elif n_values > 1:
             variables.append(codes)
-            are_dummies = len(values) == 2
+            are_dummies = n_values == 2
     own, in_sample = (float(((each / each.sum()) ** 2).sum()) for each in (sizes, weights))
-    agreeing = np.array([(np.bincount(x, weights / weights.sum()) ** 2).sum() for x in variables])
+    shares = weights / weights.sum()
+    agreeing = np.array([(np.bincount(codes, shares) ** 2).sum() for codes in variables])
     # A row agrees with its own twins, which weigh more in the sample than in the whole table.
     chances = own + (1 - own) * (agreeing - in_sample) / (1 - in_sample)
     return math.log(own - 1 / sizes.sum()) - float(np.log(chances).sum())
@@ -196,9 +207,13 @@ def _has_fine_column(sample: Table, table: Floats) -> bool:
     return False
 
 
-def _nearest(table: Floats, queries: Ints) -> Ints:
+def _nearest(columns: list[Ints], queries: Ints) -> Ints:
     """For each of some rows, the other row that is nearest in the ranks of its values."""
-    ranks = (rankdata(table, axis=0) / len(table)).astype(np.float32)
-    distances = (ranks**2).sum(axis=1) / 2 - ranks[queries] @ ranks.T
+    ranks = np.empty((len(columns), len(columns[0])), dtype=np.float32)
+    for row, codes in zip(ranks, columns, strict=True):
+        counts = np.bincount(codes)
+        row[:] = ((counts.cumsum() - (counts - 1) / 2) / len(codes))[codes]
+    distances = -ranks[:, queries].T @ ranks
+    distances += (ranks**2).sum(axis=0) / 2
     distances[np.arange(len(queries)), queries] = np.inf
     return distances.argmin(axis=1)
