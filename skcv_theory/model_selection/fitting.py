@@ -140,9 +140,10 @@ class Fitter:
             yield self._result(split, group, cells, plan)
             return
         same_model = defaultdict(list)
-        for place, cell in enumerate(zip(*cells, strict=True)):
-            settings = group.settings_of(*cell, plan.default_range)
-            same_model[tuple(map(token, settings.values()))].append(place)
+        for place, (member, offset) in enumerate(zip(*cells, strict=True)):
+            if (group.members[member].candidate.number, offset) not in group.recalled:
+                settings = group.settings_of(member, offset, plan.default_range)
+                same_model[tuple(map(token, settings.values()))].append(place)
         fitter = self
         for places in same_model.values():
             yield partial(fitter._separate_fit, split, group, cells.take(np.array(places)), plan)

@@ -59,6 +59,7 @@ class Group:
     stops_early: bool
     why_separate: str | None
     fit_params: dict[str, Any]
+    recalled: frozenset[tuple[int, int]] = frozenset()  # (candidate, offset) that need no fit
 
     @property
     def range_param(self) -> str | None:

@@ -9,6 +9,7 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -72,19 +73,20 @@ class ScoreMemory:
         """The results that are known on `split`, and what is left of the groups."""
         entries, known, missing = self._entries_of(split), [], []
         for group in groups:
-            found: dict[int, list[FitResult]] = {}
+            found, left = [], []
             for member, key in zip(group.members, self._keys_of(group), strict=True):
-                number = member.candidate.number
+                number, parts = member.candidate.number, list(entries.get(key, {}).values())
                 self._keys[split.number, number] = key
-                parts = list(entries.get(key, {}).values())
-                if _is_whole(parts, member.candidate.values):
-                    found[number] = [replace(p, numbers=np.full(len(p), number)) for p in parts]
-            left = [member for member in group.members if member.candidate.number not in found]
+                found += [replace(part, numbers=np.full(len(part), number)) for part in parts]
+                if not _is_whole(parts, member.candidate.values):
+                    left.append(member)
             if left and not group.sharing.is_exact:  # they have to be cut from the same fit
                 missing.append(group)
                 continue
-            known += [result for results in found.values() for result in results]
-            missing += [replace(group, members=left)] if left else []
+            known += found
+            if left:  # of a range that takes separate fits, some may be done
+                done = (zip(part.numbers, part.offsets, strict=True) for part in found)
+                missing.append(replace(group, members=left, recalled=frozenset(chain(*done))))
         return known, missing
 
     def keep(self, result: FitResult) -> FitResult:

@@ -23,7 +23,7 @@ from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING
 Line = tuple[Array, Ints]  # values of the parameter, and their candidates
 
 _MOST_MARKERS = 40
-_MOST_LETTERS = 40  # of one label along the x axis, or of all that are to lie flat
+_MOST_LETTERS, _FEWEST_LETTERS = 60, 10  # of all labels along the x axis, and of one
 _LOG_SCALE_RATIO = 50
 
 
@@ -139,8 +139,7 @@ class ComplexityCurveDisplay(Display):
         if self.band is not None:
             label = "Within one standard error of the best"
             ax.axhspan(*self.band, color=HELD_OUT, alpha=0.12, linewidth=0, label=label)
-        value = self.values[self.chosen]
-        label = f"Chosen: {name} = {f'{value:.4g}' if isinstance(value, float) else _text(value)}"
+        label = f"Chosen: {name} = {_text(self.values[self.chosen])}"
         ax.plot(x[self.chosen], self.curve[self.chosen], "o", color=CHOICE, ms=9, label=label)
         self._draw_guarantee(ax)
         if self.baseline is not None:
@@ -189,9 +188,8 @@ class ComplexityCurveDisplay(Display):
             return [values.astype(np.float64) for values in self._all_values]
         distinct = {repr(value): value for values in self._all_values for value in values}
         places = {name: float(place) for place, name in enumerate(distinct)}
-        labels = list(map(_text, distinct.values()))
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > _MOST_LETTERS else {}
-        ax.set_xticks(list(places.values()), labels, **slant)
+        longest = max(_MOST_LETTERS // len(distinct), _FEWEST_LETTERS)
+        ax.set_xticks(list(places.values()), [_text(v, longest) for v in distinct.values()])
         return [np.array([places[repr(value)] for value in values]) for values in self._all_values]
 
     def _scale(self, ax: Any, x: Floats) -> None:
@@ -210,9 +208,12 @@ class ComplexityCurveDisplay(Display):
             ax.set_xlim(left=min(x.min(), -0.2 * positive.min()))
 
 
-def _text(value: Any) -> str:
-    """A value on one short line, which an estimator's own text is not."""
-    return plain(_display.shortened(" ".join(str(value).split()), _MOST_LETTERS))
+def _text(value: Any, longest: int = _MOST_LETTERS // 2) -> str:
+    """A value on one short line. An estimator gives up its settings first."""
+    text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
+    if len(text) > longest and hasattr(value, "fit"):
+        text = type(value).__name__
+    return plain(_display.shortened(text, longest))
 
 
 def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:

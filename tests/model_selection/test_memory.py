@@ -166,6 +166,15 @@ def test_nothing_else_matches_an_old_entry(tmp_path, monkeypatch, change):
     assert search.set_params(**change).fit(**{"X": X, "y": y} | data).n_fits_ == 8 + 1
 
 
+def test_a_default_range_of_separate_fits_goes_on_where_it_stopped(tmp_path):
+    selector = Selector(BOOSTER, share="none", random_state=0)
+    resumed = clone(selector).set_params(memory=tmp_path, max_time=1e-9)
+    assert resumed.fit(X, y).fit(X, y).cv_results_["n_splits_scored"].sum() == 2
+    assert "2 scores came from memory" in resumed.set_params(max_time=None).fit(X, y).summary()
+    assert resumed.n_fits_ <= 10 + 1  # the winner may be one of the two
+    assert_same_outcome(resumed, selector.fit(X, y))
+
+
 def test_a_score_that_was_stored_twice_is_recalled_once(tmp_path):
     search = PathSearchCV(TREE, LEAVES, cv=2, memory=tmp_path, keep_predictions=True)
     search.fit(X, y).fit(X, y).set_params(keep_predictions=False).fit(X, y)
