@@ -127,7 +127,7 @@ def copy_with(unfitted: Estimator, settings: Settings) -> Estimator:
     """
     if not all(isinstance(v, _CONSTANTS) for v in (*vars(unfitted).values(), *settings.values())):
         return configured(unfitted, settings)
-    return copy(unfitted).set_params(**settings)
+    return copy(unfitted).set_params(**settings) if settings else copy(unfitted)
 
 
 def value_at(values: Values, offset: int) -> Any:
