@@ -241,11 +241,22 @@ class _Kind:
             if params and (param is None or param in params):
                 one_fit = tuple(name for name in way.one_fit if name in free)
                 ways.append(Sharing(params, one_fit, way.is_exact))
-        if len(ways) > 1:
-            return min(ways, key=lambda w: (len(self.fits(w)), not w.is_exact, -len(w.params)))
         if ways:
-            return ways[0]
+            return self._with_fewest_fits(ways)
         return Sharing((param,), (param,), is_exact=True) if param else _NO_SHARING
+
+    def _with_fewest_fits(self, ways: list[Sharing]) -> Sharing:
+        """Checking a way's settings is costly, so each is first counted as if they all allow it."""
+
+        def standing(way: Sharing, fits: list[list[Member]]) -> tuple[Any, ...]:
+            return len(fits), not way.is_exact, -len(way.params), way
+
+        hoped = sorted(standing(way, self._alike(self.members, way.one_fit)) for way in ways)
+        best = hoped[0] if len(ways) == 1 else standing(hoped[0][-1], self.fits(hoped[0][-1]))
+        for at_best in hoped[1:]:
+            if at_best < best:
+                best = min(best, standing(at_best[-1], self.fits(at_best[-1])))
+        return best[-1]
 
     def _alike(self, members: list[Member], free: Collection[str]) -> list[list[Member]]:
         """Sets of members whose fits differ in nothing but `free`."""

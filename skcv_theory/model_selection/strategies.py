@@ -120,9 +120,11 @@ def _numbers(splits: Sequence[Split]) -> list[int]:
 
 
 def _ranked(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> list[Fit]:
-    """The fits by their best candidate's mean score over `splits`, less those that have none."""
+    """The fits by their best candidate's mean score over `splits`, without those that have none."""
     table = evaluation.table()
     means = table.split_scores[_numbers(splits)].mean(axis=0)
     by_candidate = np.fmax.reduceat(means, table.candidate_starts)
     best = np.array([np.fmax.reduce(by_candidate[[c.number for c in fit]]) for fit in fits])
-    return [fits[i] for i in np.argsort(-best, kind="stable") if not np.isnan(best[i])]
+    ranked = (fits[place] for place in np.argsort(-best, kind="stable"))
+    alive = ([c for c in fit if not np.isnan(by_candidate[c.number])] for fit in ranked)
+    return list(filter(None, alive))
