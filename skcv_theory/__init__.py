@@ -61,6 +61,6 @@ __all__ = [
     "theory",
     "training_bound",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _legacy.register_old_names()
