@@ -176,7 +176,7 @@ def test_anything_else_is_refused_by_name(estimator, name):
         (SparsePerceptron, "predict"),
         (SparsePerceptron, "fit"),
         (IntervalClassifier, "predict"),
-        (IntervalClassifier, "_segments"),
+        (IntervalClassifier, "_respond"),
     ],
 )
 def test_a_subclass_that_may_predict_otherwise_is_refused(parent, method):
