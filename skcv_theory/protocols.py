@@ -117,8 +117,6 @@ class ComplexityPath(ABC):
         The values of the parameter.
     training_errors : ndarray or None
         Each model's error rate on the training rows under the sample weights, if it is known.
-    refits : bool
-        Whether `model` may cost a fit, so that it is to be asked as seldom as possible.
     n_fits : int
         How many fits the path has made so far.
     delta_sharing : {"by_size", "equal"}
@@ -131,7 +129,6 @@ class ComplexityPath(ABC):
 
     values: Sequence[Any] | Array
     training_errors: Floats | None = None
-    refits: bool = False
     n_fits: int = 1
     delta_sharing: Literal["by_size", "equal"] = "by_size"
     fitted_sizes: Sequence[int] | None = None

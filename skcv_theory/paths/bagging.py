@@ -19,19 +19,15 @@ class BaggingPath(FamilyPath):
     estimators = (BaggingClassifier, BaggingRegressor)
     param = "n_estimators"
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.refits = bool(self.estimator.oob_score)  # the out-of-bag attributes are of all members
-
     @classmethod
     def known_range(cls, estimator: Estimator, param: str) -> range:
         return range(1, check_count(param, estimator.n_estimators) + 1)
 
     def model(self, index: int) -> Estimator:
         size = self.values[index]
-        if self.refits and size < self.largest.n_estimators:
-            return self.refitted(index)
-        model = self.relabelled(index)
+        if self.estimator.oob_score and size < self.largest.n_estimators:
+            return self.refitted(index)  # the out-of-bag attributes are of all members
+        model = super().model(index)
         # It draws `estimators_samples_` again from the seeds.
         for name in vars(model).keys() & {"estimators_", "estimators_features_", "_seeds"}:
             setattr(model, name, getattr(model, name)[:size])

@@ -2,7 +2,7 @@
 
 from skcv_theory.paths import solvers, svm, trees
 from skcv_theory.paths.bagging import BaggingPath
-from skcv_theory.paths.boosters import BOOSTERS
+from skcv_theory.paths.boosters import catboost, lightgbm, scikit_learn, xgboost
 from skcv_theory.paths.family import Family
 from skcv_theory.paths.k_best import KBestPath
 from skcv_theory.paths.lasso import LassoPath
@@ -12,7 +12,12 @@ from skcv_theory.paths.ridge import RidgePath
 
 # An estimator's first family here names its default parameter.
 FAMILIES: tuple[type[Family], ...] = (
-    *BOOSTERS,
+    scikit_learn.GradientBoostingPath,
+    scikit_learn.HistogramBoostingPath,
+    scikit_learn.AdaBoostPath,
+    xgboost.XGBoostPath,
+    lightgbm.LightGBMPath,
+    catboost.CatBoostPath,
     trees.ForestSize,
     trees.LeafCount,
     trees.Pruning,

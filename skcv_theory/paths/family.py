@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from scipy.sparse import issparse
 
-from skcv_theory._typing import Array, Column, Estimator, Ints, Table
+from skcv_theory._typing import Array, Estimator, Ints, Table
 from skcv_theory._utils.failures import Failure
 from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.values import Values, is_one_of, is_size
@@ -68,7 +68,6 @@ class EarlyStoppingMonitor(Protocol):
     """Scores a booster on other rows while it grows, and says when to stop."""
 
     X: Table  # as the booster takes it
-    y: Column
     needs_models: bool  # the scorer wants an estimator, not only its responses
 
     @property
@@ -76,15 +75,12 @@ class EarlyStoppingMonitor(Protocol):
         """The size up to which it wants rounds, whatever they score."""
 
     def wants_more(
-        self,
-        size: int,
-        respond: Callable[[str], Array],
-        model: Callable[[], Estimator] | None = None,
+        self, size: int, respond: Callable[[str], Array], model: Callable[[], Estimator]
     ) -> bool:
         """Offer every size in rising order; one that was offered before is passed over.
 
         `respond(method)` is that size's `predict`, `predict_proba` or `decision_function` on `X`.
-        `model()` is the fitted estimator of that size, and is required if `needs_models`.
+        `model()` is the fitted estimator of that size, and is called only if `needs_models`.
         """
 
 
@@ -177,8 +173,10 @@ class FamilyPath(Family, ComplexityPath):
         monitor: EarlyStoppingMonitor | None = None,
     ) -> None:
         self.estimator, self.param, self.rows = estimator, param, rows
-        self.largest = self.fit_largest(values, monitor)
-        self.values = self.default_values() if values is None else values
+        chosen = self.default_range(estimator, param, rows) if values is None else values
+        assert chosen is not None
+        self.values = chosen
+        self.largest = self.fit_largest()
 
     @classmethod
     def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
@@ -196,31 +194,17 @@ class FamilyPath(Family, ComplexityPath):
     ) -> ComplexityPath:
         return cls(estimator, param, rows, None, monitor)
 
-    def fit_largest(
-        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
-    ) -> Estimator:
-        return self.rows.fit(self.estimator, **{self.param: self.largest_value(values)})
-
-    def largest_value(self, values: Sequence[Any] | None) -> Any:
-        return (self.default_values() if values is None else values)[-1]
-
-    def default_values(self) -> Values:
-        """The whole path, in rising order."""
-        values = self.default_range(self.estimator, self.param, self.rows)
-        assert values is not None
-        return values
+    def fit_largest(self) -> Estimator:
+        return self.rows.fit(self.estimator, **{self.param: self.values[-1]})
 
     def model(self, index: int) -> Estimator:
-        return self.relabelled(index)
+        """A shallow copy of the largest member with another value, for a subclass to cut."""
+        return relabelled(self.largest, {self.param: self.values[index]})
 
     def refitted(self, index: int) -> Estimator:
         """Fit a member again, with the same seed, where it cannot be cut out."""
         self.n_fits += 1
         return self.rows.fit(self.estimator, **{self.param: self.values[index]})
-
-    def relabelled(self, index: int) -> Estimator:
-        """A shallow copy of the largest member, with the parameter's value of entry `index`."""
-        return relabelled(self.largest, {self.param: self.values[index]})
 
 
 class TransformerPath(FamilyPath):

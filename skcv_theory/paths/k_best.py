@@ -1,6 +1,5 @@
 """SelectKBest by `k`, which acts only once the columns have their scores."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -46,9 +45,6 @@ class KBestPath(TransformerPath):
     @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> range:
         return range(1, np.shape(rows.X)[-1] + 1)
-
-    def largest_value(self, values: Sequence[Any] | None) -> int | str:
-        return "all" if values is None else values[-1]
 
     def training_output(self, index: int) -> Table:
         return self.model(index).transform(self.rows.X)

@@ -1,7 +1,6 @@
 """What the paths of penalised linear models share."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,11 +26,8 @@ class LinearPath(FamilyPath):
     larger_is_simpler = True
     delta_sharing = "equal"  # whatever alphas the rows suggest, all models are of one linear class
 
-    def __init__(
-        self, estimator: Estimator, param: str, rows: Rows, values: Sequence[Any] | None, *rest: Any
-    ) -> None:
-        alphas: Any = self.default_range(estimator, param, rows) if values is None else values
-        super().__init__(estimator, param, rows, list(alphas), *rest)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.solutions = self.solve()
 
     @abstractmethod
@@ -39,7 +35,7 @@ class LinearPath(FamilyPath):
         """For each alpha, the fitted attributes that depend on it."""
 
     def model(self, index: int) -> Estimator:
-        model = self.relabelled(index)
+        model = super().model(index)
         for name, value in self.solutions[index].items():
             setattr(model, name, value)
         return model

@@ -10,7 +10,7 @@ from sklearn import get_config
 from sklearn.neighbors import VALID_METRICS, KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils import indexable
 
-from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
+from skcv_theory._typing import Array, Estimator, Ints, Table
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, n_rows_of, take_rows
 from skcv_theory.paths.family import (
@@ -218,9 +218,7 @@ class _NeighborsResponses(StagedResponses):
         return getattr(model, method)(self.X)
 
     def stages(self, method: str) -> Iterator[Array]:
-        return self._tallies()
-
-    def _tallies(self) -> Iterator[Floats]:
+        """Each class's votes, whatever the method."""
         rows = np.arange(self.weights.shape[1])
         votes = np.zeros((len(rows), len(self.path.largest.classes_)))
         for targets, weights in zip(self.known.targets, self.weights, strict=True):
@@ -253,7 +251,7 @@ class _NeighborsResponses(StagedResponses):
                 undecided[:, rows] = wide.undecided(sizes, weighting, n_classes)[0]
         if n_classes is not None and weighting == "distance":
             indices = {k: index for index, k in enumerate(sizes)}
-            for k, votes in enumerate(self._tallies(), start=1):
+            for k, votes in enumerate(self.stages(method), start=1):
                 if k in indices:  # the order of a sum decides between nearly equal votes
                     leading = votes >= votes.max(axis=1, keepdims=True) * (1 - _CLOSE_VOTE)
                     undecided[indices[k]] |= leading.sum(axis=1) != 1

@@ -1,6 +1,5 @@
 """PCA by `n_components`: the first columns of one full decomposition."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.utils import _safe_indexing
 from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.rows import Rows, configured, copy_of
-from skcv_theory.paths.family import EarlyStoppingMonitor, TransformerPath, is_sparse
+from skcv_theory.paths.family import TransformerPath, is_sparse
 from skcv_theory.protocols import NotNested
 
 _BY_COMPONENT = (
@@ -43,14 +42,9 @@ class PCAPath(TransformerPath):
         most = min(np.shape(rows.X)) - (_solver(estimator, rows.X, 1) == "arpack")
         return range(1, max(most, 1) + 1)
 
-    def default_values(self) -> range:
-        if _solver(self.estimator, self.rows.X, 1) == "randomized":
+    def fit_largest(self) -> Estimator:
+        if _solver(self.estimator, self.rows.X, self.values[0]) == "randomized":  # a default range
             raise NotNested("svd_solver='auto' is randomized on this table; 'full' can share a fit")
-        return self.default_range(self.estimator, self.param, self.rows)
-
-    def fit_largest(
-        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
-    ) -> Estimator:
         model = configured(self.estimator, {self.param: None})
         # Only the SVD has an output of its own; otherwise `fit_transform` is `transform`.
         self.output: Table | None = None
@@ -60,7 +54,7 @@ class PCAPath(TransformerPath):
         return model
 
     def model(self, index: int) -> Estimator:
-        model, size = self.relabelled(index), self._size(index)
+        model, size = super().model(index), self._size(index)
         model.n_components_ = size
         for name in _BY_COMPONENT:
             setattr(model, name, getattr(model, name)[:size].copy(order="K"))

@@ -1,6 +1,6 @@
 """Ridge and RidgeClassifier by `alpha`, from one product of X with itself or one SVD."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,9 +54,9 @@ class RidgePath(LinearPath):
         squares = total * column_variances(estimator, rows)[1]
         return spread_between(1e-5 * squares.min(), 10 * squares.sum(), DEFAULT_ALPHAS)
 
-    def largest_value(self, values: Sequence[Any] | None) -> Any:
+    def fit_largest(self) -> Estimator:
         """The least alpha: if the path is right there, rounding counts less at all the others."""
-        return min(values or ())
+        return self.rows.fit(self.estimator, alpha=self.values[0])
 
     def solve(self) -> list[dict[str, Any]]:
         problem = self._problem()

@@ -257,8 +257,6 @@ class _NewRows:
 class _KernelFit(ComplexityPath):
     """One fit. It may stand in for the candidates, with a matrix or without probabilities."""
 
-    delta_sharing = "equal"
-
     def __init__(self, shared: _SharedKernels, candidates: list[Settings]) -> None:
         self.shared, self.candidates, self.values = shared, candidates, values_of(candidates)
         self.fit("predict_proba" in shared.asked)
@@ -267,7 +265,6 @@ class _KernelFit(ComplexityPath):
         self.fitted, self.kernel = self.shared.fit(self.candidates[0], with_probabilities)
         wanted = getattr(self.shared.estimator, "probability", None)
         self.lacks_probabilities = wanted is True and not with_probabilities
-        self.refits = self.kernel is not None or self.lacks_probabilities
 
     def answering(self, index: int) -> Estimator:
         candidate = self.candidates[index]
@@ -275,9 +272,9 @@ class _KernelFit(ComplexityPath):
 
     def model(self, index: int) -> Estimator:
         self.shared.asked.add("model")
-        if self.refits:
+        if self.kernel is not None or self.lacks_probabilities:
             self.fitted = self.shared.rows.fit(self.shared.estimator, **self.candidates[0])
-            self.kernel, self.lacks_probabilities, self.refits = None, False, False
+            self.kernel, self.lacks_probabilities = None, False
             self.n_fits += 1
         return self.answering(index)
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.boosters import BOOSTERS
+from skcv_theory.paths.catalog import FAMILIES
 from skcv_theory.protocols import NotNested
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -60,7 +60,7 @@ def data(n_classes=0, form="array", n_rows=150, n_columns=4, seed=0):
 
 
 def family_of(estimator):
-    return next(family for family in BOOSTERS if type(estimator) in family.kinds())
+    return next(family for family in FAMILIES if type(estimator) in family.kinds())
 
 
 def path_of(estimator, X, y, values, monitor=None, /, param=None, **fit_params):
@@ -112,8 +112,6 @@ def first_rounds_differ(estimator, param, X, y, respond, small=3, large=12):
 class Recorder:
     """A monitor that wants `enough` rounds, and says so `patience` rounds ahead."""
 
-    y = None
-
     def __init__(self, estimator, X, enough, patience=3, needs_models=False):
         self.X, self.enough, self.patience, self.needs_models = X, enough, patience, needs_models
         self.methods = METHODS[: 1 + is_classifier(estimator)]
@@ -123,7 +121,7 @@ class Recorder:
     def horizon(self):
         return min(len(self.seen) + self.patience, self.enough)
 
-    def wants_more(self, size, respond, model=None):
+    def wants_more(self, size, respond, model):
         assert size == len(self.seen) + 1 <= self.enough
         self.seen[size] = {
             name: getattr(model(), name)(self.X) if self.needs_models else respond(name).copy()

@@ -1,7 +1,7 @@
 """CatBoost by its iterations. The package is imported only for one of its own estimators."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -24,7 +24,6 @@ from skcv_theory.paths.boosters.rounds import (
     own_early_stopping,
     softmax,
 )
-from skcv_theory.paths.family import EarlyStoppingMonitor
 from skcv_theory.protocols import NotNested, Responses
 
 _ALIASES = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -62,8 +61,12 @@ class CatBoostPath(RoundsPath):
     _small: Estimator | None = None
     _has_paused = False  # if so, a member's own records tell only of its last iterations
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, estimator: Estimator, param: str, rows: Rows, *rest: Any) -> None:
+        settings = _settings(estimator, rows)
+        is_symmetric = settings.get("grow_policy", "SymmetricTree") == "SymmetricTree"
+        self._can_cut = is_symmetric and settings.keys().isdisjoint(_PREVENT_A_CUT)
+        self._continues = settings.keys().isdisjoint(_PREVENT_A_CUT + _PREVENT_CONTINUING)
+        super().__init__(estimator, param, rows, *rest)
         self.member(self.values[0])  # so that no fit is left for the time of scoring
 
     @classmethod
@@ -82,16 +85,37 @@ class CatBoostPath(RoundsPath):
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
         check_no_other_alias(estimator.get_params(), _ALIASES, param)
-        _check_nested(estimator, rows)
-
-    def fit_largest(
-        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
-    ) -> Estimator:
-        settings = _settings(self.estimator, self.rows)
-        is_symmetric = settings.get("grow_policy", "SymmetricTree") == "SymmetricTree"
-        self.refits = not (is_symmetric and settings.keys().isdisjoint(_PREVENT_A_CUT))
-        self._continues = settings.keys().isdisjoint(_PREVENT_A_CUT + _PREVENT_CONTINUING)
-        return super().fit_largest(values, monitor)
+        settings = _settings(estimator, rows)
+        if _has_automatic_rate(estimator, settings):
+            raise NotNested(
+                "CatBoost's automatic learning rate depends on the number of iterations; "
+                "set learning_rate to share one fit"
+            )
+        for name in ("model_shrink_rate", "posterior_sampling"):
+            if settings.get(name):
+                raise NotNested(
+                    f"{name} shrinks the earlier trees at each iteration; "
+                    "leave it out to share one fit"
+                )
+        for name in _SHRINK_BY_DEFAULT:
+            if settings.get(name, False) is not False and "model_shrink_rate" not in settings:
+                raise NotNested(
+                    f"with {name}, CatBoost shrinks the earlier trees at each iteration; "
+                    "set model_shrink_rate=0 to share one fit"
+                )
+        for name in _STOPPING:
+            if settings.get(name):
+                raise own_early_stopping(name)
+        if settings.get("use_best_model", "eval_set" in settings or settings.get("eval_fraction")):
+            raise NotNested(
+                "with an eval_set, CatBoost keeps its best iteration; "
+                "set use_best_model=False to share one fit"
+            )
+        if settings.get("save_snapshot"):
+            raise NotNested("save_snapshot continues an earlier fit; leave it out to share one fit")
+        if settings.get("task_type", "CPU") != "CPU":
+            raise NotNested("fits on a GPU do not repeat; set task_type='CPU' to share one fit")
+        check_not_continued(rows, "init_model")
 
     def next_size(self, reached: int, wanted: int) -> int:
         """A pause costs a few iterations. One falls on the last of the small sizes."""
@@ -141,7 +165,7 @@ class CatBoostPath(RoundsPath):
         member = self.member(self.values[index])
         if self.values[index] == member.tree_count_ and not self._has_paused:
             return member
-        return self.refitted(index) if self.refits else self.checked(self._cut, index)
+        return self.checked(self._cut, index) if self._can_cut else self.refitted(index)
 
     def _cut(self, size: int) -> Estimator:
         member = self.member(size)
@@ -271,39 +295,6 @@ def _settings(estimator: Estimator, rows: Rows) -> dict[str, Any]:
     """The parameters that are set, in the constructor or in `fit`."""
     given = (*estimator.get_params().items(), *rows.fit_params.items())
     return {name: value for name, value in given if value is not None}
-
-
-def _check_nested(estimator: Estimator, rows: Rows) -> None:
-    settings = _settings(estimator, rows)
-    if _has_automatic_rate(estimator, settings):
-        raise NotNested(
-            "CatBoost's automatic learning rate depends on the number of iterations; "
-            "set learning_rate to share one fit"
-        )
-    for name in ("model_shrink_rate", "posterior_sampling"):
-        if settings.get(name):
-            raise NotNested(
-                f"{name} shrinks the earlier trees at each iteration; leave it out to share one fit"
-            )
-    for name in _SHRINK_BY_DEFAULT:
-        if settings.get(name, False) is not False and "model_shrink_rate" not in settings:
-            raise NotNested(
-                f"with {name}, CatBoost shrinks the earlier trees at each iteration; "
-                "set model_shrink_rate=0 to share one fit"
-            )
-    for name in _STOPPING:
-        if settings.get(name):
-            raise own_early_stopping(name)
-    if settings.get("use_best_model", "eval_set" in settings or settings.get("eval_fraction")):
-        raise NotNested(
-            "with an eval_set, CatBoost keeps its best iteration; "
-            "set use_best_model=False to share one fit"
-        )
-    if settings.get("save_snapshot"):
-        raise NotNested("save_snapshot continues an earlier fit; leave it out to share one fit")
-    if settings.get("task_type", "CPU") != "CPU":
-        raise NotNested("fits on a GPU do not repeat; set task_type='CPU' to share one fit")
-    check_not_continued(rows, "init_model")
 
 
 def _defaults_change(fitted: Estimator, rows: Rows) -> bool:

@@ -123,7 +123,7 @@ class LightGBMPath(RoundsPath):
         def callback(progress: Any) -> None:
             if progress.iteration == 0:
                 self.trees = _Trees(progress.model)
-            self.trees.record_round()
+            self.trees.kept.append(progress.model.current_iteration())
             after_round(progress)
 
         callbacks = [*(self.rows.fit_params.get("callbacks") or ()), callback]
@@ -171,9 +171,6 @@ class _Trees:
         self.booster = booster
         self.kept: list[int] = []
         self._leaf_values: dict[int, list[float]] = {}
-
-    def record_round(self) -> None:
-        self.kept.append(self.booster.current_iteration())
 
     def predict(self, X: Table, start: int, stop: int, **options: bool) -> Array:
         # The thread count is global, so any other would carry over into a running fit.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import inv_boxcox
 from sklearn.utils import indexable
 
-from skcv_theory._typing import Array, Estimator, Floats
+from skcv_theory._typing import Estimator, Floats
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of, take_rows
@@ -32,6 +32,26 @@ class RoundsPath(FamilyPath):
     param = "n_estimators"
     stops_early = True
 
+    def __init__(
+        self,
+        estimator: Estimator,
+        param: str,
+        rows: Rows,
+        values: Sequence[Any] | None,
+        monitor: EarlyStoppingMonitor | None = None,
+    ) -> None:
+        self.estimator, self.param, self.rows = estimator, param, rows
+        # Until the fit is over, the entry at index i is the model of i + 1 rounds.
+        self.values = _up_to(self.own_rounds(estimator) if values is None else values[-1], param)
+        if monitor is None:
+            self.largest = self.fit_rounds(len(self.values))
+        elif monitor.needs_models:  # building a model during a fit makes XGBoost seed itself anew
+            self.largest = self.grow(monitor)
+        else:
+            self.largest = self.fit_monitored(monitor)
+        if values is not None:
+            self.values = values
+
     @classmethod
     def own_rounds(cls, estimator: Estimator) -> int:
         """The number of rounds that the estimator is set to."""
@@ -40,24 +60,6 @@ class RoundsPath(FamilyPath):
     @classmethod
     def known_range(cls, estimator: Estimator, param: str) -> Sequence[int]:
         return _up_to(cls.own_rounds(estimator), param)
-
-    @classmethod
-    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[int]:
-        return cls.known_range(estimator, param)
-
-    def default_values(self) -> Sequence[Any] | Array:
-        return self.values
-
-    def fit_largest(
-        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
-    ) -> Estimator:
-        # Until the fit is over, the entry at index i is the model of i + 1 rounds.
-        cap = self.own_rounds(self.estimator) if values is None else values[-1]
-        self.values = _up_to(cap, self.param)
-        if monitor is None:
-            return self.fit_rounds(len(self.values))
-        # Building a model in the middle of a fit can disturb it: XGBoost then seeds itself anew.
-        return self.grow(monitor) if monitor.needs_models else self.fit_monitored(monitor)
 
     def fit_rounds(self, size: int) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: size})

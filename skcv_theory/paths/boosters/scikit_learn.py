@@ -23,6 +23,18 @@ from skcv_theory.protocols import NotNested, Responses
 class StagedPath(RoundsPath):
     """The last stage of a fit that ended by itself stands for all larger sizes."""
 
+    def __init__(
+        self,
+        estimator: Estimator,
+        param: str,
+        rows: Rows,
+        values: Sequence[Any] | None,
+        monitor: EarlyStoppingMonitor | None = None,
+    ) -> None:
+        super().__init__(estimator, param, rows, values, monitor)
+        if values is None and monitor is None:
+            self.values = range(1, self.n_stages + 1)
+
     @property
     def n_stages(self) -> int:
         return len(self.largest.estimators_)
@@ -30,14 +42,6 @@ class StagedPath(RoundsPath):
     @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[int]:
         return list(cls(estimator, param, rows, None).values)
-
-    def fit_largest(
-        self, values: Sequence[Any] | None, monitor: EarlyStoppingMonitor | None
-    ) -> Estimator:
-        self.largest = super().fit_largest(values, monitor)
-        if monitor is None:
-            self.values = range(1, self.n_stages + 1)
-        return self.largest
 
     def fit_larger(self, reached: int, size: int) -> Estimator:
         if reached and self.n_stages < reached:
@@ -73,9 +77,7 @@ class GradientBoostingPath(StagedPath):
     def fit_monitored(self, monitor: EarlyStoppingMonitor) -> Estimator:
         cap, goes_on = len(self.values), True
         self.largest = configured(self.estimator, {self.param: cap})
-        responses = self.on(
-            monitor.X
-        )  # it reads each stage only when asked, so it can follow a fit
+        responses = self.on(monitor.X)  # it reads a stage only when asked, so it can follow a fit
 
         def after_stage(index: int, *_: Any) -> bool:
             nonlocal goes_on
@@ -89,7 +91,7 @@ class GradientBoostingPath(StagedPath):
         return self.largest
 
     def model(self, index: int) -> Estimator:
-        model = self.relabelled(index)
+        model = super().model(index)
         size = model.n_estimators_ = min(model.n_estimators, self.n_stages)
         for name in ("estimators_", "train_score_", "oob_improvement_", "oob_scores_"):
             if hasattr(model, name):
@@ -121,7 +123,7 @@ class HistogramBoostingPath(StagedPath):
 
     def model(self, index: int) -> Estimator:
         if self.values[index] >= self.n_stages:
-            return self.relabelled(index)
+            return super().model(index)
         return self.checked(self._cut, index)
 
     def _cut(self, size: int) -> Estimator:
@@ -143,7 +145,7 @@ class AdaBoostPath(StagedPath):
             raise NotNested("AdaBoost has no staged predictions for a single class")
 
     def model(self, index: int) -> Estimator:
-        model = self.relabelled(index)
+        model = super().model(index)
         size = model.n_estimators
         model.estimators_ = model.estimators_[:size]
         # These have an entry for each member that was asked for, whether it was fitted or not.
