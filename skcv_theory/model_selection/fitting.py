@@ -206,7 +206,7 @@ class Fitter:
             columns,
             plan.default_range,
             split.notes + _notes_on_members(group),
-            plan.why_separate or _why_not_one_fit(group),
+            plan.why_separate or group.why_separate,
             fill=self.scoring.fill,
         )
 
@@ -244,8 +244,3 @@ def _notes_on_members(group: Group) -> tuple[str, ...]:
     if len(group.members) > 1 and not group.sharing.params:
         return ("Candidates that are the same model were fitted once.",)
     return ()
-
-
-def _why_not_one_fit(group: Group) -> str | None:
-    names = [name for name in group.sharing.params if name not in group.sharing.one_fit]
-    return f"values of {' and '.join(names)} share work, but may each need a fit" if names else None

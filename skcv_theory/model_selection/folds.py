@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
 from sklearn.utils import get_tags
 
 from skcv_theory._typing import Column, Estimator, Ints, Table
@@ -59,6 +59,9 @@ def plan_folds(
 
     holdout = drawn_holdout(like, rows, units, search.holdout, rng, search.stratify)
     train, searched = holdout.train, holdout.train_indices
+    if units.groups is not None and (cv is None or isinstance(cv, Integral)):
+        # Plain folds would reward the candidates that recognise a group.
+        cv, split_params = GroupKFold(5 if cv is None else cv), {"groups": units.groups}
     if _lists_rows(cv):
         listed = splits_of(cv, rows, split_params, classifier=classifier)
         folds = [_among(searched, sides) for sides in listed]

@@ -178,7 +178,7 @@ class _Kind:
 
     def groups(self) -> Iterator[Group]:
         together = self._alike(self.members, self.sharing.params)
-        why_separate = None if self.sharing.params else self._why_separate()
+        why_separate = self._why_not_one_fit() if self.sharing.params else self._why_separate()
         if not (why_separate or self.range_param) and len(together) == len(self.members) > 1:
             why_separate = f"no two candidates differ only in {_listed(self.sharing.params)}"
         stops_early = planning.stops_early(self.last, self.range_param or "")
@@ -283,6 +283,15 @@ class _Kind:
         return not sharing.params or not planning.why_not_shared(
             last, sharing.params, self.rows, self.share
         )
+
+    def _why_not_one_fit(self) -> str | None:
+        names = {name for name in self.sharing.params if name not in self.sharing.one_fit}
+        if not names:
+            return None
+        reason = f"each value of {_listed(sorted(names))} may need its own"
+        if any(names <= set(way.one_fit) for way in planning.ways_to_share(self.last, "close")):
+            return f"{reason}; with share='close', one would serve them all"
+        return f"{reason}, though they share what work they can"
 
     def _why_separate(self) -> str | None:
         if own := self._varying("own"):

@@ -31,7 +31,8 @@ class PathSearchCV(CrossValidatedSearch, GridSearchCV):
         Likewise.
     holdout : float, optional
         The share of the rows (or groups) to set aside first. The search and the refit never see
-        them. Indices that `cv` lists refer to X, and lose those rows.
+        them. Indices that `cv` lists refer to X, and lose those rows. With `groups`, a number of
+        folds then stands for `GroupKFold`.
     stratify : bool, default=False
         Draw the holdout class by class. Certificates are then for its class mix.
     share : {"auto", "exact", "close", "none"}, default="auto"

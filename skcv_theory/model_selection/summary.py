@@ -6,6 +6,7 @@ import numpy as np
 
 from skcv_theory._typing import Ints
 from skcv_theory._utils.pages import Page, TextTable
+from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import counted, settings_text, value_text
 from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.statements import Basis
@@ -30,6 +31,8 @@ def on_the_winner(statement: Any, basis: Basis, search: Any) -> Page:
     lines: Page = [] if statement is None else [str(statement)]
     if statement is not None and basis.is_weighted:
         lines.append("That is for unweighted rows, although the choice was by weighted scores.")
+    if isinstance(statement, Certificate) and statement.units == "groups":
+        lines.append("There each group counts alike. In the choice and below, each row does.")
     if basis.refusals.certificate and search.bound_ is None:
         lines.append(basis.refusals.no_certificate(offers_estimate=statement is None))
     return lines

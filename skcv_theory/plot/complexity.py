@@ -16,6 +16,7 @@ from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
 from skcv_theory.model_selection.selector import Selector
 from skcv_theory.model_selection.simplicity import complexities
+from skcv_theory.model_selection.summary import the_holdout
 from skcv_theory.model_selection.table import ScoreTable
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display, plain
@@ -53,6 +54,10 @@ class ComplexityCurveDisplay(Display):
         The same parameter under the grid's other settings.
     is_joined : bool
         False draws points without a line, for candidates that also differ in other parameters.
+    unfinished : (values, curve), optional
+        Candidates that a race or a time limit left with fewer splits, and their means over those.
+    rows : str
+        What the candidates were scored on.
     """
 
     param_name: str
@@ -69,6 +74,8 @@ class ComplexityCurveDisplay(Display):
     baseline: float | None = None
     rivals: tuple[tuple[Array, Floats], ...] = ()
     is_joined: bool = True
+    unfinished: tuple[Array, Floats] | None = None
+    rows: str = ""
 
     @classmethod
     def from_estimator(
@@ -96,10 +103,12 @@ class ComplexityCurveDisplay(Display):
                 f"got {type(selector).__name__}."
             )
         check_is_fitted(selector, "best_index_")
-        table, metric, shown = selector._scores(), selector._metric_label(), {}
+        table, metric = selector._scores(), selector._metric_label()
+        shown: dict[str, Any] = {}
         if isinstance(selector, PenalizedComplexitySelector):
             names = {"bound": "Training bound", "grm": "GRM criterion", "mdl": "Bits a row (MDL)"}
             name, is_rate, curve = names[metric], metric != "mdl", -table.means
+            shown["rows"] = "the training rows"
         else:
             is_rate = selector._metric_name() == "accuracy"
             is_holdout = isinstance(selector, Selector) and selector.n_splits_ == 1
@@ -107,6 +116,8 @@ class ComplexityCurveDisplay(Display):
             name = f"{rows} {'error' if is_rate else metric}"
             curve = 1 - table.means if is_rate else table.means
             shown = _statements(selector, is_rate)
+            held = the_holdout(selector._findings(), selector._basis)
+            shown["rows"] = held if is_holdout else f"{selector.n_splits_} splits of the rows"
             if not np.isnan(error := getattr(selector, "standard_error_", np.nan)):
                 best = curve[table.best()]
                 shown["band"] = (best, best + error) if is_rate else (best - error, best)
@@ -115,6 +126,8 @@ class ComplexityCurveDisplay(Display):
         param, ((values, places), *rivals) = _lines(table, winner, param_name)
         if is_rate and (train := table.extras.get("mean_train_score")) is not None:
             shown["train_error"] = 1 - train[places]
+        if selector.race or selector.max_time is not None:
+            shown["unfinished"] = _unfinished(table, param, is_rate)
         return cls(
             param,
             values,
@@ -144,11 +157,16 @@ class ComplexityCurveDisplay(Display):
         self._draw_guarantee(ax)
         if self.baseline is not None:
             ax.axhline(self.baseline, color=NEUTRAL, linestyle=":", label="A constant model")
+        if self.unfinished is not None:
+            label, at = "Dropped after fewer splits", rivals_x.pop()
+            ax.plot(at, self.unfinished[1], "x", color=NEUTRAL, label=label)
         for number, (at, (_, curve)) in enumerate(zip(rivals_x, self.rivals, strict=True)):
-            label = "_" if number else "The grid's other settings"
-            ax.plot(at, curve, color=HELD_OUT, alpha=0.3, lw=0.8, label=label)
+            label = "_" if number else "Other settings"
+            marker = "." if np.isfinite(curve).sum() == 1 else None  # too few for a line
+            ax.plot(at, curve, color=HELD_OUT, alpha=0.3, lw=0.8, marker=marker, label=label)
 
         ax.set(xlabel=name, ylabel="Error rate" if self.is_error_rate else self.curve_name)
+        ax.set_title(self.rows and f"Scored on {self.rows}", loc="left", fontsize="medium")
         if self.is_error_rate:
             _display.as_percent(ax.yaxis)
         self._scale(ax, x)
@@ -176,7 +194,8 @@ class ComplexityCurveDisplay(Display):
 
     @property
     def _all_values(self) -> list[Array]:
-        return [self.values, *(values for values, _ in self.rivals)]
+        others = self.rivals if self.unfinished is None else (*self.rivals, self.unfinished)
+        return [self.values, *(values for values, _ in others)]
 
     @property
     def _is_numeric(self) -> bool:
@@ -229,6 +248,16 @@ def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:
         "certificate": found if is_needed else None,
         "baseline": 1 - score if is_error_rate else score,
     }
+
+
+def _unfinished(table: ScoreTable, param: str, is_rate: bool) -> tuple[Array, Floats] | None:
+    is_unfinished = np.isnan(table.means) & ~np.isnan(table.split_scores).all(axis=0)
+    indices = [index for index in np.flatnonzero(is_unfinished) if param in table.params(index)]
+    if not indices:
+        return None
+    means = np.nanmean(table.split_scores[:, indices], axis=0)
+    values = np.fromiter((table.params(index)[param] for index in indices), dtype=object)
+    return values, 1 - means if is_rate else means
 
 
 def _differ_only_in(param: str, table: ScoreTable, indices: Ints) -> bool:

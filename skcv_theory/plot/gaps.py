@@ -151,4 +151,4 @@ class GapDistributionDisplay(Display):
         if report.method == "union":
             return _OVER_THE_CLASS
         name = "True quantile" if report.method == "exact" else "Bound"
-        return f"{name}, no. {report.rank:,} of these {report.n_splits:,} from the best"
+        return f"{name}, which {report.rank:,} of these {report.n_splits:,} splits keep"

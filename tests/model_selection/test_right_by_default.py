@@ -52,6 +52,13 @@ def assert_withheld(search, way_out):
     assert "confidence" not in search.summary()
 
 
+def test_with_a_holdout_plain_folds_keep_groups_whole():
+    rows, labels = np.tile(np.arange(300), 3), np.random.default_rng(0).integers(2, size=300)
+    search = PathSearchCV(TREE, {}, holdout=0.2, random_state=0)
+    assert search.fit(X[rows], labels[rows], groups=rows).best_score_ < 0.6
+    assert "each group counts alike" in search.summary()
+
+
 @pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_folds_that_divide_a_group_give_no_estimate():
     search = PathSearchCV(TREE, GRID, keep_predictions=True).fit(X, y, groups=np.arange(300) % 50)

@@ -59,7 +59,7 @@ def test_complexity_curve_has_a_place_for_the_values_of_every_grid():
     search = PathSearchCV(TREE, grids, scoring={"own": make_scorer(f1_score)}, refit="own", cv=2)
     lines = drawn(plot.ComplexityCurveDisplay.from_estimator(search.fit(X, y), "max_features"))
     assert list(lines["Cross-validated own"].get_xdata()) == [0, 1]
-    assert list(lines["The grid's other settings"].get_xdata()) == [2, 3]
+    assert list(lines["Other settings"].get_xdata()) == [2, 3]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_gap_distribution_marks_each_bound():
 
 def test_gap_distribution_says_where_its_bound_comes_from():
     display = plot.GapDistributionDisplay.from_estimator(TREE, X, y)
-    assert any("no. 196 of these 200 from the best" in label for label in drawn(display))
+    assert any("196 of these 200 splits keep" in label for label in drawn(display))
     assert "95% of all splits lie within each bound (95% confidence)" in display.ax_.get_title()
 
 
@@ -167,3 +167,14 @@ def test_missing_extras_are_named(monkeypatch):
         plot.StepFunctionDisplay.from_estimator(IntervalClassifier().fit(X, y), X, y)
     with pytest.raises(ImportError, match=r"tqdm.*'progress' extra"):
         ExchangeableBound(verbose=1).report(TREE, X, y)
+
+
+def test_a_race_shows_the_candidates_that_it_dropped():
+    X, y = make_intervals(200, 3, noise=0.1, random_state=0)
+    grid = {"min_samples_leaf": [1, 2, 4, 8, 16, 32]}
+    search = PathSearchCV(DecisionTreeClassifier(), grid, cv=2, race=True).fit(X, y)
+    display, results = plot.ComplexityCurveDisplay.from_estimator(search), search.cv_results_
+    is_dropped = results["n_splits_scored"] == 1
+    assert display.unfinished[0].tolist() == results["param_min_samples_leaf"][is_dropped].tolist()
+    assert display.unfinished[1].tolist() == (1 - results["split0_test_score"][is_dropped]).tolist()
+    assert display.ax_.get_title("left") == "Scored on 2 splits of the rows"
