@@ -155,7 +155,7 @@ def test_a_display_prints_no_arrays(name):
 def test_gamma_and_learning_curves():
     selector = HoldoutComplexitySelector(IntervalClassifier())
     gamma = plot.GammaCurveDisplay.from_estimator(selector, X, y, [0.5, 0.1], n_splits=3)
-    assert_allclose(drawn(gamma)["Mean of 3 trials"].get_ydata(), gamma.curve.mean_error[::-1])
+    assert_allclose(drawn(gamma)["Mean of 3 splits"].get_ydata(), gamma.curve.mean_error[::-1])
     learning = plot.PredictedLearningCurveDisplay.from_estimator(TREE, X, y, n_splits=3)
     assert drawn(learning)["Test error, estimated"].get_xdata()[-1] == 1200
 
