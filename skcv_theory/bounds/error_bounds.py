@@ -56,17 +56,15 @@ def holdout_bound(
 
 
 def holdout_error_bound(predictions: HoldoutPredictions, delta: float) -> ErrorBound:
-    """The certificate of the error rate as an `ErrorBound`. It needs independent rows."""
-    outcomes = predictions.outcomes()
-    if predictions.classes is None or predictions.y.ndim > 1 or predictions.groups is not None:
-        raise ValueError("An ErrorBound needs a classifier with one output, and no groups.")
+    """The error rate's certificate as an `ErrorBound`, for one output and independent rows."""
     return ErrorBound(
         model=predictions.model,
         method="holdout",
         delta=check_between("delta", delta, 0, 1),
-        class_counts=_class_counts(outcomes),
+        class_counts=_class_counts(predictions.outcomes()),
         n_candidates=predictions.n_candidates,
         log_share=predictions.log_share,
+        drew_holdout=predictions.drew_holdout,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -51,6 +51,8 @@ class ErrorBound(Stored):
         The class that a training bound counts.
     n_features : int or None
         The number of columns that it is counted on.
+    drew_holdout : bool
+        Whether `fit` drew the holdout itself, and so knows that it is not stratified.
     """
 
     model: str
@@ -61,6 +63,7 @@ class ErrorBound(Stored):
     log_share: float = 0.0
     model_class: ModelClass | None = None
     n_features: int | None = None
+    drew_holdout: bool = field(default=False, compare=False)
 
     @property
     def n_rows(self) -> int:
@@ -171,7 +174,7 @@ class ErrorBound(Stored):
         """
         if self.model_class is not None:
             return "Assumes i.i.d. rows."
-        advice = "pass class_mix to certify"
+        advice = None if self.drew_holdout else "pass class_mix to certify"
         return wording.assumptions(if_stratified=advice, is_chosen=self.n_candidates > 1)
 
     def to_frame(self) -> "DataFrame":
@@ -217,7 +220,7 @@ class ErrorBound(Stored):
         -------
         ErrorBound
         """
-        read = Record.of(record, "ErrorBound")
+        read = Record.of(record, "ErrorBound", {"drew_holdout": False})
         method = read.option("method", ("holdout", "training"))
         is_training = method == "training" or read["model_class"] is not None
         counts = tuple(map(_read_class_count, read.entries("class_counts")))
@@ -231,6 +234,7 @@ class ErrorBound(Stored):
             log_share=read.number("log_share", high=0, closed="]"),
             model_class=_read_model_class(read) if is_training else None,
             n_features=read.count("n_features") if is_training or read["n_features"] else None,
+            drew_holdout=read.flag("drew_holdout"),
         )
 
     def __getstate__(self) -> dict[str, Any]:

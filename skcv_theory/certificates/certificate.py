@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from skcv_theory.certificates.statement import Statement
+from skcv_theory.certificates.statement import Statement, telling_baseline
 from skcv_theory.certificates.tables import MetricTable, Subgroups
 from skcv_theory.certificates.wording import percent_confidence
 
@@ -50,6 +50,8 @@ class Certificate(Statement):
         The score from which a row counts as positive, if scores were given.
     chose_threshold : bool
         Whether these rows set that threshold, which the limits then allow for.
+    drew_holdout : bool
+        Whether `fit` drew these rows itself, and so knows that they are not stratified.
     versus : str or None
         The name of the model whose value is subtracted.
     subgroup : str or None
@@ -63,11 +65,11 @@ class Certificate(Statement):
     def comparison(self) -> str:
         if self.versus is not None:
             return f"That {'proves' if self.better else 'does not prove'} the first model better."
-        if self.baseline is None:
+        if (baseline := telling_baseline(self)) is None:
             return ""
-        if self._beats(self.baseline):
-            return f"A constant model has {self.shown(self.baseline)}."
-        return f"That does not show it to beat a constant model ({self.shown(self.baseline)})."
+        if self._beats(baseline):
+            return f"A constant model has {self.shown(baseline)}."
+        return f"That does not show it to beat a constant model ({self.shown(baseline)})."
 
     def _opening(self) -> str:
         return f"With {percent_confidence(self.delta)} confidence,"

@@ -36,6 +36,7 @@ class HoldoutPredictions(Stored):
     refusal: str | None = None  # why nothing at all can be said
     threshold: float | None = None  # that made labels of scores
     chose_threshold: bool = False  # on these very rows
+    drew_holdout: bool = False  # in `fit`, and not class by class
     groups: Ints | None = None  # every number from 0 to the greatest occurs
     n_candidates: int = 1
     log_share: float = 0.0  # of delta

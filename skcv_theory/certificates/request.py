@@ -53,9 +53,8 @@ class IntervalRequest:
         check_option("side", side, SIDES)
         models = [predictions.outcomes()]
         targets = models[0].targets
-        names = {
-            key: getattr(predictions, key) for key in ("model", "threshold", "chose_threshold")
-        }
+        passed_on = ("model", "threshold", "chose_threshold", "drew_holdout")
+        names = {key: getattr(predictions, key) for key in passed_on}
         metrics = resolve_all(metric if is_several(metric) else [metric], models[0], pos_label)
         if versus is not None:
             _check_comparable(predictions, versus, metrics)

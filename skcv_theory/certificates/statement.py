@@ -48,6 +48,7 @@ class Statement(Stored, ABC):
     n_classes: int = 0
     threshold: float | None = None
     chose_threshold: bool = False
+    drew_holdout: bool = False
     subgroup: str | None = None
     n_subgroups: int = 1
 
@@ -123,7 +124,7 @@ class Statement(Stored, ABC):
         advice = "" if self.chose_threshold else "pass class_mix"
         return wording.assumptions(
             self.units,
-            if_stratified=advice if self.n_classes else None,
+            if_stratified=advice if self.n_classes and not self.drew_holdout else None,
             by_class=self.class_mix is not None,
             is_chosen=self.n_candidates > 1 or self.chose_threshold,
             has_threshold=self.threshold is not None and not self.chose_threshold,
@@ -222,9 +223,8 @@ class Statement(Stored, ABC):
         }
         if self.versus is not None:
             return cells | {"better": "yes" if self.better else "not shown"}
-        return cells | {
-            "constant model": "" if self.baseline is None else self.shown(self.baseline)
-        }
+        baseline = telling_baseline(self)
+        return cells | {"constant model": "" if baseline is None else self.shown(baseline)}
 
     def _subject(self) -> str:
         model = self.model + wording.at_threshold(self.threshold)
@@ -257,6 +257,12 @@ def common_class(statements: list[Statement]) -> str:
     return f" for class {labels.pop()!r}" if len(labels) == 1 else ""
 
 
+def telling_baseline(statement: Statement) -> float | None:
+    """The baseline, unless it says nothing: a constant finds all of a class, or none of it."""
+    is_of_one_class = statement.metric in ("recall", "sensitivity", "specificity")
+    return None if is_of_one_class and statement.versus is None else statement.baseline
+
+
 def is_rate(metric: str) -> bool:
     """Whether a metric is shown as a percentage."""
     return metric in _RATES or re.sub("_(macro|micro|weighted)$", "", metric) in _RATES
@@ -284,7 +290,7 @@ def _read_field(read: Record, name: str) -> Any:
             return read.count(name, 0)
         case _ if read[name] is None or name == "pos_label":
             return read[name]
-        case "greater_is_better" | "chose_threshold" | "weighted":
+        case "greater_is_better" | "chose_threshold" | "drew_holdout" | "weighted":
             return read.flag(name)
         case "versus" | "counts" | "subgroup":
             return read.text(name)

@@ -5,8 +5,11 @@ of the negative class, so they are found on the negated scores.
 """
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.special import entr
 from scipy.stats import binom, nbinom
 
 from skcv_theory._typing import Array, Floats, Ints
@@ -47,12 +50,7 @@ def certified_threshold(
         )
     sign = 1.0 if rate in ("recall", "precision") else -1.0
     signed, is_counted = sign * scores.astype(np.float64), is_positive == (sign > 0)
-    kind = np.finfo(scores.dtype if scores.dtype.kind == "f" else np.float64)
-
-    def margin(score: Floats | float) -> Floats:
-        """More than a score can move when its row is scored in another batch."""
-        size = np.maximum(np.abs(score), unit)
-        return np.maximum(_ROUNDING_STEPS * float(kind.eps) * size, float(kind.tiny))
+    margin = partial(_margin, dtype=scores.dtype if scores.dtype.kind == "f" else float, unit=unit)
 
     if rate in OF_ONE_CLASS:
         lowest = _lowest_score_to_keep(signed, is_counted, groups, rate, target, delta)
@@ -139,6 +137,16 @@ def _lowest_score_to_keep(
         f"{len(scores):,} rows that set the threshold have {len(own):,} {kind} rows. {could} could "
         "have been certified. Hold out more rows, or lower the target."
     )
+
+
+def _margin(score: Floats | float, dtype: Any, unit: float) -> Floats:
+    """More than a score can move when its row is scored in another batch."""
+    kind, size = np.finfo(dtype), np.abs(score)
+    # A small probability moves with the last bit of its log-odds, or with that of 1 - p if it was
+    # found by that subtraction, which leaves its own last bits empty.
+    may_be_complement = 1 - (1 - size.astype(dtype)) == size
+    size = np.maximum.reduce([np.maximum(size, unit), entr(size), may_be_complement / 8])
+    return np.maximum(_ROUNDING_STEPS * float(kind.eps) * size, float(kind.tiny))
 
 
 def _passes(n_errors: int, n_rows: int, target: float, level: float) -> bool:

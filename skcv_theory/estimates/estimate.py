@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from skcv_theory.certificates.statement import Statement
+from skcv_theory.certificates.statement import Statement, telling_baseline
 from skcv_theory.certificates.tables import MetricTable, Subgroups
 from skcv_theory.certificates.wording import how_drawn, percent_confidence
 
@@ -40,7 +40,7 @@ class Estimate(Statement):
         if self.versus is not None:
             verdict = "suggests" if self.better else "does not show"
             sentences.append(f"That {verdict} that the first model is better.")
-        elif self.baseline is not None:
+        elif telling_baseline(self) is not None:
             sentences.append(f"A constant model has {self.shown(self.baseline)}.")
         return " ".join(sentences)
 

@@ -221,7 +221,7 @@ class BaseSearch(Statements, NotebookView, Exports):
             log_share=self._choice_share[1],
             respond=predictor.respond,
         )
-        return predictions, predictions.refusal
+        return replace(predictions, drew_holdout=holdout.is_plain_draw), predictions.refusal
 
     def _remember_rows(self, plan: Plan, trained_on: Rows) -> None:
         """So that `skcv_theory.certify(search, X, y)` can tell which rows it is given."""

@@ -115,6 +115,10 @@ class Holdout:
     gamma: float | None = None  # the fraction that was drawn
 
     @property
+    def is_plain_draw(self) -> bool:
+        return self.gamma is not None and not self.is_stratified
+
+    @property
     def train_groups(self) -> Ints | None:
         return None if self.groups is None else self.groups[self.train_indices]
 

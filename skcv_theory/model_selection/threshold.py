@@ -419,7 +419,12 @@ class CertifiedThresholdClassifier(
             log_share=log_share,
             respond=lambda method: self._labels(scores) if method == "predict" else respond(method),
         )
-        predictions = replace(predictions, threshold=self.threshold_, chose_threshold=True)
+        predictions = replace(
+            predictions,
+            threshold=self.threshold_,
+            chose_threshold=True,
+            drew_holdout=holdout.is_plain_draw,
+        )
         self._basis = Basis(Refusals(), float(self.delta), predictions, n_rows=holdout.n_rows)
         method = "order statistic" if groups is None else "Gaffke"
         self.certificate_ = replace(

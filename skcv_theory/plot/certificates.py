@@ -10,7 +10,7 @@ from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.extras import import_extra
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.certification import certify
-from skcv_theory.certificates.statement import Statement, common_class, is_rate
+from skcv_theory.certificates.statement import Statement, common_class, is_rate, telling_baseline
 from skcv_theory.certificates.tables import Subgroups
 from skcv_theory.certificates.wording import counted, key_text, percent_confidence
 from skcv_theory.plot import _display
@@ -100,7 +100,8 @@ class CertificateDisplay(Display):
             marks = [
                 (report.baseline, row)
                 for row, report in enumerate(reports)
-                if report.baseline is not None and (report.versus is not None) == is_difference
+                if telling_baseline(report) is not None
+                and (report.versus is not None) == is_difference
             ]
             if marks:
                 marker = "s" if is_difference else "D"
@@ -181,7 +182,7 @@ def _view(reports: list[Statement]) -> tuple[float, float]:
     values = [
         value
         for report in reports
-        for value in (report.observed, report.baseline, *_claimed(report))
+        for value in (report.observed, telling_baseline(report), *_claimed(report))
         if value is not None and math.isfinite(value)
     ] or [0.0]
     margin = 0.15 * ((max(values) - min(values)) or abs(values[0]) or 1)

@@ -58,12 +58,20 @@ def test_every_form_keeps_the_report(name):
         assert "feature selection, an outer search" in str(report)
 
 
+@pytest.mark.parametrize("make", [certify, estimate_interval])
+def test_a_constant_model_is_named_only_where_it_says_something(make):
+    rates = make(Says(), X, Y, ["sensitivity", "specificity"], by=np.arange(len(Y)) % 2)
+    assert [each.baseline for each in rates[0].values()] == [0, 1]
+    assert "constant" not in f"{rates} {rates[0]['sensitivity']} {rates[0]['specificity']}"
+    assert "constant model" in str(make(Says(), X, Y, ["sensitivity", "accuracy"]))
+
+
 def test_the_sentence_names_all_that_it_rests_on():
     found = certify(Says(), X, Y, "recall")
     assert str(found) == (
         "With 95% confidence, the true recall for class 1 of Says is at least 80.11% (observed "
-        "90.00%: 45 of 50 positives in 200 rows; one-sided, Clopper-Pearson). A constant model has "
-        "0%.\nAssumes i.i.d. rows (not stratified, or else pass class_mix) whose labels no earlier "
+        "90.00%: 45 of 50 positives in 200 rows; one-sided, Clopper-Pearson).\n"
+        "Assumes i.i.d. rows (not stratified, or else pass class_mix) whose labels no earlier "
         "step used: fitting, feature selection, an outer search."
     )
     assert "choosing among 3 candidates" in str(certify(Says(), X, Y, n_candidates=3))

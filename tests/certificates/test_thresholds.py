@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from scipy.stats import beta, binom, norm
 
 from skcv_theory.certificates import thresholds
@@ -149,3 +150,18 @@ def test_a_refusal_gives_the_rows_needed_and_a_target_that_works():
     assert certified_threshold(scores, is_positive, "precision", best, 0.05) > 90
     with pytest.raises(ValueError, match="No threshold"):
         certified_threshold(scores, is_positive, "precision", best + 0.01, 0.05)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("centre", "is_complement"), [(-40, False), (4, True)])
+def test_a_tie_of_small_probabilities_outlasts_the_last_bit_of_its_log_odds(
+    dtype, centre, is_complement
+):
+    log_odds = np.random.default_rng(0).normal(centre, 0.5, 200).astype(dtype)
+    for nearby in np.nextafter(log_odds[:, None], np.array([-99, 0, 99], dtype)):
+        tied, *moved = 1 - expit(nearby) if is_complement else expit(nearby)
+        scores, is_positive = np.full(60, tied), np.arange(60) < 30
+        assert float(min(moved)) >= certified_threshold(scores, is_positive, "recall", 0.9, 0.05)
+        assert float(max(moved)) < certified_threshold(
+            scores, is_positive, "specificity", 0.9, 0.05
+        )

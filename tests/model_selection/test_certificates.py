@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 from sklearn.linear_model import Ridge
 from sklearn.metrics import confusion_matrix, make_scorer, recall_score
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
 
-from skcv_theory import Certificate, Estimate, PathSearchCV, certify
+from skcv_theory import Certificate, CertifiedThresholdClassifier, Estimate, PathSearchCV, certify
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.metrics import CappedAbsoluteError, Cost
@@ -256,3 +257,18 @@ def test_kept_predictions_take_the_optimism_out():
     observed, corrected = np.mean(found, axis=0)
     assert observed > 0.6
     assert corrected == pytest.approx(0.5, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        Selector(TREE, random_state=0),
+        CertifiedThresholdClassifier(TREE, target=0.3, random_state=0),
+    ],
+)
+def test_only_rows_that_the_caller_split_off_may_have_been_stratified(search):
+    drawn = pickle.loads(pickle.dumps(clone(search).fit(X, y)))
+    assert "stratified" not in f"{drawn.summary()} {getattr(drawn, 'bound_', '')}"
+    given = clone(search).fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:])
+    assert "not stratified" in given.summary()
+    assert "not stratified" in str(getattr(given, "bound_", given.certify()))
