@@ -102,16 +102,7 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
     'at least 83.78%'
     """
     predictions, rival = from_estimators(estimator, versus, X, y, metric, groups, n_candidates)
-    return certify_holdout(
-        predictions,
-        metric,
-        delta=delta,
-        side=side,
-        class_mix=class_mix,
-        pos_label=pos_label,
-        versus=rival,
-        by=None if by is None else Partition.of(by, len(predictions.y), X),
-    )
+    return certify_holdout(predictions, metric, delta, side, class_mix, rival, pos_label, by, X)
 
 
 @overload
@@ -188,37 +179,28 @@ def certify_predictions(  # type: ignore[misc]
         predictions,
         versus,
         metric,
-        threshold=threshold,
-        labels=labels,
-        name=name,
-        pos_label=pos_label,
-        groups=groups,
-        n_candidates=n_candidates,
+        threshold,
+        labels,
+        name,
+        pos_label,
+        groups,
+        n_candidates,
     )
-    return certify_holdout(
-        first,
-        metric,
-        delta=delta,
-        side=side,
-        class_mix=class_mix,
-        pos_label=pos_label,
-        versus=rival,
-        by=by,
-    )
+    return certify_holdout(first, metric, delta, side, class_mix, rival, pos_label, by)
 
 
 def certify_holdout(
     predictions: HoldoutPredictions,
     metric: Any = None,
-    *,
     delta: float = 0.05,
     side: str = "worst",
     class_mix: Any = None,
-    pos_label: Any = None,
     versus: HoldoutPredictions | None = None,
+    pos_label: Any = None,
     by: Any = None,
+    X: Table = None,
 ) -> CertifyResult:
-    """`certify`, for predictions that have been collected."""
+    """`certify`, for predictions that have been collected. `by` may name columns of `X`."""
     if predictions.y.ndim > 1:
         raise ValueError(
             f"A certificate needs y to have one output, and it has {predictions.y.shape[1]}; "
@@ -228,10 +210,10 @@ def certify_holdout(
     for each in request.metrics.values():
         if reason := why_no_limits(each, request.groups is not None):
             raise ValueError(reason)
-    if by is not None and request.groups is not None:
-        by = Partition.of(by, len(request.groups))
-        _check_whole_groups(request.groups, by)
-    return answer(request, by, _certify, Certificates)
+    partition = None if by is None else Partition.of(by, len(request.targets), X)
+    if partition is not None and request.groups is not None:
+        _check_whole_groups(request.groups, partition)
+    return answer(request, partition, _certify, Certificates)
 
 
 def _certify(request: IntervalRequest, metric: Metric) -> Certificate:

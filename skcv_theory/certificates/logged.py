@@ -1,7 +1,6 @@
 """Predictions from a log or a file, in the form in which an estimator would have given them."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.losses import Cost
-from skcv_theory.metrics.names import as_given, is_several
+from skcv_theory.metrics.names import each_given
 from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers, listed
 
 _MOST_LIKELY_CLASSES = 10
@@ -26,7 +25,6 @@ def from_columns(
     predictions: Table,
     versus: Table | None,
     metric: Any,
-    *,
     threshold: Any,
     labels: Column | None,
     name: Any,
@@ -40,8 +38,7 @@ def from_columns(
     arrays = [_checked(table, argument, y) for argument, table in given.items()]
     cuts = [_checked_threshold(each) for each in _for_each("threshold", threshold, len(given))]
     names = _names(name, len(given))
-    entries = metric.values() if isinstance(metric, Mapping) else metric
-    metrics = [as_given(m) for m in (entries if is_several(metric) else [metric]) if m is not None]
+    metrics = each_given(metric)
 
     is_about_classes = any(each is not None for each in (labels, pos_label, *cuts))
     if _is_regression(y, arrays[0], metrics, is_about_classes):
@@ -52,20 +49,19 @@ def from_columns(
         classes, responses = np.arange(y.shape[1]), [{"predict": array} for array in arrays]
     else:
         needs_labels = not metrics or any(each.methods == ("predict",) for each in metrics)
-        are_labels = [
-            needs_labels and array.ndim == 1 and cut is None
-            for array, cut in zip(arrays, cuts, strict=True)
-        ]
-        predicted = [array for array, flag in zip(arrays, are_labels, strict=True) if flag]
-        order = _labels(y, labels, predicted, pos_label, metrics)
-        classes = np.array(sorted(order))
-        responses = [
-            {"predict": array} if flag else _of_scores(table, array, order, pos_label, cut)
-            for table, array, cut, flag in zip(
-                given.values(), arrays, cuts, are_labels, strict=True
-            )
-        ]
-        responses = [_those_needed(each, metrics) for each in responses]
+        # One column with no threshold holds labels, unless all the metrics need scores.
+        predicted = {
+            place: array
+            for place, array in enumerate(arrays)
+            if needs_labels and array.ndim == 1 and cuts[place] is None
+        }
+        order = _labels(y, labels, list(predicted.values()), pos_label, metrics)
+        classes, responses = np.array(sorted(order)), []
+        for place, table in enumerate(given.values()):
+            said = {"predict": arrays[place]}
+            if place not in predicted:
+                said = _of_scores(table, arrays[place], order, pos_label, cuts[place])
+            responses.append(_those_needed(said, metrics))
     first, *rival = (
         HoldoutPredictions(model=model, y=y, classes=classes, responses=said, threshold=cut)
         for model, said, cut in zip(names, responses, cuts, strict=True)

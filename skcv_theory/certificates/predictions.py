@@ -53,13 +53,12 @@ class HoldoutPredictions(Stored):
         n_candidates: int = 1,
         log_share: float | None = None,
         respond: Callable[[str], Array] | None = None,
-        classes: Array | None = None,
         methods: Collection[str] = RESPONSE_METHODS,
     ) -> Self:
         """Ask a fitted estimator for each of `methods` that it offers, and always for `predict`.
 
-        `respond(method)` and `classes` replace calling it and its `classes_`. A failure of any
-        method but `predict` is kept, to be reported if a metric needs that method.
+        `respond(method)` replaces calling it. A failure of any method but `predict` is kept, to be
+        reported if a metric needs that method.
         """
         n_candidates, y = check_count("n_candidates", n_candidates), checked_targets(y)
         if respond is None and n_rows_of(X) != len(y):
@@ -73,7 +72,7 @@ class HoldoutPredictions(Stored):
             classes = None
         elif y.ndim > 1:
             classes = np.arange(y.shape[1])
-        elif classes is None and (classes := getattr(estimator, "classes_", None)) is None:
+        elif (classes := getattr(estimator, "classes_", None)) is None:
             classes = np.unique(responses["predict"])
         return cls(
             model=name or model_name(estimator),
@@ -86,14 +85,6 @@ class HoldoutPredictions(Stored):
             n_candidates=n_candidates,
             log_share=equal_share(n_candidates) if log_share is None else float(log_share),
         )
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
-        return cls(**arrays)
-
-    def to_arrays(self) -> dict[str, Any]:
-        """The fields as plain data, for a pickle that names no class of ours."""
-        return dict(vars(self))
 
     def outcomes(self, targets: Targets | None = None) -> Outcomes:
         """The responses beside the truth. Two models can share their `targets`."""

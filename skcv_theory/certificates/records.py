@@ -34,8 +34,8 @@ def as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def to_frame(rows: list[dict[str, Any]]) -> "DataFrame":
-    return import_extra("pandas", "pandas").DataFrame(rows)
+def to_frame(rows_or_columns: list[dict[str, Any]] | dict[str, Any]) -> "DataFrame":
+    return import_extra("pandas", "pandas").DataFrame(rows_or_columns)
 
 
 class Record:

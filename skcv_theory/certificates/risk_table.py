@@ -79,9 +79,7 @@ class RiskTable(Stored):
         if self.edges is not None:
             keys = {"start": self.edges[:, 0], "stop": self.edges[:, 1]}
         columns = keys | {name: getattr(self, name) for name in (*_COUNTS, *_RATES)}
-        columns = {name: values for name, values in columns.items() if values is not None}
-        rows = zip(*columns.values(), strict=True)
-        return records.to_frame([dict(zip(columns, row, strict=True)) for row in rows])
+        return records.to_frame({name: each for name, each in columns.items() if each is not None})
 
     def to_dict(self) -> dict[str, Any]:
         """Write the table for JSON.

@@ -71,19 +71,18 @@ class Partition:
 
 def answer(
     request: IntervalRequest,
-    by: Any,
+    partition: Partition | None,
     one: Callable[[IntervalRequest, Metric], Statement],
     table: type[MetricTable[Any]],
 ) -> Any:
-    """`one` statement, or a `table` of them for a list of metrics; with `by`, for each subgroup."""
+    """`one` statement, or a `table` of them for a list of metrics; or that for each subgroup."""
 
     def of_rows(part: IntervalRequest) -> Any:
         found = {name: one(part.for_metric(each), each) for name, each in part.metrics.items()}
         return table(found) if part.is_list else next(iter(found.values()))
 
-    if by is None:
+    if partition is None:
         return of_rows(request)
-    partition = Partition.of(by, len(request.targets))
     found = {key: of_rows(part) for key, part in _parts(request, partition)}
     return Subgroups(found, partition.names)
 

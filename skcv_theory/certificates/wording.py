@@ -69,8 +69,12 @@ def value_text(value: Any) -> str:
 
 def key_text(key: Any) -> str:
     """A subgroup's value, or its values in several columns."""
+    return ", ".join(key_texts(key))
+
+
+def key_texts(key: Any) -> list[str]:
     parts = key if isinstance(key, tuple) else [key]
-    return ", ".join("missing" if part is None else value_text(part) for part in parts)
+    return ["missing" if part is None else value_text(part) for part in parts]
 
 
 def counted(n: float, noun: str) -> str:

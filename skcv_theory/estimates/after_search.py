@@ -14,7 +14,7 @@ import numpy as np
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.seeds import generator
-from skcv_theory.certificates.columns import checked_targets, group_codes
+from skcv_theory.certificates.columns import checked_targets, distinct_values, group_codes
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.subgroups import Partition, answer
@@ -65,7 +65,7 @@ def estimate_after_search(
     # A row that was tested several times is drawn as one.
     tested, places = np.unique(rows, return_inverse=True)
     codes = group_codes(groups, len(y))
-    codes = None if codes is None else _renumbered(codes[tested])
+    codes = None if codes is None else distinct_values(codes[tested])[1]
     resampler = Resampler(len(tested), codes, block_length)
     predictions = HoldoutPredictions(
         model=name,
@@ -163,7 +163,7 @@ class _Search:
                 if (used := is_left.any(axis=1)).any():
                     values[batch[used]] = statistic(is_left[used].astype(float))
 
-        units = Resampler(len(part), _renumbered(self.resampler.unit_of_rows[places]))
+        units = Resampler(len(part), distinct_values(self.resampler.unit_of_rows[places])[1])
         n_defined = int(np.isfinite(values).sum())
         centre = float(np.nanmean(values)) if n_defined else observed
 
@@ -188,10 +188,6 @@ class _Search:
 
     def _outcomes(self, candidate: int, part: Ints, targets: Targets) -> Outcomes:
         return Outcomes(targets, {name: r[candidate, part] for name, r in self.responses.items()})
-
-
-def _renumbered(codes: Ints) -> Ints:
-    return np.unique(codes, return_inverse=True)[1]
 
 
 def _check_scorer_calls(metric: Metric, n_candidates: int, n_folds: int, n_resamples: int) -> None:

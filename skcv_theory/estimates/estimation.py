@@ -106,20 +106,10 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     (44, True)
     """
     predictions, rival = from_estimators(estimator, versus, X, y, metric, groups)
-    return estimate_holdout(
-        predictions,
-        metric,
-        delta=delta,
-        side=side,
-        block_length=block_length,
-        pos_label=pos_label,
-        n_resamples=n_resamples,
-        random_state=random_state,
-        versus=rival,
-        sample_weight=sample_weight,
-        class_mix=class_mix,
-        by=None if by is None else Partition.of(by, len(predictions.y), X),
+    request = IntervalRequest.of(
+        predictions, rival, metric, pos_label, delta, side, class_mix, sample_weight
     )
+    return _estimates(request, block_length, n_resamples, random_state, by, X)
 
 
 @overload
@@ -177,30 +167,12 @@ def estimate_predictions(  # type: ignore[misc]
     15.0
     """
     first, rival = from_columns(
-        y_true,
-        predictions,
-        versus,
-        metric,
-        threshold=threshold,
-        labels=labels,
-        name=name,
-        pos_label=pos_label,
-        groups=groups,
+        y_true, predictions, versus, metric, threshold, labels, name, pos_label, groups
     )
-    return estimate_holdout(
-        first,
-        metric,
-        delta=delta,
-        side=side,
-        block_length=block_length,
-        pos_label=pos_label,
-        n_resamples=n_resamples,
-        random_state=random_state,
-        versus=rival,
-        sample_weight=sample_weight,
-        class_mix=class_mix,
-        by=by,
+    request = IntervalRequest.of(
+        first, rival, metric, pos_label, delta, side, class_mix, sample_weight
     )
+    return _estimates(request, block_length, n_resamples, random_state, by)
 
 
 def estimate_holdout(
@@ -213,16 +185,24 @@ def estimate_holdout(
     pos_label: Any = None,
     n_resamples: int = 2000,
     random_state: Seed = 0,
-    versus: HoldoutPredictions | None = None,
-    sample_weight: Column | None = None,
     class_mix: Any = None,
     by: Any = None,
 ) -> EstimateResult:
     """`estimate_interval`, for predictions that have been collected."""
+    request = IntervalRequest.of(predictions, None, metric, pos_label, delta, side, class_mix)
+    return _estimates(request, block_length, n_resamples, random_state, by)
+
+
+def _estimates(
+    whole: IntervalRequest,
+    block_length: int | None,
+    n_resamples: int,
+    random_state: Seed,
+    by: Any,
+    X: Table = None,
+) -> EstimateResult:
     n_resamples, rng = check_count("n_resamples", n_resamples, 2), generator(random_state)
-    whole = IntervalRequest.of(
-        predictions, versus, metric, pos_label, delta, side, class_mix, sample_weight
-    )
+    partition = None if by is None else Partition.of(by, len(whole.targets), X)
     _resampler(whole, block_length)  # a subgroup may be too small for it, but not the whole
 
     def one(request: IntervalRequest, metric: Metric) -> Estimate:
@@ -241,7 +221,7 @@ def estimate_holdout(
             found = Estimate(**fields)
         return replace(found, weighted=weights is not None)
 
-    return answer(whole, by, one, Estimates)
+    return answer(whole, partition, one, Estimates)
 
 
 def _resampler(

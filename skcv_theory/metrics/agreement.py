@@ -15,6 +15,9 @@ from skcv_theory.metrics.sums import OfCounts
 @dataclass(frozen=True)
 class Matthews(Metric):
     name = "matthews_corrcoef"
+    words = "Matthews correlation"
+    span = -1.0, 1.0
+    chance_level = 0.0
     undefined_when = "y or the predictions have one class only"
     stand_in = 0.0
 
@@ -26,15 +29,6 @@ class Matthews(Metric):
 
         return of_class_counts(outcomes, agreement)
 
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return -1.0, 1.0
-
-    def quantity(self, targets: Targets) -> str:
-        return "Matthews correlation"
-
-    def baseline(self, targets: Targets, weights: Floats | None = None) -> float:
-        return 0.0
-
     def _scale(self, true: Floats, predicted: Floats) -> Floats:
         return np.sqrt(_unlike_pairs(true, true) * _unlike_pairs(predicted, predicted))
 
@@ -42,11 +36,9 @@ class Matthews(Metric):
 @dataclass(frozen=True)
 class Kappa(Matthews):
     name = "cohen_kappa_score"
+    words = "Cohen's kappa"
     undefined_when = "y and the predictions have the same one class only"
     stand_in = math.nan
-
-    def quantity(self, targets: Targets) -> str:
-        return "Cohen's kappa"
 
     def _scale(self, true: Floats, predicted: Floats) -> Floats:
         return _unlike_pairs(true, predicted)
@@ -57,6 +49,8 @@ class LikelihoodRatio(OfOneClass):
     """How many times more often rows of the class test positive than other rows do."""
 
     name = "positive_likelihood_ratio"
+    span = 0.0, math.inf
+    chance_level = 1.0
     undefined_when = "there is no false alarm, or no row of the class. Certify the two rates"
     stand_in = 1.0
 
@@ -69,17 +63,8 @@ class LikelihoodRatio(OfOneClass):
 
         return OfCounts([cells_of(outcomes, self.code(outcomes.targets))], 4, likelihood_ratio)
 
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return 0.0, math.inf
-
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class(super().quantity(targets), targets)
-
     def depends_on_mix(self, targets: Targets) -> bool:
         return len(targets.labels) > 2
-
-    def baseline(self, targets: Targets, weights: Floats | None = None) -> float:
-        return 1.0
 
 
 @dataclass(frozen=True)

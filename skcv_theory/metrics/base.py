@@ -28,6 +28,9 @@ class Metric(Stored, ABC):
 
     greater_is_better = True
     task: str | None = "classifier"  # or "regressor", or None for either
+    words: str | None = None  # for a sentence, if `name` does not serve
+    span = 0.0, 1.0  # the extremes, if they are the same for all targets
+    chance_level: float | None = None  # the baseline, if it is the same on all rows
     ideal: float | None = None  # the best value, if both more and less are worse
     undefined_when = "it has no finite value"  # and its value is then NaN
     stand_in = math.nan  # the value that a scorer gives in that case
@@ -70,11 +73,11 @@ class Metric(Stored, ABC):
 
     def extremes(self, targets: Targets) -> tuple[float, float]:
         """The least and the greatest value that any model can have on any rows."""
-        return 0.0, 1.0
+        return self.span
 
     def quantity(self, targets: Targets) -> str:
         """The metric's name in a sentence."""
-        return self.name.replace("_", " ")
+        return self.words or self.name.replace("_", " ")
 
     def for_class(self, pos_label: Any) -> Self:
         """This metric with that positive class, if it takes one and has none."""
@@ -93,6 +96,8 @@ class Metric(Stored, ABC):
 
     def baseline(self, targets: Targets, weights: Floats | None = None) -> float | None:
         """The value of a model that ignores X, if it has one."""
+        if self.chance_level is not None:
+            return self.chance_level
         values = [self.value(each, weights) for each in self._constant_models(targets, weights)]
         values = [value for value in values if np.isfinite(value)]
         return max(values, key=lambda value: self.sign * value, default=None)

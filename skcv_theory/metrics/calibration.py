@@ -35,6 +35,8 @@ class ObservedToExpected(Calibration):
     """The number of events, over the sum of the predicted risks."""
 
     name = "observed_to_expected"
+    words = "ratio of observed to expected events"
+    span = 0.0, math.inf
     undefined_when = "every predicted risk is 0"
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
@@ -45,18 +47,14 @@ class ObservedToExpected(Calibration):
         events, risks = self.parts(outcomes)
         return int(events.sum()), float(risks.sum())
 
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return 0.0, math.inf
-
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class("ratio of observed to expected events", targets)
-
 
 @dataclass(frozen=True)
 class CalibrationSlope(Calibration):
     """The slope of a logistic regression of the events on the log-odds of the risks."""
 
     name = "calibration_slope"
+    words = "calibration slope"
+    span = -math.inf, math.inf
     undefined_when = "the risks of the events and those of the other rows do not overlap"
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
@@ -78,12 +76,6 @@ class CalibrationSlope(Calibration):
         # Every weighting's line is close to that of all the rows, so each starts from there.
         start = np.nan_to_num(slopes(np.ones((1, len(events))), np.zeros(2))[0])
         return lambda weights: slopes(weights, start)[:, 1]
-
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return -math.inf, math.inf
-
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class("calibration slope", targets)
 
 
 def _overlap(x: Floats, events: Floats, weights: Floats) -> Array:

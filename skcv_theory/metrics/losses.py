@@ -40,6 +40,7 @@ class RowMean(Metric):
 @dataclass(frozen=True)
 class ErrorRate(RowMean):
     name = "error"
+    words = "error rate"
     loss = np.not_equal
 
     def of_rows(self, outcomes: Outcomes) -> Array:
@@ -49,13 +50,10 @@ class ErrorRate(RowMean):
     def fraction(self, outcomes: Outcomes) -> tuple[float, float]:
         return int(self.of_rows(outcomes).sum()), len(outcomes.targets)
 
-    def quantity(self, targets: Targets) -> str:
-        return "accuracy" if self.greater_is_better else "error rate"
-
 
 @dataclass(frozen=True)
 class Accuracy(ErrorRate):
-    name = "accuracy"
+    name = words = "accuracy"
     greater_is_better = True
 
 
@@ -75,6 +73,7 @@ class BrierScore(RowMean):
     """As in scikit-learn, it is halved for two classes."""
 
     name = "brier_score"
+    words = "Brier score"
     methods = ("predict_proba",)
 
     def of_rows(self, outcomes: Outcomes) -> Array:
@@ -87,13 +86,11 @@ class BrierScore(RowMean):
     def extremes(self, targets: Targets) -> tuple[float, float]:
         return 0.0, 2.0 if targets.n_classes > 2 else 1.0
 
-    def quantity(self, targets: Targets) -> str:
-        return "Brier score"
-
 
 @dataclass(frozen=True)
 class LogLoss(RowMean):
     name = "log_loss"
+    span = 0.0, math.inf
     methods = ("predict_proba",)
 
     def of_rows(self, outcomes: Outcomes) -> Array:
@@ -102,9 +99,6 @@ class LogLoss(RowMean):
         least = np.finfo(given.dtype).eps
         of_truth = given[np.arange(len(targets)), targets.codes].clip(least, 1 - least)
         return -xlogy(np.ones_like(of_truth), of_truth)
-
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return 0.0, math.inf
 
 
 @dataclass(frozen=True)
@@ -120,6 +114,7 @@ class Cost(RowMean):
 
     matrix: ArrayLike
     name = "cost"
+    words = "mean cost"
 
     def __post_init__(self) -> None:
         costs = finite_numbers(self.matrix, "the cost matrix")  # type: ignore[arg-type]
@@ -137,9 +132,6 @@ class Cost(RowMean):
     def class_extremes(self, targets: Targets) -> Floats:
         costs = self._costs(targets)
         return np.column_stack([costs.min(axis=1), costs.max(axis=1)])
-
-    def quantity(self, targets: Targets) -> str:
-        return "mean cost"
 
     def constants(self, targets: Targets, weights: Floats | None) -> list[Any]:
         return [(targets.shares(weights) @ self._costs(targets)).argmin()]

@@ -183,12 +183,16 @@ def is_several(metric: Any) -> bool:
     return isinstance(metric, list | tuple | set | Mapping)
 
 
+def each_given(metric: Any) -> list[Metric]:
+    """A metric, or each of several. The default is left out, as it depends on the model."""
+    entries = metric if is_several(metric) else [metric]
+    entries = entries.values() if isinstance(entries, Mapping) else entries
+    return [as_given(each) for each in entries if each is not None]
+
+
 def methods_needed(metric: Any) -> set[str]:
-    """The response methods that a metric, or any of several, may ask for."""
-    if is_several(metric):
-        entries = metric.values() if isinstance(metric, Mapping) else metric
-        return set().union(*map(methods_needed, entries))
-    return {"predict"} if metric is None else set(as_given(metric).methods)
+    """The response methods that a metric, or any of several, may ask for beside `predict`."""
+    return {method for each in each_given(metric) for method in each.methods}
 
 
 def as_given(metric: Any) -> Metric:

@@ -89,19 +89,15 @@ class Ranking(OfOneClass):
 @dataclass(frozen=True)
 class Auc(Ranking):
     name = "roc_auc"
+    words = "ROC AUC"
+    chance_level = 0.5
 
     def code(self, targets: Targets) -> int:
         # Either of two classes has the same AUC.
         return 1 if self.pos_label is None and targets.n_classes == 2 else super().code(targets)
 
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class("ROC AUC", targets)
-
     def depends_on_mix(self, targets: Targets) -> bool:
         return len(targets.labels) > 2
-
-    def baseline(self, targets: Targets, weights: Floats | None = None) -> float:
-        return 0.5
 
     def _area(self, hits: Floats, false_alarms: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
@@ -117,9 +113,7 @@ class Auc(Ranking):
 @dataclass(frozen=True)
 class AveragePrecision(Ranking):
     name = "average_precision"
-
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class("average precision", targets)
+    words = "average precision"
 
     def baseline(self, targets: Targets, weights: Floats | None = None) -> float:
         return float(targets.shares(weights)[self.code(targets)])

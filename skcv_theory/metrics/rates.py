@@ -72,8 +72,8 @@ class OfOneClass(Metric):
     def code(self, targets: Targets) -> int:
         return targets.code_of(self.pos_label)
 
-    def _for_the_class(self, words: str, targets: Targets) -> str:
-        return f"{words} for class {targets.labels[self.code(targets)]!r}"
+    def quantity(self, targets: Targets) -> str:
+        return f"{super().quantity(targets)} for class {targets.labels[self.code(targets)]!r}"
 
 
 class ClassRate(OfOneClass):
@@ -96,8 +96,9 @@ class ClassRate(OfOneClass):
         good, bad = np.array(self.share) @ outcomes.cell_counts[self.code(outcomes.targets)]
         return int(good), int(good + bad)
 
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class(_WORDS.get(self.name, self.name), targets)
+    @property
+    def words(self) -> str:  # type: ignore[override]
+        return _WORDS.get(self.name, self.name)
 
     def depends_on_mix(self, targets: Targets) -> bool:
         return self.rate != "recall" and (self.rate != "specificity" or len(targets.labels) > 2)
@@ -145,8 +146,9 @@ class FBeta(ClassRate):
     def share(self) -> Share:
         return f_share(self.beta)
 
-    def quantity(self, targets: Targets) -> str:
-        return self._for_the_class(f"{self.name.upper()} score", targets)
+    @property
+    def words(self) -> str:  # type: ignore[override]
+        return f"{self.name.upper()} score"
 
 
 @dataclass(frozen=True)

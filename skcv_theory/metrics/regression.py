@@ -16,10 +16,8 @@ from skcv_theory.metrics.sums import OfSums, of_mean
 
 class OfErrors(Metric):
     task = "regressor"
+    span = 0.0, math.inf
     greater_is_better = False
-
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return 0.0, math.inf
 
 
 class MeanError(OfErrors):
@@ -75,6 +73,9 @@ class R2(MeanError):
     """Its mean is relative to the variance of y."""
 
     name = "r2"
+    words = "R²"
+    span = -math.inf, 1.0
+    chance_level = 0.0
     undefined_when = "y has one value only"
     greater_is_better = True
 
@@ -93,15 +94,6 @@ class R2(MeanError):
         return OfSums(
             np.column_stack([self.of_rows(outcomes), y**2, y, np.ones(len(y))]), explained
         )
-
-    def extremes(self, targets: Targets) -> tuple[float, float]:
-        return -math.inf, 1.0
-
-    def quantity(self, targets: Targets) -> str:
-        return "R²"
-
-    def baseline(self, targets: Targets, weights: Floats | None = None) -> float:
-        return 0.0
 
 
 @dataclass(frozen=True)

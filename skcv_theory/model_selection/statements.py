@@ -67,23 +67,55 @@ class Basis:
             )
         return holdout_error_bound(predictions, self.delta), None
 
-    def to_plain(self) -> dict[str, Any]:
-        """As built-in types, arrays and public classes, for a pickle."""
-        predictions = self.predictions and self.predictions.to_arrays()
-        return vars(self) | {"refusals": tuple(self.refusals), "predictions": predictions}
 
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        predictions = plain["predictions"] and HoldoutPredictions.from_arrays(plain["predictions"])
-        return replace(cls(**plain), refusals=Refusals(*plain["refusals"]), predictions=predictions)
-
-
-class Statements(Stored):
-    """Certificates and estimates from a `Basis`, and pickles that hold no rows."""
+class KeepsBasis(Stored):
+    """Has a `Basis` once it is fitted, and makes pickles that hold no rows."""
 
     _basis: Basis
     holdout_indices_: Ints | None
     keep_predictions = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if (basis := state.get("_basis")) is not None:
+            if basis.predictions and not (self.keep_predictions or basis.was_stored_whole):
+                basis = replace(basis, predictions=None, findings=self._findings())
+            # Plain data, so that the pickle names no private class.
+            predictions = basis.predictions and vars(basis.predictions)
+            plain = vars(basis) | {"refusals": tuple(basis.refusals), "predictions": predictions}
+            state |= {"_basis": plain, "_seen_rows": None}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if plain := vars(self).get("_basis"):
+            predictions = plain["predictions"] and HoldoutPredictions(**plain["predictions"])
+            refusals = Refusals(*plain["refusals"])
+            self._basis = replace(Basis(**plain), refusals=refusals, predictions=predictions)
+
+    def __copy__(self) -> Self:
+        """Unlike a pickle, a copy keeps everything."""
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copied = memo[id(self)] = object.__new__(type(self))
+        vars(copied).update(deepcopy(vars(self), memo))
+        return copied
+
+    def _held_out(self, by: Column | None) -> Any:
+        if by is None or self.holdout_indices_ is None:
+            return by
+        return Partition.of(by, self._basis.n_rows or n_rows_of(by)).take(self.holdout_indices_)
+
+    def _findings(self) -> dict[str, Any]:
+        """What a pickle keeps in place of the predictions."""
+        raise NotImplementedError
+
+
+class Statements(KeepsBasis):
+    """A search's certificates and estimates."""
 
     def certify(
         self,
@@ -167,30 +199,6 @@ class Statements(Stored):
             **self._options(metric, delta, class_mix, pos_label),
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        if (basis := state.get("_basis")) is not None:
-            if basis.predictions and not (self.keep_predictions or basis.was_stored_whole):
-                basis = replace(basis, predictions=None, findings=self._findings())
-            state |= {"_basis": basis.to_plain(), "_seen_rows": None}
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_basis" in vars(self):
-            self._basis = Basis.from_plain(vars(self)["_basis"])
-
-    def __copy__(self) -> Self:
-        """Unlike a pickle, a copy keeps everything."""
-        copied = object.__new__(type(self))
-        vars(copied).update(vars(self))
-        return copied
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        copied = memo[id(self)] = object.__new__(type(self))
-        vars(copied).update(deepcopy(vars(self), memo))
-        return copied
-
     def _chosen_by(self) -> Any:
         """The value of `scoring` that made the choice."""
         raise NotImplementedError
@@ -222,11 +230,6 @@ class Statements(Stored):
             "class_mix": "observed" if class_mix is None and basis.is_stratified else class_mix,
             "pos_label": own_label if pos_label is None else pos_label,
         }
-
-    def _held_out(self, by: Column | None) -> Any:
-        if by is None or self.holdout_indices_ is None:
-            return by
-        return Partition.of(by, self._basis.n_rows or n_rows_of(by)).take(self.holdout_indices_)
 
     def _findings(self) -> dict[str, Any]:
         """The default certificate, the statement to show, and the counts on the holdout."""

@@ -9,10 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import (
-    MetadataRouter,
-    MethodMapping,
-)
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -37,12 +34,8 @@ from skcv_theory.metrics.outcomes import Targets, listed
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.exporting import Exports
-from skcv_theory.model_selection.plan import (
-    Holdout,
-    Refusals,
-    Units,
-)
-from skcv_theory.model_selection.statements import Basis, Statements
+from skcv_theory.model_selection.plan import Holdout, Refusals, Units
+from skcv_theory.model_selection.statements import Basis, KeepsBasis
 from skcv_theory.model_selection.threshold_rows import fit_params, threshold_holdout, two_classes
 
 RATES = {rate: rate for rate in OTHER_RATE} | {"sensitivity": "recall", "ppv": "precision"}
@@ -54,7 +47,7 @@ def _estimator_has(method: str) -> Any:
 
 
 class CertifiedThresholdClassifier(
-    Statements, NotebookView, Exports, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
+    KeepsBasis, NotebookView, Exports, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 ):
     """Set a classifier's threshold so that a rate is at least a target on new rows.
 
@@ -173,7 +166,8 @@ class CertifiedThresholdClassifier(
         rows = Rows.of(self, X, y, fit_params(self, params, groups))
         rows = replace(rows, y=column_or_1d(rows.y, warn=True)) if np.ndim(rows.y) > 1 else rows
         self.classes_ = two_classes(rows.y)
-        positive = 1 if self.pos_label is None else self._code_of(self.pos_label)
+        labels = Targets(self.classes_, self.classes_)
+        positive = 1 if self.pos_label is None else labels.code_of(self.pos_label)
         self.pos_label_ = self.classes_.tolist()[positive]
         units = Units.of(groups, len(rows))
         holdout = threshold_holdout(self, RATES[self.metric], rows, units, (X, X_val, y_val), rng)
@@ -242,7 +236,7 @@ class CertifiedThresholdClassifier(
         """
         return self._respond(X, "decision_function")
 
-    def certify(  # type: ignore[override]  # fewer statements hold than for a search
+    def certify(
         self, metric: str | None = None, *, delta: float | None = None, by: Column | None = None
     ) -> CertifyResult:
         """A true bound from the rows that set the threshold, where there is one.
@@ -279,7 +273,7 @@ class CertifiedThresholdClassifier(
             )
         return other if is_plain else certify_holdout(**self._arguments(metric, delta, by))
 
-    def estimate_interval(  # type: ignore[override]
+    def estimate_interval(
         self,
         metric: Any = None,
         *,
@@ -402,7 +396,7 @@ class CertifiedThresholdClassifier(
         scores = self._scores(respond(self.response_method_))
         self.threshold_ = certified_threshold(
             scores,
-            targets.codes == self._code_of(self.pos_label_),
+            targets.codes == self._positive,
             rate,
             float(self.target),
             self.delta * math.exp(log_share),
@@ -438,19 +432,19 @@ class CertifiedThresholdClassifier(
         return np.asarray(getattr(self.estimator_, method or self.response_method_)(X))
 
     def _scores(self, response: Array) -> Array:
-        positive = self._code_of(self.pos_label_)
         if response.ndim == 2 and response.shape[1] == 2:
-            return response[:, positive]
-        return response.ravel() if positive else -response.ravel()
+            return response[:, self._positive]
+        return response.ravel() if self._positive else -response.ravel()
 
     def _labels(self, scores: Array) -> Array:
         if n_missing := np.count_nonzero(np.isnan(scores)):
             raise ValueError(f"The estimator gave NaN as the score of {n_missing:,} rows.")
         is_positive = scores.astype(np.float64) >= self.threshold_
-        return self.classes_[(is_positive == self._code_of(self.pos_label_)).astype(int)]
+        return self.classes_[(is_positive == self._positive).astype(int)]
 
-    def _code_of(self, label: Any) -> int:
-        return Targets(self.classes_, self.classes_).code_of(label)
+    @property
+    def _positive(self) -> int:
+        return self.classes_.tolist().index(self.pos_label_)
 
     def _predictions(self) -> HoldoutPredictions:
         if self._basis.predictions is None:

@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import TimeSeriesSplit
-from sklearn.utils.metadata_routing import (
-    get_routing_for_object,
-    process_routing,
-)
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.multiclass import type_of_target
 
 from skcv_theory._typing import Array, Column, Estimator, Table

@@ -62,7 +62,7 @@ def _statements(grounds: Any, state: dict[str, Any]) -> dict[str, Any]:
         chosen, (_, certificate, estimate) = grounds.evidence, grounds.obstacles
         basis |= {
             "delta": grounds.delta,
-            "predictions": chosen and chosen.to_arrays(),
+            "predictions": chosen and vars(chosen),
             "refusals": (certificate, None if state.get("_out_of_fold") else estimate),
             "is_stratified": grounds.is_stratified,
             "is_weighted": grounds.is_weighted,

@@ -12,7 +12,7 @@ from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.certification import certify
 from skcv_theory.certificates.statement import Statement, common_class, is_rate, telling_baseline
 from skcv_theory.certificates.tables import Subgroups
-from skcv_theory.certificates.wording import counted, key_text, percent_confidence
+from skcv_theory.certificates.wording import counted, key_text, key_texts, percent_confidence
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display
 
@@ -130,7 +130,7 @@ def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, St
     elif isinstance(given, Subgroups):
         found = []
         for key, entry in given.items():
-            own = ", ".join(map(" ".join, zip(given.names, _texts(key), strict=False)))
+            own = ", ".join(map(" ".join, zip(given.names, key_texts(key), strict=False)))
             own = own or key_text(key)
             found.append(list(_named(entry, own if name is None else f"{name}: {own}")))
         for of_one_metric in zip(*found, strict=True):  # so that the subgroups stand side by side
@@ -143,10 +143,6 @@ def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, St
             yield from _named(entry, name)
     else:
         raise ValueError(f"CertificateDisplay draws certificates and estimates; got {given!r}.")
-
-
-def _texts(key: Any) -> Iterator[str]:
-    return map(key_text, key if isinstance(key, tuple) else [key])
 
 
 def _labels(named: list[tuple[str | None, Statement]]) -> list[str]:

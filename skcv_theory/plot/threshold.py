@@ -93,7 +93,7 @@ class ThresholdDisplay(Display):
             distinct[:: len(distinct) // _MOST_POINTS + 1], classifier.threshold_
         )
         n_passed, cells = np.searchsorted(thresholds, scores, "right"), []
-        is_positive = targets.codes == targets.code_of(classifier.pos_label_)
+        is_positive = targets.codes == classifier._positive
         for of_class in (~is_positive, is_positive):
             below = np.bincount(n_passed, weights * of_class, len(thresholds) + 1).cumsum()
             cells += [below[:-1], below[-1] - below[:-1]]

@@ -49,9 +49,9 @@ def test_a_model_without_tags_is_told_what_it_needs(make, model):
 
 
 def test_collected_predictions_are_plain_data_and_keep_a_refusal():
-    arrays = HoldoutPredictions.collect(Scores(), X, Y, n_candidates=3).to_arrays()
+    arrays = vars(HoldoutPredictions.collect(Scores(), X, Y, n_candidates=3))
     assert b"skcv_theory" not in pickle.dumps(arrays)
-    found = certify_holdout(HoldoutPredictions.from_arrays(arrays), "roc_auc")
+    found = certify_holdout(HoldoutPredictions(**arrays), "roc_auc")
     assert found == certify(Scores(), X, Y, "roc_auc", n_candidates=3)
     with pytest.raises(ValueError, match="tags"):
         certify_holdout(HoldoutPredictions.collect(Untagged(), X, Y))
