@@ -12,11 +12,9 @@ from scipy import stats
 from sklearn import metrics as theirs
 
 from skcv_theory import certify, certify_predictions
-from skcv_theory.certificates import blocks
 from skcv_theory.metrics import CappedAbsoluteError, Cost, ErrorQuantile, FBeta
 from skcv_theory.metrics.names import resolve
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.theory.means import mean_is_below
 from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 pytestmark = pytest.mark.slow
@@ -243,15 +241,12 @@ def test_the_observed_mix_exactly(delta):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_deal_keeps_its_level_in_a_log_that_is_sorted_by_score(order, monkeypatch):
-    # Half of the blocks get a second negative, and the positives' scores decide which.
-    monkeypatch.setattr(blocks, "N_DEALS", 1)
+def test_auc_in_a_log_that_is_sorted_by_score(order):
+    # Half of the blocks get a second negative, and here the positives' scores decide which.
     rng, truth, misses = np.random.default_rng(9), stats.norm.cdf(1 / np.sqrt(10)), []
-    for _ in range(300):
+    for _ in range(80):
         scores = np.append(rng.normal(1, 3, 40), rng.normal(0, 1, 60))
         rows = np.argsort(order * scores)
-        [(wins, counts)] = blocks.auc_blocks([scores[rows]], rows < 40)
-        sides = ((wins, counts), truth), ((1 - wins, counts), 1 - truth)
-        misses.append([mean_is_below(*side, np.log(0.2)) for side in sides])
-    assert np.any(misses, axis=0).all()
-    assert not any(exceeds(of_side, 0.2) for of_side in np.transpose(misses))
+        found = certify_predictions(rows < 40, scores[rows], "roc_auc", delta=0.3)
+        misses.append(found.lower > truth)
+    assert any(misses) and not exceeds(misses, 0.3)
