@@ -249,4 +249,5 @@ def test_auc_in_a_log_that_is_sorted_by_score(order):
         rows = np.argsort(order * scores)
         found = certify_predictions(rows < 40, scores[rows], "roc_auc", delta=0.3)
         misses.append(found.lower > truth)
-    assert any(misses) and not exceeds(misses, 0.3)
+    assert any(misses)
+    assert not exceeds(misses, 0.3)
