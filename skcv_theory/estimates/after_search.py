@@ -91,11 +91,16 @@ def estimate_after_search(
 
     def one(request: IntervalRequest, metric: Metric) -> Estimate:
         try:
+            if request.lacks_a_class(metric):
+                raise UndefinedMetric(f"{metric.name} needs a row of each class.")
             return search.estimate(request, metric, *repeats)
         except UndefinedMetric:
             if request.rows is None:
                 raise
-            return Estimate(**request.undefined(metric, estimate=math.nan), n_resamples=0)
+            return Estimate(
+                **request.undefined(metric, estimate=math.nan, n_resamples=0)
+                | search.sizes(request)
+            )
 
     return answer(request, partition, one, Estimates)
 
@@ -176,15 +181,20 @@ class _Search:
             return bootstrap.Interval("", lambda side: centre + side * distance)
 
         found = bootstrap.guarded(request, metric, units, centre, values, usual, keeps_usual=True)
-        n_rows, n_units = len(np.unique(places)), units.n_units
         return Estimate(
-            **request.described(metric, units=self.resampler.units, n_rows=n_rows, n_units=n_units),
+            **request.described(metric, **self.sizes(request)),
             **request.interval(metric, centre, found.limit_at),
             observed=observed,
             estimate=centre,
             method=AFTER_SEARCH,
             n_resamples=n_defined,
         )
+
+    def sizes(self, request: IntervalRequest) -> dict[str, Any]:
+        """A statement's counts, in which a row that was tested several times is one."""
+        rows = np.unique(self.places if request.rows is None else self.places[request.rows])
+        n_units = len(np.unique(self.resampler.unit_of_rows[rows]))
+        return {"n_rows": len(rows), "n_units": n_units, "units": self.resampler.units}
 
     def _outcomes(self, candidate: int, part: Ints, targets: Targets) -> Outcomes:
         return Outcomes(targets, {name: r[candidate, part] for name, r in self.responses.items()})

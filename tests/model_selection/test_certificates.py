@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 from sklearn.linear_model import Ridge
 from sklearn.metrics import confusion_matrix, make_scorer, recall_score
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import Certificate, CertifiedThresholdClassifier, Estimate, PathSearchCV, certify
@@ -272,3 +272,13 @@ def test_only_rows_that_the_caller_split_off_may_have_been_stratified(search):
     given = clone(search).fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:])
     assert "not stratified" in given.summary()
     assert "not stratified" in str(getattr(given, "bound_", given.certify()))
+
+
+def test_a_subgroup_that_lacks_a_class_has_no_macro_average_after_cross_validation():
+    cv = RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+    search = PathSearchCV(TREE, {"max_depth": [1, 2]}, cv=cv, keep_predictions=True).fit(X, y)
+    only_zeros = (y == 0) & (np.arange(400) < 100)
+    for metric in ("f1_macro", "matthews_corrcoef"):
+        found = search.estimate_interval(metric, by=only_zeros, n_resamples=50)
+        assert np.isnan(found[True].observed)
+        assert [each.n_rows for each in found.values()] == np.bincount(only_zeros).tolist()
