@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import date
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -9,12 +10,12 @@ import numpy as np
 
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.rules import Condition, Feature, LinearRule, PointsRule, Rule, StepRule
-from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
+from skcv_theory.export.sources import Formula, Lookup, NotExportable, Source
 from skcv_theory.export.tracing import Inputs
 from skcv_theory.export.values import TIME_KINDS, as_number
 
 _FEWEST_TICKS = 1e8  # the seconds from 1970 to 1973; finer units give more
-_RECENT_DAYS = 7305, 25567  # from 1970 to 1990, and to 2040
+_DAYS_TO = {year: (date(year, 1, 1) - date(1970, 1, 1)).days for year in (1900, 1967, 1990, 2040)}
 _SECONDS_A_DAY = 86_400
 _FEWEST_IDENTIFIERS = 20
 
@@ -24,29 +25,17 @@ class RawSteps:
     segments: Lookup  # to an index into the rule's arrays
     rule: StepRule
 
-    @property
-    def columns(self) -> list[RawColumn]:
-        return [self.segments.column]
-
 
 @dataclass(frozen=True)
 class RawLinear:
     sources: tuple[Source, ...]
     rule: LinearRule
 
-    @property
-    def columns(self) -> list[RawColumn]:
-        return [source.column for source in self.sources]
-
 
 @dataclass(frozen=True)
 class RawPoints:
     answers: tuple[Lookup, ...]  # to whether each condition holds
     rule: PointsRule
-
-    @property
-    def columns(self) -> list[RawColumn]:
-        return [answers.column for answers in self.answers]
 
 
 RawRule: TypeAlias = RawSteps | RawLinear | RawPoints
@@ -58,10 +47,6 @@ class Contest:
 
     classes: tuple[Any, ...]
     rules: tuple[RawRule, ...]
-
-    @property
-    def columns(self) -> list[RawColumn]:
-        return [column for rule in self.rules for column in rule.columns]
 
 
 def in_raw_terms(rule: Rule, inputs: Inputs, has_steps: bool) -> RawRule:
@@ -126,8 +111,11 @@ def _looks_like_ticks(source: Source, feature: Feature) -> bool:
     whole = np.rint(numbers)
     if not (isinstance(source.other, Formula) and np.allclose(numbers, whole, rtol=0, atol=1e-6)):
         return False
-    are_days = (_RECENT_DAYS[0] <= whole) & (whole <= _RECENT_DAYS[1])
-    return bool(are_days.all() or (whole.any() and not (whole % _SECONDS_A_DAY).any()))
+    # Days that start in the years between would take in nearly every count and amount.
+    first, last = whole.min(), whole.max()
+    starts_as_days = _DAYS_TO[1900] <= first < _DAYS_TO[1967] or first >= _DAYS_TO[1990]
+    are_midnights = whole.any() and not (whole % _SECONDS_A_DAY).any()
+    return bool(are_midnights or (starts_as_days and last <= _DAYS_TO[2040]))
 
 
 def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:

@@ -50,9 +50,10 @@ def rule_page(
         page = _linear(raw, rounder, sample, wide)
     else:
         page = _card(raw, rounder, sample)
-    if any(_has_brackets(rule) for rule in rules):
+    columns = [column for rule in rules for column in _columns(rule)]
+    if isinstance(rules[0], RawLinear) and any(column.kind == "category" for column in columns):
         page.append(_BRACKETS)
-    if names := dict.fromkeys(value_text(c.name) for c in raw.columns if c.may_be_time):
+    if names := dict.fromkeys(value_text(c.name) for c in columns if c.may_be_time):
         page.append(f"(Dates or durations in {', '.join(names)} would appear as counts of ticks.)")
     if rounder.has_rounded:
         page.append(
@@ -70,8 +71,10 @@ def _default_digits(raw: RawRule) -> int:
     return max((digits_for_cuts(each, DEFAULT_DIGITS) for each in cuts), default=DEFAULT_DIGITS)
 
 
-def _has_brackets(raw: RawRule) -> bool:
-    return isinstance(raw, RawLinear) and any(s.column.kind == "category" for s in raw.sources)
+def _columns(raw: RawRule) -> list[RawColumn]:
+    if isinstance(raw, RawSteps):
+        return [raw.segments.column]
+    return [part.column for part in (raw.sources if isinstance(raw, RawLinear) else raw.answers)]
 
 
 def _steps(

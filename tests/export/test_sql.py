@@ -337,6 +337,7 @@ DAYS = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=4)})
         *(DAYS.astype(f"M8[{unit}]") for unit in ("s", "ms", "us", "ns")),
         *((DAYS - DAYS.min()).astype(f"m8[{unit}]") for unit in ("s", "ns")),
         pl.from_pandas(DAYS).cast(pl.Date),
+        pl.DataFrame({"day": [date(year, 5, 17) for year in (1941, 1969, 1984, 2006)]}),
     ],
 )
 def test_times_that_a_step_read_as_ticks_are_refused(step, table):
