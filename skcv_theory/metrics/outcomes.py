@@ -187,7 +187,10 @@ class Outcomes:
 
     def _scores(self, method: str) -> Array:
         values, n, n_classes = self.response(method), len(self.targets), self.targets.n_classes
-        if values.shape != (n, n_classes) and not (values.shape == (n,) and n_classes == 2):
+        shapes: list[tuple[int, ...]] = [(n, n_classes)]
+        if n_classes == 2:  # of two raw scores, neither alone ranks the rows as the model does
+            shapes = [(n,)] if method == "decision_function" else [(n,), (n, 2)]
+        if values.shape not in shapes:
             raise ValueError(
                 f"{method} gave shape {values.shape} for {n:,} rows of {n_classes} classes."
             )

@@ -82,6 +82,7 @@ def squared_error(y, scores):
         ("lightgbm.LGBM", 2, {"objective": squared_error}),
         ("lightgbm.LGBM", 3, {"objective": squared_error}),
         ("lightgbm.LGBM", 0, {"objective": squared_error}),
+        ("lightgbm.LGBM", 2, {"objective": "multiclass", "num_class": 2}),
         ("xgboost.XGB", 2, {"objective": squared_error}),
         ("xgboost.XGB", 2, {"objective": "binary:logitraw"}),
         ("xgboost.XGB", 2, {"objective": "multi:softprob", "num_class": 2}),
@@ -94,7 +95,8 @@ def test_unusual_objectives_give_the_scores_or_the_errors_of_grid_search(name, n
     X, y, _ = data(n_classes)
     estimator = booster_named(name, n_classes).set_params(**params)
     grid = {family_of(estimator).param: [2, 9]}
-    for scoring in [None, "balanced_accuracy", "neg_log_loss"] if n_classes else [None, "r2"]:
+    named = ["balanced_accuracy", "neg_log_loss", "roc_auc"] if n_classes else ["r2"]
+    for scoring in [None, *named]:
         theirs, ours = (
             attempt(
                 partial(kind(estimator, grid, scoring=scoring, cv=2, error_score="raise").fit, X, y)
