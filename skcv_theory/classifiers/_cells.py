@@ -144,11 +144,8 @@ def _numpy_time(cell: Any) -> Any:
         return cell.to_numpy()
     if isinstance(cell, datetime) and cell.tzinfo is not None:
         cell = cell.astimezone(UTC).replace(tzinfo=None)
-    return (
-        np.timedelta64(cell)
-        if isinstance(cell, timedelta | np.timedelta64)
-        else np.datetime64(cell)
-    )
+    is_duration = isinstance(cell, timedelta | np.timedelta64)
+    return np.timedelta64(cell) if is_duration else np.datetime64(cell)
 
 
 def _series_cells(series: nw.Series[Any]) -> Cells:

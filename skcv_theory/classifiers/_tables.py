@@ -141,11 +141,8 @@ def describe(position: int, kind: Kind, values: Floats, n_rows: int) -> Feature:
 def column_name(table: Table, position: int) -> str:
     """The column's name if that is text, and otherwise x0, x1 and so on."""
     labels = getattr(table, "columns", ())
-    return (
-        str(labels[position])
-        if len(labels) and isinstance(labels[position], str)
-        else f"x{position}"
-    )
+    has_name = len(labels) > 0 and isinstance(labels[position], str)
+    return str(labels[position]) if has_name else f"x{position}"
 
 
 def column_position(argument: str, column: Any, table: Table) -> int:

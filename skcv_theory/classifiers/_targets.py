@@ -123,13 +123,12 @@ def _labels(y: Column) -> Array:
                 "rows. Drop those rows, or give them a label."
             )
         types = set(map(type, given.ravel()))
+        is_mixed = len({issubclass(found, str) for found in types}) > 1
         if types and types <= {bool, np.bool_}:
             y = given.astype(bool)
         elif all(issubclass(found, Real | Decimal) for found in types):
             y = given.astype(int if all(issubclass(found, Integral) for found in types) else float)
-        elif len({issubclass(found, str) for found in types}) > 1 and not isinstance(
-            y, list | tuple
-        ):
+        elif is_mixed and not isinstance(y, list | tuple):
             raise ValueError("y mixes text with other labels. Convert them all to one type.")
     elif given.dtype.kind in "biu":
         y = given  # scikit-learn would turn pandas' nullable types into floats

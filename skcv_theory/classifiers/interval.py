@@ -250,7 +250,7 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     def _rule(self) -> StepRule:
         return StepRule(
-            feature=Feature(**self._feature or {"index": self.feature_}),
+            feature=Feature(**self._feature) if self._feature else Feature(self.feature_),
             thresholds=tuple(self._cuts().tolist()),
             classes=tuple(self.classes_),
             codes=self._votes.argmax(axis=1),

@@ -58,7 +58,7 @@ def encoded(encoder: Estimator, column: int, output: int, source: Source) -> Sou
     pooled = getattr(encoder, "infrequent_categories_", [None] * (column + 1))[column]
     pools_unknown = encoder.handle_unknown in ("infrequent_if_exist", "warn")
     n_named = len(table) - (len(pooled) if pools_unknown and pooled is not None else 0)
-    return replace(source, column=replace(source.column, n_categories=n_named))
+    return source.with_column(n_categories=n_named)
 
 
 def _codes(encoder: Estimator, column: int, output: int, values: list[Any]) -> list[float]:

@@ -57,7 +57,7 @@ def in_raw_terms(rule: Rule, inputs: Inputs, has_steps: bool) -> RawRule:
         if has_steps:
             _check_against_fit(found, feature)
             if found.column.seen_as is None and _looks_like_ticks(found, feature):
-                found = replace(found, column=replace(found.column, may_be_time=True))
+                found = found.with_column(may_be_time=True)
         return _typed(found, feature, has_steps)
 
     if isinstance(rule, StepRule):
@@ -123,9 +123,7 @@ def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
     may_hide_boolean = source.column.seen_as != "number"
     if not isinstance(source.other, Formula):
         zero_one = may_hide_boolean and bool(source.cases) and source.cases.keys() <= {0, 1}
-        return replace(
-            source, column=replace(source.column, kind="category", may_be_boolean=zero_one)
-        )
+        return source.with_column(kind="category", may_be_boolean=zero_one)
     if feature.kind == "boolean":
         cases = {False: 0.0, True: 1.0} | source.cases
         return Source(replace(source.column, kind="category"), source.missing, cases, None)
@@ -134,9 +132,7 @@ def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
         images = source.other(0.0), source.other(1.0), source.missing
         numbers = [image for image in images if isinstance(image, int | float)]
         zero_one = all(np.isclose(end, numbers).any() for end in (feature.low, feature.high))
-    return replace(
-        source, column=replace(source.column, kind=feature.kind, may_be_boolean=zero_one)
-    )
+    return source.with_column(kind=feature.kind, may_be_boolean=zero_one)
 
 
 def _number_or_refusal(value: Any) -> float | None:

@@ -16,9 +16,8 @@ def to_digits(number: float, digits: int) -> float:
 def is_just_below_decimal(number: float) -> bool:
     """Whether the next float is a short decimal, so that `<` says in few digits what `<=` says."""
     above = math.nextafter(number, math.inf)
-    return (
-        to_digits(above, _DECIMAL_DIGITS) == above and to_digits(number, _DECIMAL_DIGITS) != number
-    )
+    is_short, next_is_short = (to_digits(x, _DECIMAL_DIGITS) == x for x in (number, above))
+    return next_is_short and not is_short
 
 
 @dataclass

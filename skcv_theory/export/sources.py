@@ -147,6 +147,10 @@ class Source:
     cases: dict[Any, Any] = field(default_factory=dict)
     other: Any = Formula()  # or a constant
 
+    def with_column(self, **facts: Any) -> "Source":
+        """With more known of its column."""
+        return replace(self, column=replace(self.column, **facts))
+
     def computed(self, *operations: Operation) -> "Source":
         """After arithmetic."""
         formula = Formula(operations)

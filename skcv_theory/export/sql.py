@@ -32,9 +32,8 @@ def label_sql(raw: RawRule | Contest) -> str:
     if isinstance(raw, RawLinear):
         score, rule = _linear_score(raw), raw.rule
         if math.isinf(rule.cutoff):  # a tuned threshold may be
-            return _case(
-                [(f"{score} IS NOT NULL", negative if rule.cutoff > 0 else positive)], None
-            )
+            always = negative if rule.cutoff > 0 else positive
+            return _case([(f"{score} IS NOT NULL", always)], None)
         limit = _double(rule.cutoff) if rule.cutoff else "0"
         opposite = {">": "<=", ">=": "<"}[rule.comparison]
         tests = f"{score} {rule.comparison} {limit}", f"{score} {opposite} {limit}"

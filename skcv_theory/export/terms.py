@@ -21,10 +21,9 @@ class Term(NamedTuple):
 
 def linear_terms(raw: RawLinear, rounder: Rounder) -> list[Term]:
     """The terms before rounding, with the constant last. `rounder` serves within the factors."""
-    terms, constants = [], [raw.rule.intercept]
-    for source, feature, weight in zip(
-        raw.sources, raw.rule.features, raw.rule.weights, strict=True
-    ):
+    rule = raw.rule
+    terms, constants = [], [rule.intercept]
+    for source, feature, weight in zip(raw.sources, rule.features, rule.weights, strict=True):
         if isinstance(source.other, Formula):
             slope, offset, _, _ = source.other.line()
             constants.append(weight * offset)
@@ -33,11 +32,8 @@ def linear_terms(raw: RawLinear, rounder: Rounder) -> list[Term]:
                 terms.append(Term(weight * slope, _factor(source, rounder), size))
         else:
             known = Counter(value for value in source.cases.values() if value is not None)
-            usual = (
-                source.other
-                if source.other is not None
-                else max(known, key=known.__getitem__, default=0.0)
-            )
+            commonest = max(known, key=known.__getitem__, default=0.0)
+            usual = commonest if source.other is None else source.other
             constants.append(weight * usual)
             terms += [
                 Term(weight * (value - usual), f"[{phrase}]")

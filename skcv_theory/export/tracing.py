@@ -33,8 +33,10 @@ def steps_of(model: Estimator) -> list[Estimator]:
     """The steps of any nesting of Pipelines and frozen estimators, less those that do nothing."""
     steps = []
     for step in flat_steps(model, lambda pipeline: not overrides_responses(pipeline)):
-        is_frozen = isinstance(step, FrozenEstimator) and not overrides_responses(step)
-        steps += steps_of(step.estimator) if is_frozen else [] if step == "drop" else [step]
+        if isinstance(step, FrozenEstimator) and not overrides_responses(step):
+            steps += steps_of(step.estimator)
+        elif step != "drop":
+            steps.append(step)
     return steps
 
 

@@ -57,6 +57,5 @@ def value_text(value: Any) -> str:
 def category_text(value: Any) -> str:
     """The same after "is", where some words would read as part of the operator."""
     first_word = str(value).partition(" ")[0]
-    return (
-        repr(str(value)) if first_word in ("missing", "present", "not", "in") else value_text(value)
-    )
+    is_ambiguous = first_word in ("missing", "present", "not", "in")
+    return repr(str(value)) if is_ambiguous else value_text(value)

@@ -10,6 +10,7 @@ from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.rows import Rows, configured, copy_of
 from skcv_theory.paths.family import TransformerPath, is_sparse
+from skcv_theory.paths.values import is_fraction
 from skcv_theory.protocols import NotNested
 
 _BY_COMPONENT = (
@@ -77,7 +78,7 @@ class PCAPath(TransformerPath):
 
 
 def _is_share(value: Any) -> bool:
-    return isinstance(value, float | np.floating) and bool(0 < value < 1)
+    return is_fraction(value) and value != 1
 
 
 def _solver(pca: Estimator, X: Table, n_components: float) -> str:

@@ -206,7 +206,9 @@ class Pruning(Cut):
 
     @staticmethod
     def limit(value: Any, rows: Rows) -> float:
-        return (-float(value) or np.inf) if is_penalty(value) else np.nan
+        if not is_penalty(value):
+            return np.nan
+        return -float(value) if value > 0 else np.inf  # zero keeps even splits of no gain
 
     @staticmethod
     def keys(tree: Subtrees, limits: Floats) -> Array:
@@ -234,7 +236,9 @@ class Depth(Cut):
 
     @staticmethod
     def limit(value: Any, rows: Rows) -> float:
-        return np.inf if value is None else value if is_size(value) else np.nan
+        if value is None:
+            return np.inf
+        return value if is_size(value) else np.nan
 
     @staticmethod
     def keys(tree: Subtrees, limits: Floats) -> Array:
@@ -368,14 +372,14 @@ class _Table:
         while len(waiting):
             batch = self._next_batch(waiting)
             may_serve_more = self.sees_depth and self.limits[Depth][batch[0]] > deepest
-            if len(batch) == 1 < len(self.candidates) and not (may_serve_more and len(waiting) > 1):
+            if self._is_alone(batch) and not (may_serve_more and len(waiting) > 1):
                 alone.append(batch[0])  # the search can run it beside others
             elif isinstance(largest := attempt(partial(self._fit, batch)), Failure):
                 yield PlannedFit.separate(batch, largest)
             else:
                 depths = np.maximum.accumulate([t.tree_.max_depth for t in trees_of(largest)])
                 batch, deepest = self._served(largest, depths, waiting), max(deepest, depths[-1])
-                reason = self._why_alone() if len(batch) == 1 < len(self.candidates) else None
+                reason = self._why_alone() if self._is_alone(batch) else None
                 yield PlannedFit.on(self.path(largest, batch), batch)._replace(why_separate=reason)
             waiting = np.setdiff1d(waiting, batch, assume_unique=True)
         if alone:
@@ -460,6 +464,9 @@ class _Table:
         if ForestSize in self.limits:
             return self.limits[ForestSize][positions].astype(np.int64)
         return np.full(len(positions), otherwise)
+
+    def _is_alone(self, batch: Ints) -> bool:
+        return len(batch) == 1 and len(self.candidates) > 1
 
     def _why_alone(self) -> str:
         if LeafCount in self.limits and LeafCount not in self.fixed:

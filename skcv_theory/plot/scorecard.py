@@ -82,9 +82,8 @@ class ScorecardDisplay(Display):
         totals, places = np.unique(by_row, return_inverse=True)
         counts = np.array([np.bincount(places[rows], minlength=len(totals)) for rows in in_class])
         conditions = list(map(str, model.conditions_))
-        return cls(
-            conditions, model.points_, model.threshold_, model.classes_, totals, counts
-        ).plot(ax)
+        display = cls(conditions, model.points_, model.threshold_, model.classes_, totals, counts)
+        return display.plot(ax)
 
     def _draw(self, ax: Any) -> None:
         height = min(0.07 * max(len(self.points), 1), 0.6)

@@ -98,7 +98,7 @@ class StepFunctionDisplay(Display):
         x, cuts = _positions(self.x), _positions(self.thresholds)
         missing, rng = np.isnan(x), np.random.default_rng(0)
         has_strip = missing.any() and self.missing_label is not None
-        labels = np.array([*self.labels, *[self.missing_label] * int(has_strip)])
+        labels = np.array([*self.labels, self.missing_label] if has_strip else [*self.labels])
         classes = np.union1d(self.y, labels)
         span = np.concatenate([x[~missing], cuts, [0, 1] if missing.all() else []])
         note = self._set_axis(ax, span)
@@ -120,7 +120,8 @@ class StepFunctionDisplay(Display):
             text = _short(self.thresholds[index])
             ax.text(cut, height, text, color=HELD_OUT, ha="center", va="center", bbox=_PLATE)
 
-        note += [f"{len(shown):,} of {len(self.x):,} rows shown"] * (len(shown) < len(self.x))
+        if len(shown) < len(self.x):
+            note.append(f"{len(shown):,} of {len(self.x):,} rows shown")
         ax.set_xlabel(plain(self.feature_name) + (f" ({'; '.join(note)})" if note else ""))
         ax.set_ylabel(f"Class of each of {len(self.x):,} rows")
         ax.set_yticks(range(len(classes)), map(plain, classes))
@@ -143,7 +144,7 @@ class StepFunctionDisplay(Display):
         unit = 10 ** np.floor(np.log10(np.quantile(sizes, 0.05)))
         ax.set_xscale("symlog", linthresh=unit, linscale=0.5)
         n_decades = int(np.log10(sizes.max() / unit)) + 1
-        ticks = np.outer(unit * 10.0 ** np.arange(n_decades), [1, 3][: 1 + (n_decades < 4)])
+        ticks = np.outer(unit * 10.0 ** np.arange(n_decades), [1, 3] if n_decades < 4 else [1])
         ticks = np.append(0, np.outer([-1, 1], ticks.ravel()[:: 1 + n_decades // 7]))
         ax.set_xticks(np.sort(ticks[(span.min() <= ticks) & (ticks <= span.max())]))
         ax.set_xticks([], minor=True)
