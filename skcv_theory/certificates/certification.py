@@ -10,7 +10,7 @@ from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory.certificates.certificate import Certificate, Certificates, CertifyResult
 from skcv_theory.certificates.limits import limits_of, why_no_limits
 from skcv_theory.certificates.logged import from_columns
-from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators
+from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators, positive_class
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.sampling import sampling_of
 from skcv_theory.certificates.subgroups import Partition, answer
@@ -76,7 +76,8 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
     versus : fitted estimator, optional
         The certificate is then on the value of `estimator` minus the value of this one.
     pos_label : label, optional
-        The class that recall, precision and the like speak of. The default is `classes_[1]`.
+        The class that recall, precision and the like speak of. The default is the one that the
+        model's threshold or its search's `scoring` names, and else `classes_[1]`.
     n_candidates : int, default=1
         How many models, or pairs with `versus`, you compared on these rows, all of them fixed
         beforehand.
@@ -102,6 +103,7 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
     'at least 83.78%'
     """
     predictions, rival = from_estimators(estimator, versus, X, y, metric, groups, n_candidates)
+    pos_label = positive_class(estimator, pos_label)
     return certify_holdout(predictions, metric, delta, side, class_mix, rival, pos_label, by, X)
 
 

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils import get_tags
 
@@ -19,7 +21,7 @@ from skcv_theory.certificates.columns import as_array, checked_targets, group_co
 from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.seen_rows import share_of_choice
 from skcv_theory.certificates.wording import model_name
-from skcv_theory.metrics.names import methods_needed
+from skcv_theory.metrics.names import methods_needed, metric_of_scoring
 from skcv_theory.metrics.outcomes import Outcomes, Targets, check_same_labels
 from skcv_theory.metrics.recorded import RESPONSE_METHODS
 
@@ -169,3 +171,18 @@ def _scores_pairs(estimator: Estimator) -> bool:
     return getattr(last, "decision_function_shape", None) == "ovo" or any(
         _scores_pairs(each) for each in inner if each is not None
     )
+
+
+def positive_class(estimator: Estimator, given: Any) -> Any:
+    """The caller's `pos_label`, or else the class that the model was told is positive, if any."""
+    if given is not None:
+        return given
+    last = final_step(estimator)[1]
+    if isinstance(last, FrozenEstimator):
+        return positive_class(last.estimator, None)
+    if hasattr(last, "best_estimator_"):
+        named = metric_of_scoring(getattr(last, "scoring", None), getattr(last, "classes_", None))
+        return positive_class(last.best_estimator_, named[1])
+    if isinstance(last, FixedThresholdClassifier):
+        return last.pos_label
+    return getattr(last, "pos_label_", None)

@@ -174,7 +174,7 @@ class RiskTable(Stored):
         if self.edges is None:
             return list(map(str, np.asarray(self.totals)))
         return [
-            f"[{100 * start:.10g}%, {100 * stop:.10g}%{']' if stop == 1 else ')'}"
+            f"[{100 * start:.4g}%, {100 * stop:.4g}%{']' if stop == 1 else ')'}"
             for start, stop in self.edges.tolist()
         ]
 
@@ -241,6 +241,8 @@ def table_by_band(
         raise ValueError(f"y_true has one class, {labels[0]!r}; a risk table needs two or more.")
     if any(isinstance(label, float) and label % 1 for label in labels):
         raise ValueError("y_true holds fractions, not classes. The labels come first, then risks.")
+    if len({str(label).strip().casefold() for label in labels}) < len(labels):
+        raise ValueError(f"y_true has the labels {listed(labels)}. Spell each class in one way.")
     targets = Targets(y, np.array(labels, dtype=y.dtype))
     code = targets.code_of(pos_label)
     checked = _checked_risks(risks, len(y), labels, code)

@@ -237,7 +237,7 @@ class Statement(Stored, ABC):
         """Which new rows are meant, unless they are drawn just like those at hand."""
         if self.class_mix is None:
             return ""
-        shares = (f"{100 * share:.4g}% of class {label!r}" for label, share in self.class_mix)
+        shares = (f"{100 * share:.3g}% of class {label!r}" for label, share in self.class_mix)
         return f", at a class mix of {', '.join(shares)}"
 
     def _sample(self, n_rows: int, n_units: int) -> str:

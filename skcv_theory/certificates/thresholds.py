@@ -77,11 +77,12 @@ def certified_threshold(
     lower_targets = (percent / 100 for percent in range(math.ceil(100 * target) - 1, 0, -1))
     best = next((each for each in lower_targets if len(passing(each))), None)
     could = "no target of 0.01 or more" if best is None else f"a target of {best:g}"
+    fewest = _fewest_rows(target, delta / max(len(ladder(len(scores), target, delta)), 1))
     raise ValueError(
         f"No threshold certifies {rate} of at least {target:g} on these {len(scores):,} rows; "
-        f"{could} could have been certified. It takes a better model or more rows: at least "
-        f"{_fewest_rows(target, delta / max(len(ladder(len(scores), target, delta)), 1)):,} must "
-        f"be called {'positive' if sign > 0 else 'negative'}, even if none of them is wrong."
+        f"{could} could have been certified. The model's surest rows are too often wrong, or too "
+        f"few: even with none wrong, it takes {fewest:,} that are called "
+        f"{'positive' if sign > 0 else 'negative'}. Use a better model or more rows."
     )
 
 

@@ -10,7 +10,7 @@ from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.certification import OneMetric, SeveralMetrics
 from skcv_theory.certificates.logged import from_columns
-from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators
+from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators, positive_class
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.subgroups import Partition, answer
 from skcv_theory.estimates.bootstrap import bootstrap_estimate
@@ -75,8 +75,8 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     versus : fitted estimator, optional
         The interval is then for the value of `estimator` minus the value of this one.
     pos_label : label, optional
-        The class that recall, average precision and the like speak of. The default is
-        `classes_[1]`.
+        The class that recall, average precision and the like speak of. The default is as in
+        `certify`.
     n_resamples : int, default=2000
         How many resamples to draw.
     random_state : int, RandomState or None, default=0
@@ -106,6 +106,7 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     (44, True)
     """
     predictions, rival = from_estimators(estimator, versus, X, y, metric, groups)
+    pos_label = positive_class(estimator, pos_label)
     request = IntervalRequest.of(
         predictions, rival, metric, pos_label, delta, side, class_mix, sample_weight
     )

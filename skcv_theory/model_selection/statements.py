@@ -13,7 +13,7 @@ from skcv_theory.bounds.error_bounds import holdout_error_bound
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import CertifyResult
 from skcv_theory.certificates.certification import certify_holdout
-from skcv_theory.certificates.predictions import HoldoutPredictions
+from skcv_theory.certificates.predictions import HoldoutPredictions, positive_class
 from skcv_theory.certificates.subgroups import Partition
 from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.estimates.estimation import estimate_holdout
@@ -228,7 +228,7 @@ class Statements(KeepsBasis):
             "metric": own if metric is None else metric,
             "delta": basis.delta if delta is None else delta,
             "class_mix": "observed" if class_mix is None and basis.is_stratified else class_mix,
-            "pos_label": own_label if pos_label is None else pos_label,
+            "pos_label": positive_class(self, own_label if pos_label is None else pos_label),
         }
 
     def _findings(self) -> dict[str, Any]:

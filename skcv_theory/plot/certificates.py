@@ -76,7 +76,7 @@ class CertificateDisplay(Display):
         """
         super().plot(ax)
         if ax is None:
-            self.figure_.set_figheight(1.9 + 0.5 * len(self.ax_.get_yticks()))
+            self.figure_.set_figheight(1.9 + 0.55 * len(self.ax_.get_yticks()))
         return self
 
     def _draw(self, ax: Any) -> None:
@@ -156,7 +156,9 @@ def _labels(named: list[tuple[str | None, Statement]]) -> list[str]:
         parts = [name or report.model] * (name is not None or differ("model"))
         parts += [report.quantity.removesuffix(for_class)] * (differ("quantity") or not parts)
         rows = f" ({counted(report.n_rows, 'row')})" * differ("n_rows")
-        labels.append(_display.plain(textwrap.fill(": ".join(parts) + rows, 36)))
+        if rows and report.denominator is not None and report.versus is None:
+            rows = f" ({report.numerator:,.0f} of {report.denominator:,.0f})"  # what it rests on
+        labels.append(_display.plain(textwrap.fill(": ".join(parts) + rows, 44)))
     return labels
 
 
@@ -200,7 +202,7 @@ def _draw_interval(ax: Any, row: int, report: Statement, left: float, right: flo
         marker, size = ("|", 14) if end in claimed else (arrow, 6)
         ax.plot(end, row, marker=marker, color=color, markersize=size, markeredgewidth=2)
     is_defined = math.isfinite(report.observed)
-    centre = report.observed if is_defined else sum(ends) / 2
+    centre = sum(claimed) / len(claimed) if claimed and is_defined else sum(ends) / 2
     place = (centre - left) / (right - left)
     ax.annotate(
         report.claim() if is_defined else "undefined",

@@ -252,11 +252,13 @@ def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:
 
 def _unfinished(table: ScoreTable, param: str, is_rate: bool) -> tuple[Array, Floats] | None:
     is_unfinished = np.isnan(table.means) & ~np.isnan(table.split_scores).all(axis=0)
-    indices = [index for index in np.flatnonzero(is_unfinished) if param in table.params(index)]
+    indices = [
+        index for index in np.flatnonzero(is_unfinished).tolist() if param in table.params(index)
+    ]
     if not indices:
         return None
     means = np.nanmean(table.split_scores[:, indices], axis=0)
-    values = np.fromiter((table.params(index)[param] for index in indices), dtype=object)
+    values: Array = np.fromiter((table.params(index)[param] for index in indices), dtype="O")
     return values, 1 - means if is_rate else means
 
 

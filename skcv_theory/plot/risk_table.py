@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory.certificates.predictions import positive_class
 from skcv_theory.certificates.risk_table import RiskTable, risk_table, table_by_band
 from skcv_theory.certificates.seen_rows import share_of_choice
 from skcv_theory.certificates.wording import one_line, percent_confidence
@@ -77,6 +78,7 @@ class RiskTableDisplay(Display):
         if isinstance(estimator, ScorecardClassifier) and "bands" not in options:
             return cls(estimator.risk_table(X, y, **options)).plot(ax)
         risks = estimator.predict_proba(X)
+        options["pos_label"] = positive_class(estimator, options.get("pos_label"))
         if not np.isin(y, estimator.classes_).all():
             raise ValueError(f"y has labels other than the model's, {estimator.classes_.tolist()}.")
         return cls(table_by_band(y, risks, share_of_choice(estimator, X), **options)).plot(ax)

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -17,9 +18,11 @@ from sklearn.model_selection import (
     RepeatedStratifiedKFold,
     TimeSeriesSplit,
 )
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import (
+    CertifiedThresholdClassifier,
     ExchangeableBound,
     IntervalClassifier,
     PathSearchCV,
@@ -27,6 +30,8 @@ from skcv_theory import (
     RandomizedPathSearchCV,
     WholeSample,
     certify,
+    estimate_interval,
+    risk_table,
 )
 from skcv_theory import HoldoutComplexitySelector as Selector
 from tests.released.facts import loads, read_pickles
@@ -217,3 +222,21 @@ def test_exchangeable_bound_as_a_scorer_needs_the_whole_sample():
             search.fit(X, y)
     search = PathSearchCV(TREE, {"max_depth": [1]}, scoring=scoring, cv=WholeSample())
     assert search.fit(X, y).best_score_ < 0
+
+
+def test_statements_are_about_the_class_that_the_model_was_told_is_positive():
+    labels, recall = np.array(["bad", "good"])[y], make_scorer(recall_score, pos_label="bad")
+    fixed = FixedThresholdClassifier(TREE, pos_label="bad")
+    certified = CertifiedThresholdClassifier(TREE, target=0.5, pos_label="bad", random_state=0)
+    searches = [PathSearchCV(fixed, {}, holdout=0.3), PathSearchCV(TREE, {}, scoring=recall)]
+    for model in (make_pipeline("passthrough", fixed), certified, *searches):
+        frozen = FrozenEstimator(model.fit(X[:200], labels[:200]))
+        for statement in (certify, estimate_interval):
+            assert statement(frozen, X[200:], labels[200:], "recall").pos_label == "bad"
+        assert certify(model, X[200:], labels[200:], "recall", pos_label="good").pos_label == "good"
+    assert searches[0].certify("recall").pos_label == "bad"
+
+
+def test_a_risk_table_refuses_two_spellings_of_a_label():
+    with pytest.raises(ValueError, match="one way"):
+        risk_table(["Yes", "yes ", "No"], [0.9, 0.9, 0.1], pos_label="Yes")

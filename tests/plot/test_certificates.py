@@ -26,7 +26,7 @@ def labels(display):
 def test_subgroups_are_named_with_their_rows_and_may_be_undefined():
     by = {"site": np.where(np.arange(200) < 20, "north", "south")}
     display = CertificateDisplay.from_estimator(Says(), X, Y, "recall", by=by)
-    assert labels(display) == ["site north (20 rows)", "site south (180 rows)"]
+    assert labels(display) == ["site north (0 of 0)", "site south (45 of 50)"]
     assert display.ax_.get_xlabel() == "Recall for class 1"
     assert [text.get_text() for text in display.ax_.texts] == ["undefined", "at least 78.18%"]
     with pytest.raises(ValueError, match="at most 100"):
