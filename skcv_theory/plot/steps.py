@@ -28,7 +28,8 @@ _MISSING_STRIP = 1.08, 1.2  # in widths of the column's range, from its left end
 class StepFunctionDisplay(Display):
     """The rule of an `IntervalClassifier`, over the rows that it gets right and wrong.
 
-    A skewed column gets a logarithmic axis. Rows whose value is missing stand at the right.
+    The axis is logarithmic if the column is skewed, or if that parts close cut points. Rows whose
+    value is missing stand at the right.
 
     Parameters
     ----------
@@ -101,7 +102,7 @@ class StepFunctionDisplay(Display):
         labels = np.array([*self.labels, self.missing_label] if has_strip else [*self.labels])
         classes = np.union1d(self.y, labels)
         span = np.concatenate([x[~missing], cuts, [0, 1] if missing.all() else []])
-        note = self._set_axis(ax, span)
+        note = self._set_axis(ax, span, cuts)
 
         shown = rng.permutation(np.flatnonzero(has_strip | ~missing))[:_MOST_POINTS]
         x, y, missing = x[shown], self.y[shown], missing[shown]
@@ -127,7 +128,7 @@ class StepFunctionDisplay(Display):
         ax.set_yticks(range(len(classes)), map(plain, classes))
         _display.legend_below(ax, 3)
 
-    def _set_axis(self, ax: Any, span: Floats) -> list[str]:
+    def _set_axis(self, ax: Any, span: Floats, cuts: Floats) -> list[str]:
         """Choose the scale, and return what the reader must know of it."""
         if self.x.dtype.kind == "M":
             dates = import_extra("matplotlib.dates", "plot")
@@ -135,13 +136,12 @@ class StepFunctionDisplay(Display):
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
             return []
         note = ["days"] if self.x.dtype.kind == "m" else []
-        lowest, low, high, highest = np.quantile(span, [0.05, 0.2, 0.8, 0.95])
-        if len(np.unique(span)) < 10 or min(high - lowest, highest - low) > np.ptp(span) / 5:
+        if len(np.unique(span)) < 10:
             return note
         sizes = np.abs(span[span != 0])
-        if sizes.max() < 30 * np.quantile(sizes, 0.05):
-            return note
         unit = 10 ** np.floor(np.log10(np.quantile(sizes, 0.05)))
+        if not (_is_skewed(span, sizes) or _logarithm_parts_cuts(span, cuts, unit)):
+            return note
         ax.set_xscale("symlog", linthresh=unit, linscale=0.5)
         n_decades = int(np.log10(sizes.max() / unit)) + 1
         ticks = np.outer(unit * 10.0 ** np.arange(n_decades), [1, 3] if n_decades < 4 else [1])
@@ -150,6 +150,19 @@ class StepFunctionDisplay(Display):
         ax.set_xticks([], minor=True)
         ax.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         return [*note, f"logarithmic beyond {unit:,.10g}"]
+
+
+def _is_skewed(span: Floats, sizes: Floats) -> bool:
+    lowest, low, high, highest = np.quantile(span, [0.05, 0.2, 0.8, 0.95])
+    is_bunched = min(high - lowest, highest - low) <= np.ptp(span) / 5
+    return bool(is_bunched and sizes.max() >= 30 * np.quantile(sizes, 0.05))
+
+
+def _logarithm_parts_cuts(span: Floats, cuts: Floats, unit: float) -> bool:
+    """Whether two cuts would merge on a linear axis, and lie twice as far apart on the other."""
+    linear = np.diff(cuts).min(initial=np.inf) / np.ptp(span)
+    logarithmic = np.diff(np.arcsinh(cuts / unit)).min(initial=np.inf)
+    return bool(linear < 0.02 and logarithmic > 2 * linear * np.ptp(np.arcsinh(span / unit)))
 
 
 def _draw_strip(ax: Any, span: Floats, height: int, shares: Floats) -> Floats:

@@ -28,6 +28,16 @@ def test_a_skewed_column_is_spread_over_the_axis(sign):
     assert np.ptp(np.quantile(across, [0.25, 0.75])) > 0.2
 
 
+@pytest.mark.parametrize(("start", "scale"), [(40, "symlog"), (400, "linear")])
+def test_close_cuts_get_the_axis_that_parts_them(start, scale):
+    x = np.append(np.arange(20.0, 500), 950)
+    display, _ = drawn(IntervalClassifier(), x[:, None], (start <= x) & (x < start + 4))
+    ax = display.ax_
+    assert ax.get_xscale() == scale
+    across = (ax.transData - ax.transAxes).transform(np.c_[display.thresholds, [0, 0]])[:, 0]
+    assert np.ptp(across) > 0.015 or scale == "linear"
+
+
 @pytest.mark.parametrize(
     "values",
     [MONEY, pd.date_range("2020", periods=200, tz="UTC"), pd.to_timedelta(range(200), "h")],
