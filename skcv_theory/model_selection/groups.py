@@ -156,7 +156,7 @@ class _Kind:
         rows: Rows,
         share: str,
     ) -> None:
-        first = candidates[0]
+        first, self.parts = candidates[0], parts
         whole = configured(space.given, parts) if parts else space.given
         layers = layers_of(whole, rows.fit_params)
         prefixes = [layer.prefix for layer in layers]
@@ -184,7 +184,12 @@ class _Kind:
         stops_early = planning.stops_early(self.last, self.range_param or "")
         for members in together:
             first, sharing = members[0], self.sharing
-            if len(members) == 1 and not self.range_param:
+            # A path does nothing for one candidate, but a family may spare it needless work.
+            if (
+                len(members) == 1
+                and not self.range_param
+                and (sharing.one_fit or not self._is_alone)
+            ):
                 sharing = _NO_SHARING
             common = first.outer | {
                 self.prefix + name: value for name, value in self._common(first, sharing).items()
@@ -228,6 +233,10 @@ class _Kind:
         spelling = {name: v for name, v in given.items() if token(v) != token(own[name])}
         return Member(candidate, outer, own, spelling, threshold)
 
+    @property
+    def _is_alone(self) -> bool:
+        return len(self.members) == 1 and not self.range_param and not self.parts
+
     def _varying(self, field: str) -> list[str]:
         settings = [getattr(member, field) for member in self.members]
         return [n for n in settings[0] if len({token(each.get(n)) for each in settings}) > 1]
@@ -235,6 +244,8 @@ class _Kind:
     def _best_sharing(self) -> Sharing:
         param, ways = self.range_param, []
         free = [] if self.members[0].candidate.lacks_range else self._varying("own")
+        if self._is_alone:
+            free = list(self.members[0].own)
         free += [param] if param else []
         for way in planning.ways_to_share(self.last, self.share):
             params = tuple(name for name in way.params if name in free)
@@ -286,7 +297,7 @@ class _Kind:
 
     def _why_not_one_fit(self) -> str | None:
         names = {name for name in self.sharing.params if name not in self.sharing.one_fit}
-        if not names:
+        if not names or self._is_alone:
             return None
         reason = f"each value of {_listed(sorted(names))} may need its own"
         if any(names <= set(way.one_fit) for way in planning.ways_to_share(self.last, "close")):
@@ -299,7 +310,7 @@ class _Kind:
             return max(filter(None, reasons), key=len, default=None)  # the fullest has advice
         if outer := self._varying("outer"):
             return f"{_listed(outer)} belongs to an earlier step"
-        return None
+        return f"each value of {_listed(self.parts)} is another model" if self.parts else None
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -49,6 +49,6 @@ def test_an_estimate_looks_different_and_an_infinite_limit_is_an_arrow():
     assert lines(display)["Approximate 95% interval"].get_linestyle() == "--"
     assert np.isfinite(lines(display)["Certified at 95%"].get_xdata()).all()
     assert ">" in [line.get_marker() for line in display.ax_.lines]
-    assert labels(display) == [r"\$a\$: median absolute error (3 rows)", "b: accuracy (200 rows)"]
+    assert labels(display) == [r"\$a\$: median absolute error (3 rows)", "b: accuracy (180 of 200)"]
     with pytest.raises(ValueError, match="draws certificates"):
         CertificateDisplay([0.9]).plot()
