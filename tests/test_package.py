@@ -40,7 +40,8 @@ MAKERS |= {
 FUNCTIONS = {
     f"{value.__module__.removeprefix('skcv_theory.')}.{value.__qualname__}": value
     for value in PUBLIC.values()
-    if (inspect.isroutine(value) or hasattr(value, "get_params"))
+    if callable(value)
+    and (inspect.isroutine(value) or hasattr(value, "get_params"))
     and value.__module__.startswith("skcv_theory")
 }
 
