@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -8,6 +9,10 @@ for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ["MPLBACKEND"] = "agg"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection walks the million objects that the imports leave behind
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ from skcv_theory import (
     RandomizedPathSearchCV,
 )
 
-X, y = make_classification(600, random_state=0)
+X, y = make_classification(300, random_state=0)
 TREE = DecisionTreeClassifier(max_features=3)  # unseeded, so that the seeds are tested too
 SELECTORS = [
     HoldoutComplexitySelector(TREE, "max_depth", range(1, 12), random_state=0),
@@ -57,6 +57,11 @@ def results(n_jobs):
     return scores, ExchangeableBound(n_splits=59, n_jobs=n_jobs).report(TREE, X, y)
 
 
+@pytest.fixture(scope="module")
+def serial():
+    return results(n_jobs=1)
+
+
 @pytest.fixture
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -65,13 +70,13 @@ def client():
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
-def test_workers_do_not_change_results(backend):
+def test_workers_do_not_change_results(backend, serial):
     with joblib.parallel_config(backend=backend):
-        assert results(n_jobs=2) == results(n_jobs=1)
+        assert results(n_jobs=2) == serial
 
 
 @pytest.mark.slow
-def test_dask_equals_serial(client, tmp_path):
+def test_dask_equals_serial(client, serial, tmp_path):
     remembering = clone(SEARCHES[-1]).set_params(memory=tmp_path, n_jobs=-1)
     with joblib.parallel_config(backend="dask"):
         on_dask = results(n_jobs=-1)
@@ -81,7 +86,7 @@ def test_dask_equals_serial(client, tmp_path):
     )
     assert remembering.n_fits_ == 1
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-    assert on_dask == results(n_jobs=1)
+    assert on_dask == serial
 
 
 @pytest.mark.slow

@@ -132,7 +132,7 @@ if __name__ == "__main__":
     if "shapes" in given.parts:
         with warnings.catch_warnings(action="ignore"):  # no rule predicts random labels
             shapes(1 if given.quick else 10)
-    if "compilation" in given.parts:
+    if "compilation" in given.parts and not given.quick:
         compilation()
     if "tails" in given.parts:
         tails()

@@ -9,6 +9,7 @@ from itertools import combinations
 from pathlib import Path
 from types import ModuleType
 
+import imblearn  # noqa: F401  # it adds a method to all metadata requests, in either process
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -37,6 +38,7 @@ NOTEBOOK = """
 import enum, functools, re
 from dataclasses import dataclass
 from typing import NamedTuple
+import imblearn  # noqa: F401  # it adds a method to all metadata requests, in either process
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
