@@ -227,8 +227,9 @@ def main() -> None:
     kept = json.loads(given.keep.read_text()) if given.keep and given.keep.exists() else {}
 
     # Loading compiled code is paid once in a process, so it belongs to no search.
-    warm_up = scaled(replace(SEARCHES["g29"], cv=2), seeded=False)
-    searcher(warm_up, "close").fit(*table("classification", 100, None))
+    for name in ("g29", "g11")[: 1 if given.quick else 2]:  # a forest and an SVC
+        warm_up = scaled(replace(SEARCHES[name], cv=2), seeded=False)
+        searcher(warm_up, "close").fit(*table("classification", n_rows, None))
 
     results = []
     compared = ["largest difference, exact"] if "exact" in given.modes else []

@@ -35,7 +35,9 @@ class Axis:
 
     def series(self, estimator: Estimator, grid: Mapping[str, list[Any]]) -> Series:
         """The parameter and its values, still without the other settings of `grid`."""
-        names = (self.param_name,) if self.param_name else planning.default_params(estimator)
+        # A setting in the grid can decide which spelling of the parameter is free.
+        first = configured(estimator, {name: values[0] for name, values in grid.items()})
+        names = (self.param_name,) if self.param_name else planning.default_params(first)
         if not names:
             return Series({})
         param = next((name for name in names if name in grid), names[0])
