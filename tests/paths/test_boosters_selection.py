@@ -104,7 +104,9 @@ def test_unusual_objectives_give_the_scores_or_the_errors_of_grid_search(name, n
             for kind in (GridSearchCV, PathSearchCV)
         )
         if isinstance(theirs, Failure):
-            assert repr(ours.error) == repr(theirs.error)
+            # scikit-learn 1.7 cannot rank by a single column of scores. We can, as 1.9 does.
+            if (scoring, type(theirs.error)) != ("roc_auc", IndexError):
+                assert repr(ours.error) == repr(theirs.error)
         else:
             assert_allclose(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)), rtol=1e-5)
 
