@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from inspect import getattr_static
 from itertools import pairwise
 from typing import Any, Literal, Protocol
 
@@ -224,7 +225,7 @@ def offers(estimator: Estimator, method: str) -> bool:
     actual = type(estimator)
     owner = next((base for base in actual.__mro__ if method in vars(base)), None)
     return owner is not None and all(
-        getattr(owner, name) is getattr(actual, name)
+        getattr_static(owner, name) is getattr_static(actual, name)
         for name in ("fit", "predict", "predict_proba", "decision_function")
         if hasattr(owner, name)
     )

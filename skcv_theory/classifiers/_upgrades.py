@@ -21,6 +21,8 @@ def upgraded_interval(state: State) -> State:
         state["_has_real_rates"] = state["class_weight"] is None and not state["min_recall"]
     if "probabilities_" in state:
         state["_votes"] = state["probabilities_"]
+        # A stored calibrator was fitted on the probabilities, and would prefer decision_function.
+        state["_lacks_scores"] = True
         state["_feature"] = _fields(state["_feature"]) if state.get("_feature") else None
     return state
 

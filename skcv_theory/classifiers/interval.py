@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._typing import Array, Column, Floats, Table
@@ -121,6 +122,7 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             The fitted estimator.
         """
         IntervalPath(self, X, y, sample_weight, [self._checked_max_segments()]).fill(self, 0)
+        self.__dict__.pop("_lacks_scores", None)
         return self
 
     def fit_path(
@@ -197,6 +199,7 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         """
         return self._respond(X, "predict_proba")
 
+    @available_if(lambda self: not hasattr(self, "_lacks_scores"))
     def decision_function(self, X: Table) -> Floats:
         """Score each row so that the scores agree with `predict`.
 

@@ -145,3 +145,14 @@ def test_it_is_drawn(name, draw):
     ax = Figure().add_subplot()
     draw(load(name), ax=ax).figure_.draw_without_rendering()
     assert any(each.has_data() for each in ax.figure.axes + ax.child_axes)
+
+
+def test_a_stored_step_function_offers_calibrators_no_new_scores_until_it_is_fitted_again():
+    stored = {name: load(name) for name in FITS}
+    steps = {name: m for name, m in stored.items() if isinstance(m, sk.IntervalClassifier)}
+    assert steps
+    for model in steps.values():
+        assert not hasattr(pickle.loads(pickle.dumps(model)), "decision_function")
+    name, model = next(iter(steps.items()))
+    X, y = FITS[name].X, FITS[name].y
+    assert len(model.fit(X, y).decision_function(X)) == len(y)
