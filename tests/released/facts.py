@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import InconsistentVersionWarning
 
 import skcv_theory as sk
@@ -36,6 +37,10 @@ _ATTRIBUTES = {
     "training_error_ training_errors_ optimal_ n_features_in_",
     sk.PathSearchCV: "best_params_ best_score_ best_index_ bound_ n_splits_ n_fits_ multimetric_ "
     "holdout_indices_ cv_results_",
+    sk.CertifiedThresholdClassifier: "classes_ pos_label_ threshold_ certificate_ "
+    "response_method_ holdout_indices_",
+    sk.RiskTable: "event delta n_candidates edges totals n_rows n_events n_groups predicted "
+    "observed lower upper",
     sk.Certificate: _STATEMENT + "class_mix",
     sk.Estimate: _STATEMENT + "estimate n_resamples",
     sk.ErrorBound: "method class_counts delta n_candidates log_share n_features n_rows n_errors "
@@ -48,6 +53,8 @@ _ATTRIBUTES = {
     "asymptote measured_sizes measured_train_error measured_test_error",
     sk.GammaCurve: "gammas errors metric mean_error standard_error best_gamma",
 }
+_ATTRIBUTES[sk.RandomizedPathSearchCV] = _ATTRIBUTES[sk.PathSearchCV]
+_ATTRIBUTES[CalibratedClassifierCV] = "classes_"
 
 
 def read(name):
@@ -102,7 +109,8 @@ def facts(value, rows=_NEW_ROWS):
 def answers(search):
     """What a search says when it is asked. A refusal is left out: it may become an answer."""
     certified, estimated = ["median_absolute_error", sk.metrics.CappedSquaredError(1.0)], "r2"
-    options = {"block_length": 4} if getattr(search, "shuffle", True) is False else {}
+    is_in_order = not getattr(search, "shuffle", True) or "TimeSeries" in repr(search)
+    options = {"block_length": 4} if is_in_order else {}
     if is_classifier(search):
         certified, estimated = ["error", "f1_macro", "balanced_accuracy"], "matthews_corrcoef"
     questions = {
@@ -114,7 +122,11 @@ def answers(search):
         "estimate": lambda: search.estimate_interval(n_resamples=200, **options),
         "estimate other": lambda: search.estimate_interval(estimated, n_resamples=200, **options),
     }
-    if not hasattr(search, "classes_"):
+    if isinstance(search, sk.CertifiedThresholdClassifier):
+        questions = {name: questions[name] for name in ("certify", "estimate", "estimate other")}
+        for rate in ("recall", "specificity"):
+            questions[f"certify {rate}"] = lambda rate=rate: search.certify(rate)
+    elif not hasattr(search, "classes_"):
         del questions["certify recall"]
     found = {}
     for question, ask in questions.items():

@@ -1,10 +1,10 @@
-"""Record what release 0.2.0 does. Copy this folder into a checkout of commit 601472c, run
+"""Record what release 0.3.0 does. Copy this folder into a checkout of commit bf80457, run
 
     python -m tests.released.record
 
 there, first with the lowest declared versions and then with scikit-learn 1.9, and copy it back.
 The lowest versions write most, since a newer NumPy opens an older one's pickles but not the
-reverse. The folder `0.1.0` was made at commit 28df3e2, by this file as it was in release 0.2.0.
+reverse. Each earlier release's folder was made by this file as it was in the release after it.
 """
 
 import json
@@ -15,13 +15,14 @@ import subprocess
 from pathlib import Path
 
 import skcv_theory as sk
-from tests.released import cases_0_2 as cases
+from tests.released import cases_0_3 as cases
 from tests.released.facts import FOLDER, SCIKIT_LEARN, answers, facts, loads, read_pickles
 from tests.released.interface import arguments, public_objects
 
-RELEASE = "601472c"
+RELEASE = "bf80457"
 SHOWN_MEMBERS = {"__call__", "from_estimator", "plot", "log_count", "model", "on"}
 CHECKOUT = Path(sk.__file__).resolve().parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 
 def write(name, table):
@@ -29,7 +30,7 @@ def write(name, table):
     lines = [
         f"{json.dumps(key)}:{json.dumps(entry, separators=',:')}" for key, entry in table.items()
     ]
-    (FOLDER / "0.2.0" / name).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    (FOLDER / "0.3.0" / name).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def seen(name, value, fit):
@@ -43,6 +44,8 @@ def seen(name, value, fit):
         found["json"] = value.to_dict()
     if hasattr(value, "to_sql"):
         found["sql"] = value.to_sql()
+    if hasattr(value, "summary"):
+        found["summary"] = value.summary()
     return found
 
 
@@ -50,9 +53,10 @@ def store(objects, fits, suffix=""):
     table, pickles = {}, {}
     for name, value in objects.items():
         pickles[name, "unused"] = pickle.dumps(value)
-        table[name] = seen(name, value, fits.get(name))
+        seen(name, value, fits.get(name))
         pickles[name, "used"] = pickle.dumps(value)  # with its caches filled
-    (FOLDER / f"0.2.0/pickles{suffix}.xz").write_bytes(lzma.compress(pickle.dumps(pickles)))
+        table[name] = seen(name, loads(pickles[name, "used"]), fits.get(name))
+    (FOLDER / f"0.3.0/pickles{suffix}.xz").write_bytes(lzma.compress(pickle.dumps(pickles)))
     write(f"stored{suffix}.json", table)
 
 
@@ -63,13 +67,24 @@ def record_stored():
     earlier = read_pickles("0.1.0/pickles.xz")
     for name in ("holdout, steps", "penalized, steps", "holdout bound", "splits, resample"):
         objects[f"{name}, first stored by 0.1.0"] = loads(earlier[name, "used"])
+    earlier = read_pickles("0.2.0/pickles.xz")
+    for name in ("holdout, grid", "holdout, time order", "search, groups", "search, kept"):
+        objects[f"{name}, first stored by 0.2.0"] = loads(earlier[name, "used"])
     store(objects, fits)
+
+
+def record_programs():
+    title = "# The Python blocks of the README and the manual of release 0.3.0"
+    sections = [f"{title}\n\nThe blocks of one page run in order, as one program.\n"]
+    for page in PAGES:
+        if blocks := re.findall(r"```python\n.*?```\n", page.read_text("utf-8"), re.DOTALL):
+            sections += [f"## {page.stem}\n", *blocks]
+    (FOLDER / "0.3.0/programs.md").write_text("\n".join(sections), encoding="utf-8")
 
 
 def record_interface():
     """The names that the README or a page of the manual shows, with their arguments."""
-    pages = [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]
-    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     words = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))))
     table = {}
     for path, value in public_objects().items():
@@ -89,6 +104,8 @@ if __name__ == "__main__":
     if SCIKIT_LEARN == "1.7":
         record_stored()
         record_interface()
+        record_programs()
     else:
         fits = cases.fits_of_one_version()
-        store({name: fit() for name, fit in fits.items()}, fits, f"-{SCIKIT_LEARN}")
+        objects = {name: fit() for name, fit in fits.items()} | cases.calibrators()
+        store(objects, fits, f"-{SCIKIT_LEARN}")

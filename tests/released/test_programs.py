@@ -12,12 +12,17 @@ from tests.released.facts import FOLDER, SCIKIT_LEARN, assert_still, facts, read
 from tests.released.interface import arguments, public_objects
 
 RESULTS, FITS = read("0.1.0/results.json"), cases_0_1.seeded_fits()
-_, *SECTIONS = re.split(r"^## ", (FOLDER / "0.2.0/programs.md").read_text("utf-8"), flags=re.M)
-PAGES = {text.split()[0]: re.findall(r"```python\n(.*?)```", text, re.DOTALL) for text in SECTIONS}
+RELEASES = "0.2.0", "0.3.0"
+PAGES = {
+    f"{release}: {text.split()[0]}": re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    for release in RELEASES
+    for text in (FOLDER / release / "programs.md").read_text("utf-8").split("\n## ")[1:]
+}
 
 
-def test_every_documented_name_takes_the_arguments_that_it_did():
-    now, then = public_objects(), read("0.2.0/interface.json")
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_documented_name_takes_the_arguments_that_it_did(release):
+    now, then = public_objects(), read(f"{release}/interface.json")
     assert not then.keys() - now.keys()
     for name, released in then.items():
         if released is not None:

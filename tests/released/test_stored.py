@@ -1,7 +1,8 @@
-"""The pickles and the JSON of release 0.2.0 open whole."""
+"""The pickles and the JSON of releases 0.2.0 and 0.3.0 open whole."""
 
 import json
 import pickle
+import re
 import sqlite3
 from contextlib import closing
 from inspect import signature
@@ -12,7 +13,8 @@ from sklearn.base import clone
 
 import skcv_theory as sk
 from skcv_theory import plot
-from tests.released import cases_0_2 as cases
+from tests.released import cases_0_2
+from tests.released import cases_0_3 as cases
 from tests.released.facts import (
     FOLDER,
     SCIKIT_LEARN,
@@ -24,12 +26,19 @@ from tests.released.facts import (
     read_pickles,
 )
 
-THEN, PICKLES = read("0.2.0/stored.json"), read_pickles("0.2.0/pickles.xz")
-FITS = cases.stored_fits()
-if (FOLDER / f"0.2.0/stored-{SCIKIT_LEARN}.json").exists():
-    THEN |= read(f"0.2.0/stored-{SCIKIT_LEARN}.json")
-    PICKLES |= read_pickles(f"0.2.0/pickles-{SCIKIT_LEARN}.xz")
-    FITS |= cases.fits_of_one_version()
+THEN, PICKLES, FITS = {}, {}, {}
+for release, made in {"0.2.0": cases_0_2, "0.3.0": cases}.items():
+    for suffix, fits in {
+        "": made.stored_fits,
+        f"-{SCIKIT_LEARN}": made.fits_of_one_version,
+    }.items():
+        if (FOLDER / f"{release}/stored{suffix}.json").exists():
+            then, pickles = read(f"{release}/stored{suffix}.json"), f"{release}/pickles{suffix}.xz"
+            THEN |= {f"{release}: {name}": entry for name, entry in then.items()}
+            FITS |= {f"{release}: {name}": fit for name, fit in fits().items()}
+            for (name, state), data in read_pickles(pickles).items():
+                PICKLES[f"{release}: {name}", state] = data
+each_release = pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
 
 
 def load(name, state="unused"):
@@ -67,19 +76,28 @@ def test_a_search_answers_what_it_did_also_when_stored_again(name):
 def test_an_estimator_prints_and_has_every_argument_of_a_new_one(name):
     loaded = load(name)
     assert loaded.get_params(deep=False).keys() == signature(type(loaded)).parameters.keys()
-    assert repr(clone(loaded)) == repr(loaded)
+    assert len({re.sub("0x[0-9a-f]+", "", repr(each)) for each in (clone(loaded), loaded)}) == 1
     assert type(loaded).__name__ in loaded._repr_html_()
-    if "answers" in THEN[name]:
+    if hasattr(loaded, "best_params_"):
         assert (loaded.bound_ is None) == bool(loaded.bound_note_)
         for param in loaded.best_params_:
             assert param.rpartition("__")[2] in loaded.summary()
 
 
+@pytest.mark.parametrize("name", having("summary"))
+def test_a_summary_has_the_figures_that_it_had(name):
+    now = pickle.loads(pickle.dumps(load(name))).summary()
+    # A threshold was also printed to six digits, which gave another rule.
+    then = re.sub(r"at the threshold \S+|holdout=0\.2", "", THEN[name]["summary"])
+    assert set(re.findall(r"\d+\.\d+%?", then)) <= set(re.findall(r"\d+\.\d+%?", now))
+
+
+@each_release
 @pytest.mark.parametrize(
     "name", ["card, limits", "holdout, grid", "holdout, cost", "search, groups", "search, kept"]
 )
-def test_an_estimator_refits_as_a_new_one_does(name):
-    fit, loaded = FITS[name], load(name, "used")
+def test_an_estimator_refits_as_a_new_one_does(release, name):
+    fit, loaded = FITS[f"{release}: {name}"], load(f"{release}: {name}", "used")
     fresh, again = (facts(fit(each)) for each in (clone(fit.estimator), loaded))
     for column in [key for key in fresh.get("cv_results_", ()) if key.endswith("_time")]:
         del fresh["cv_results_"][column]
@@ -112,19 +130,23 @@ def test_json_opens_and_keeps_its_fields(name):
 
 
 def without_wording(record):
+    if isinstance(record, list):
+        return list(map(without_wording, record))
     if not isinstance(record, dict):
         return record
     return {key: without_wording(record[key]) for key in record.keys() - {"statement", "format"}}
 
 
+@each_release
 @pytest.mark.parametrize("name", cases.metric_objects())
-def test_a_metric_scores_and_is_certified_as_it_was(name):
-    metric, unseen = load(name, "used"), cases.unseen_for(name)
+def test_a_metric_scores_and_is_certified_as_it_was(release, name):
+    metric, unseen = load(f"{release}: {name}", "used"), cases.unseen_for(name)
     assert metric == cases.metric_objects()[name]
     now = {"score": metric(*unseen), "limit": sk.certify(*unseen, metric).limit}
-    assert_still(facts(now), THEN[name])
+    assert_still(facts(now), THEN[f"{release}: {name}"])
 
 
+@each_release
 @pytest.mark.parametrize(
     ("name", "draw"),
     [
@@ -141,14 +163,14 @@ def test_a_metric_scores_and_is_certified_as_it_was(name):
         ),
     ],
 )
-def test_it_is_drawn(name, draw):
+def test_it_is_drawn(release, name, draw):
     ax = Figure().add_subplot()
-    draw(load(name), ax=ax).figure_.draw_without_rendering()
+    draw(load(f"{release}: {name}"), ax=ax).figure_.draw_without_rendering()
     assert any(each.has_data() for each in ax.figure.axes + ax.child_axes)
 
 
 def test_a_stored_step_function_offers_calibrators_no_new_scores_until_it_is_fitted_again():
-    stored = {name: load(name) for name in FITS}
+    stored = {name: load(name) for name in FITS if name.startswith("0.2.0")}
     steps = {name: m for name, m in stored.items() if isinstance(m, sk.IntervalClassifier)}
     assert steps
     for model in steps.values():
