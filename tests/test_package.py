@@ -19,7 +19,8 @@ from tests.released import cases_0_2 as cases
 from tests.released.interface import public_objects
 
 PACKAGE = Path(skcv_theory.__file__).parent
-LAYERS = ["_typing", "_legacy", "_utils", "theory", "protocols", "metrics", "certificates"]
+LAYERS = ["_typing", "_legacy", "_utils", "_reports", "_leakage", "theory", "protocols", "metrics"]
+LAYERS += ["certificates"]
 LAYERS += ["export", "classifiers", "paths", "bounds", "estimates", "model_selection", "plot"]
 LAYERS += ["datasets"]
 PUBLIC = public_objects()

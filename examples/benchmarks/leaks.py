@@ -11,8 +11,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 
-from skcv_theory.certificates.duplicate_rows import why_not_independent
-from skcv_theory.certificates.seen_rows import overlap_beyond_chance, remember_rows
+from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.seen_rows import overlap_beyond_chance, remember_rows
 
 from common import best_times, header, options, row
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Self
 
+from skcv_theory._reports.records import Record, to_frame, to_record
 from skcv_theory._utils.checks import check_between
 from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.split_limits import exact_rank
-from skcv_theory.certificates.records import Record, to_frame, to_record
 from skcv_theory.certificates.statement import is_rate
 from skcv_theory.certificates.wording import as_html, percent_confidence, percent_exact, rounded
 from skcv_theory.theory.splits import quantile_rank

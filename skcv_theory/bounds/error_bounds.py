@@ -3,14 +3,14 @@
 import numpy as np
 from sklearn.base import is_classifier
 
+from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.checks import check_between
+from skcv_theory._utils.columns import checked_targets, repeated_groups
 from skcv_theory._utils.rows import single_output
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.bounds.error_report import ClassCount, ErrorBound
 from skcv_theory.bounds.row_shapes import n_columns
-from skcv_theory.certificates.columns import checked_targets, repeated_groups
-from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.predictions import (
     HoldoutPredictions,
     from_estimators,

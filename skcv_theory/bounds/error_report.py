@@ -7,10 +7,10 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from skcv_theory._reports.records import Record, to_frame, to_record
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates import wording
-from skcv_theory.certificates.records import Record, to_frame, to_record
 from skcv_theory.certificates.sampling import rate_limit
 from skcv_theory.certificates.wording import percent_confidence, percent_up
 from skcv_theory.theory.model_classes import ModelClass, RowShape

@@ -11,8 +11,10 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
+from skcv_theory._utils.columns import checked_targets, repeated_groups
 from skcv_theory._utils.routing import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, n_rows_of
 from skcv_theory._utils.seeds import generator, seeded
@@ -24,8 +26,6 @@ from skcv_theory.bounds.split_fits import SplitFitter, SplitResults
 from skcv_theory.bounds.split_limits import exact_rank, ranked_limits, union_gap, union_limits
 from skcv_theory.bounds.split_scores import SplitScorer
 from skcv_theory.bounds.splitting import Splitting
-from skcv_theory.certificates.columns import checked_targets, repeated_groups
-from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.predictions import why_task_unknown
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.theory.model_classes import UncountableError

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from skcv_theory._leakage.fingerprints import as_frame
 from skcv_theory._typing import Array, Ints, Table
-from skcv_theory._utils.fingerprints import as_frame
 from skcv_theory._utils.rows import n_rows_of
 from skcv_theory.theory.model_classes import ColumnShape, RowShape
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Column, Table
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory.certificates.columns import as_column, repeated_groups
+from skcv_theory._utils.columns import as_column, repeated_groups
 from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics.base import Metric

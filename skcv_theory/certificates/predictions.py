@@ -11,15 +11,15 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils import get_tags
 
+from skcv_theory._leakage.seen_rows import share_of_choice
 from skcv_theory._typing import Array, Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.columns import as_array, checked_targets, group_codes, repeated_groups
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.rows import copy_of, n_rows_of
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates.columns import as_array, checked_targets, group_codes, repeated_groups
 from skcv_theory.certificates.multiplicity import equal_share
-from skcv_theory.certificates.seen_rows import share_of_choice
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.metrics.names import methods_needed, metric_of_scoring
 from skcv_theory.metrics.outcomes import Outcomes, Targets, check_same_labels

@@ -10,7 +10,7 @@ import numpy as np
 
 from skcv_theory._typing import Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_option
-from skcv_theory.certificates.columns import as_column, distinct_values
+from skcv_theory._utils.columns import as_column, distinct_values
 from skcv_theory.certificates.counts import counts_of
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.statement import SIDES

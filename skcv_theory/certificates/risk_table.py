@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from skcv_theory._reports import records
+from skcv_theory._reports.pages import Page, TextTable, page_html, page_text
 from skcv_theory._typing import Array, Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory._utils.pages import Page, TextTable, page_html, page_text
+from skcv_theory._utils.columns import as_column, distinct_values, repeated_groups
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates import records, wording
-from skcv_theory.certificates.columns import as_column, distinct_values, repeated_groups
+from skcv_theory.certificates import wording
 from skcv_theory.certificates.sampling import rate_limit
 from skcv_theory.certificates.subgroups import MOST_SUBGROUPS
 from skcv_theory.metrics.outcomes import Targets, listed

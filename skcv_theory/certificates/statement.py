@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import MISSING, dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
+from skcv_theory._reports.records import Record, to_frame, to_record
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates import wording
-from skcv_theory.certificates.records import Record, to_frame, to_record
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skcv_theory._typing import Array, Ints, Table
-from skcv_theory.certificates.columns import distinct_values
+from skcv_theory._utils.columns import distinct_values
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.statement import Statement
 from skcv_theory.certificates.tables import MetricTable, Subgroups

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from skcv_theory._utils.pages import Page, TextTable, page_html, page_text
+from skcv_theory._reports.pages import Page, TextTable, page_html, page_text
+from skcv_theory._reports.records import FORMAT, Record, as_json, to_frame
 from skcv_theory._utils.rows import is_missing
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates import wording
-from skcv_theory.certificates.records import Record, as_json, to_frame
 from skcv_theory.certificates.statement import Statement, common_class
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class MetricTable(StatementTable[Entry]):
             What `from_dict` reads back.
         """
         reports = {keys["metric"]: each.to_dict() for keys, each in self._statements()}
-        return {"kind": type(self).__name__, "format": wording.FORMAT, "reports": reports}
+        return {"kind": type(self).__name__, "format": FORMAT, "reports": reports}
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> Self:
@@ -155,7 +155,7 @@ class Subgroups(StatementTable[Entry]):
         """
         entries: Mapping[Any, Any] = self
         reports = [{"key": as_json(key), "report": each.to_dict()} for key, each in entries.items()]
-        kind = {"kind": "Subgroups", "format": wording.FORMAT}
+        kind = {"kind": "Subgroups", "format": FORMAT}
         return kind | {"names": list(self.names), "reports": reports}
 
     @classmethod

@@ -12,12 +12,11 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from skcv_theory._reports.pages import TextTable, page_html
 from skcv_theory._typing import Estimator
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.pages import TextTable, page_html
 from skcv_theory.theory.tails import as_written
 
-FORMAT = 2  # of the JSON
 _ALMOST_ALL = 1 - 1e-13
 _MOST_SETTINGS, _LONGEST_SETTING = 6, 80
 _NOT_ABOUT_THE_MODEL = re.compile(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from skcv_theory import export
+from skcv_theory._reports.notebook import NotebookView
+from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory._utils.notebook import NotebookView
-from skcv_theory._utils.pages import Page
 from skcv_theory.classifiers._cells import Frame, kind_of, writes_missing_as_none
 from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.export.models import raw_rule

@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._leakage.fingerprints import cells_by_name, fingerprints
+from skcv_theory._leakage.seen_rows import overlap_beyond_chance, remember_rows
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.failures import atomic
-from skcv_theory._utils.fingerprints import cells_by_name, fingerprints
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.risk_table import RiskTable, table_by_total
-from skcv_theory.certificates.seen_rows import overlap_beyond_chance, remember_rows
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.conditions import Granularity

@@ -13,8 +13,8 @@ import numpy as np
 
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.columns import checked_targets, distinct_values, group_codes
 from skcv_theory._utils.seeds import generator
-from skcv_theory.certificates.columns import checked_targets, distinct_values, group_codes
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.subgroups import Partition, answer

@@ -11,16 +11,16 @@ from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.metrics import mean_squared_error, zero_one_loss
 
+from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._utils.columns import repeated_groups
 from skcv_theory._utils.failures import Failures
 from skcv_theory._utils.parallel import repeat_seeded
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.splitting import holdout_split
-from skcv_theory.certificates.columns import repeated_groups
-from skcv_theory.certificates.duplicate_rows import why_not_independent
 
 _CHANCE_TO_DROP_THE_BEST = 0.05
 

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.columns import repeated_groups
 from skcv_theory._utils.failures import Failures
 from skcv_theory._utils.parallel import repeat_seeded
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.error_bounds import check_classification
-from skcv_theory.certificates.columns import repeated_groups
-from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.estimates.power_laws import extrapolate
 
 _FEWEST_ROWS = 50

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from skcv_theory._reports.pages import page_text
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_count, check_option
-from skcv_theory._utils.pages import page_text
 from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.models import parts_of, raw_rule
 from skcv_theory.export.sources import NotExportable

@@ -10,6 +10,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.seen_rows import remember_rows, share_of_choice
+from skcv_theory._reports.notebook import NotebookView
+from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import (
     check_between,
@@ -18,14 +22,10 @@ from skcv_theory._utils.checks import (
     check_flag,
     check_option,
 )
-from skcv_theory._utils.notebook import NotebookView
-from skcv_theory._utils.pages import Page, page_text
 from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
-from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.certificates.seen_rows import remember_rows, share_of_choice
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.callbacks import Callbacks

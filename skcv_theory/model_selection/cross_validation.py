@@ -13,10 +13,10 @@ from sklearn.model_selection import GroupShuffleSplit
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
+from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag
 from skcv_theory._utils.failures import atomic, warn
-from skcv_theory._utils.pages import Page
 from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult

@@ -12,10 +12,10 @@ from sklearn.model_selection import GroupShuffleSplit, ParameterGrid, ParameterS
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.failures import Failure, atomic, attempt, warn
-from skcv_theory._utils.pages import Page
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows

@@ -9,10 +9,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_option
 from skcv_theory._utils.failures import atomic
-from skcv_theory._utils.pages import Page
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
+from skcv_theory._leakage import overlap as leaks
+from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.columns import repeated_groups
 from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.bounds.splitting import Sides, holdout_split
-from skcv_theory.certificates.columns import repeated_groups
-from skcv_theory.certificates.duplicate_rows import why_not_independent
 from skcv_theory.metrics.outcomes import Targets, check_same_kind, check_same_labels
-from skcv_theory.model_selection import leaks
 from skcv_theory.model_selection.splits import (
     Split,
     auto_gamma,

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from skcv_theory._reports.pages import Page, TextTable
 from skcv_theory._typing import Ints
-from skcv_theory._utils.pages import Page, TextTable
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import counted, settings_text, value_text
 from skcv_theory.model_selection.evaluation import Evaluation

@@ -13,19 +13,19 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from skcv_theory._leakage.seen_rows import remember_rows, share_of_choice
+from skcv_theory._reports.notebook import NotebookView
+from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_flag, check_option
+from skcv_theory._utils.columns import checked_targets
 from skcv_theory._utils.failures import atomic
-from skcv_theory._utils.notebook import NotebookView
-from skcv_theory._utils.pages import Page, page_text
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded
 from skcv_theory.certificates.certificate import Certificate, CertifyResult
 from skcv_theory.certificates.certification import certify_holdout
-from skcv_theory.certificates.columns import checked_targets
 from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.certificates.seen_rows import remember_rows, share_of_choice
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS, OTHER_RATE, certified_threshold
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult

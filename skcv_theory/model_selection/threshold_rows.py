@@ -9,11 +9,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object, process_routi
 from sklearn.utils.multiclass import type_of_target
 
 from skcv_theory._typing import Array, Column, Estimator, Table
+from skcv_theory._utils.columns import checked_targets
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.exchangeable import WholeSample
-from skcv_theory.certificates.columns import checked_targets
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS
 from skcv_theory.metrics.outcomes import listed
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from skcv_theory._leakage.seen_rows import share_of_choice
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory.certificates.predictions import positive_class
 from skcv_theory.certificates.risk_table import RiskTable, risk_table, table_by_band
-from skcv_theory.certificates.seen_rows import share_of_choice
 from skcv_theory.certificates.wording import one_line, percent_confidence
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.plot import _display

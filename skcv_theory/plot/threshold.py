@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcv_theory._typing import Column, Floats, Table
+from skcv_theory._utils.columns import checked_targets
 from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.certificate import Certificate
-from skcv_theory.certificates.columns import checked_targets
 from skcv_theory.certificates.thresholds import OTHER_RATE
 from skcv_theory.certificates.wording import percent_confidence, percent_exact
 from skcv_theory.metrics.outcomes import Targets, listed

@@ -7,11 +7,11 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from skcv_theory._leakage.fingerprints import as_frame, cells_by_name, column_names, fingerprints
+from skcv_theory._leakage.seen_rows import overlap_beyond_chance
 from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.fingerprints import as_frame, cells_by_name, column_names, fingerprints
 from skcv_theory._utils.pipelines import innermost, loaded_classes
 from skcv_theory._utils.rows import Rows
-from skcv_theory.certificates.seen_rows import overlap_beyond_chance
 
 _COLUMNS_COMPARED = 20
 _FEWEST_ROWS_COMPARED = 20

@@ -8,9 +8,9 @@ from scipy.special import gammaln, logsumexp
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from skcv_theory._leakage.fingerprints import as_cells, cells_by_name, column_names, fingerprints
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.fingerprints import as_cells, cells_by_name, column_names, fingerprints
 from skcv_theory._utils.rows import copy_of
 
 _RARE = 1e-4  # the chance of refusing rows that are new

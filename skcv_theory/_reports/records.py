@@ -9,10 +9,11 @@ import numpy as np
 
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.extras import import_extra
-from skcv_theory.certificates.wording import FORMAT
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+FORMAT = 2  # of the JSON
 
 
 def to_record(report: Any, **extra: Any) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from skcv_theory._leakage.fingerprints import as_cells, fingerprints
 from skcv_theory._typing import Array, Column, Floats, Ints, Table
-from skcv_theory._utils.fingerprints import as_cells, fingerprints
 
 _FEWEST_REPEATED = 20  # distinct rows; fewer pass for categories
 _FEWEST_OVERSAMPLED = 5  # distinct rows of one class

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from skcv_theory._utils.pages import Page, page_html
+from skcv_theory._reports.pages import Page, page_html
 
 
 class NotebookView:

@@ -12,8 +12,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skcv_theory._utils.fingerprints import fingerprints
-from skcv_theory.certificates.seen_rows import overlap_beyond_chance, remember_rows, share_of_choice
+from skcv_theory._leakage.fingerprints import fingerprints
+from skcv_theory._leakage.seen_rows import overlap_beyond_chance, remember_rows, share_of_choice
 
 SHARE, WHOLE = (7, -math.log(7)), (1, 0.0)
 TRAINED, CHOSEN, NEW = np.random.default_rng(0).normal(size=(3, 300, 4))

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from skcv_theory._utils.fingerprints import fingerprints
-from skcv_theory.certificates.duplicate_rows import why_not_independent
-from skcv_theory.certificates.seen_rows import remember_rows
+from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.fingerprints import fingerprints
+from skcv_theory._leakage.seen_rows import remember_rows
 
 CONTAINERS = [np.asfortranarray, sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix]
 CONTAINERS += [pd.DataFrame, pl.DataFrame, np.ndarray.tolist, lambda X: X.astype(object)]

@@ -1,0 +1,1 @@
+"""What every result shares: JSON, frames, text and HTML."""
