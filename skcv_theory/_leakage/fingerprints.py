@@ -15,7 +15,7 @@ from narwhals.exceptions import DuplicateError
 from scipy import sparse
 
 from skcv_theory._typing import Array, Floats, Table
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import is_missing
 
 _BLOCK_ENTRIES = 2**14  # so that the passes over a block stay in the cache
 _NOT_IN_NUMPY = (nw.Int128, nw.UInt128)

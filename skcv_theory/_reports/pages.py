@@ -1,5 +1,6 @@
 """Sentences and tables, as plain text and as HTML."""
 
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple, TypeAlias
 
@@ -14,6 +15,10 @@ class TextTable(NamedTuple):
 
 
 Page: TypeAlias = list[str | TextTable]
+
+
+def named_values(pairs: Iterable[Sequence[str]]) -> TextTable:
+    return TextTable([], list(map(list, pairs)), "<<")
 
 
 def page_text(page: Page) -> str:

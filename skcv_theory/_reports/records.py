@@ -1,26 +1,13 @@
-"""Reports as JSON and as data frames, and reading them back with errors that name the field."""
+"""Values as JSON, and reading them back with errors that name the field."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Annotated, Any, TypeAlias, get_args, get_origin
 
 import numpy as np
 
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
-from skcv_theory._utils.extras import import_extra
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-FORMAT = 2  # of the JSON
-
-
-def to_record(report: Any, **extra: Any) -> dict[str, Any]:
-    """A dataclass as JSON, with its kind, the format, `extra` values and its text."""
-    values = {field.name: getattr(report, field.name) for field in fields(report)} | extra
-    kind = {"kind": type(report).__name__, "format": FORMAT}
-    return kind | as_json(values) | {"statement": str(report)}
 
 
 def as_json(value: Any) -> Any:
@@ -35,10 +22,6 @@ def as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def to_frame(rows_or_columns: list[dict[str, Any]] | dict[str, Any]) -> "DataFrame":
-    return import_extra("pandas", "pandas").DataFrame(rows_or_columns)
-
-
 class Record:
     """The fields of a `to_dict()` result, each checked as it is read."""
 
@@ -47,21 +30,21 @@ class Record:
             raise ValueError(f"A record of {kind} must be a dict; got {type(fields).__name__}.")
         self._fields, self._kind = fields, kind
 
-    @classmethod
-    def of(cls, fields: Any, kind: str, added: Mapping[str, Any] | None = None) -> "Record":
-        """A whole report of this `kind`. `added` has the values of fields that format 1 lacks."""
-        record = cls(fields, kind)
-        if fields.get("kind") != kind or fields.get("format") not in range(1, FORMAT + 1):
-            raise ValueError(
-                f"This release reads formats up to {FORMAT} of the kind {kind}; got format "
-                f"{fields.get('format')!r} of {fields.get('kind')!r}."
-            )
-        return cls({**added, **fields}, kind) if added and fields["format"] == 1 else record
+    def __contains__(self, name: str) -> bool:
+        return name in self._fields
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._fields:
             raise ValueError(f"The record of {self._kind} lacks the field {name!r}.")
         return self._fields[name]
+
+    def field(self, name: str, annotation: Any) -> Any:
+        """A field as its type says: `Annotated` with its reader, and perhaps `| None`."""
+        if annotation is Any:
+            return self[name]
+        if get_origin(annotation) is Annotated:
+            return annotation.__metadata__[0](self, name)
+        return None if self[name] is None else self.field(name, get_args(annotation)[0])
 
     def require(self, name: str, holds: bool, expected: str) -> None:
         """Refuse the field unless `holds`. `expected` completes "name must be ..."."""
@@ -97,3 +80,20 @@ class Record:
     def entries(self, name: str) -> list[Any]:
         self.require(name, isinstance(self[name], list | tuple), "a list")
         return list(self[name])
+
+
+Reader: TypeAlias = Callable[[Record, str], Any]
+
+
+def one_of(*options: str) -> Reader:
+    return partial(Record.option, options=options)
+
+
+Text: TypeAlias = Annotated[str, Record.text]
+Flag: TypeAlias = Annotated[bool, Record.flag]
+Count: TypeAlias = Annotated[int, Record.count]
+CountOrZero: TypeAlias = Annotated[int, partial(Record.count, minimum=0)]
+Delta: TypeAlias = Annotated[float, partial(Record.number, low=0, high=1)]
+Limit: TypeAlias = Annotated[float, partial(Record.number, closed="[]")]  # may be infinite
+Distance: TypeAlias = Annotated[float, partial(Record.number, low=0, closed="[]")]
+Value: TypeAlias = Annotated[float, Record.value]  # may be undefined

@@ -1,40 +1,139 @@
-"""A user's columns, of any library and type, as plain arrays."""
+"""The one reader of a user's columns and labels, of any library and type."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
-from itertools import count
+from itertools import combinations, count
+from numbers import Integral, Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Column, Ints
-from skcv_theory._utils.rows import is_missing
+
+_MOST_LABELS_SHOWN = 10
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a cell is None, NaN, NaT or pandas' NA, whose comparisons give NA."""
+    unequal = value is None or value != value
+    return bool(unequal) if isinstance(unequal, bool | np.bool_) else unequal is value
+
+
+def are_missing(cells: Array) -> Array:
+    """`is_missing` for each entry of a flat array of objects."""
+    if set(map(type, cells)) <= {str}:
+        return np.zeros(len(cells), dtype=bool)
+    return np.fromiter(map(is_missing, cells), bool, len(cells))
 
 
 def as_array(values: Column) -> Array:
-    """The values by position, with none turned into text and none unmasked."""
+    """The values by position, with none turned into text and every missing one kept missing."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         return np.array(values.tolist(), dtype=object)  # None where it is masked
-    array = values.toarray() if issparse(values) else np.asarray(values)
+    array = values.toarray() if issparse(values) else np.asarray(with_nulls(values))
     is_text_from_list = array.dtype.kind in "US" and isinstance(values, list | tuple)
     return np.array(values, dtype=object) if is_text_from_list else array
 
 
+def with_nulls(values: Column) -> Column:
+    """A column or table of polars or Arrow as objects, if NumPy would misread its nulls.
+
+    Arrow fills the nulls of a category with one of its values, and both libraries turn integers
+    with a null into floats, in which large ones merge.
+    """
+    if nw.dependencies.is_polars_dataframe(values) or nw.dependencies.is_pyarrow_table(values):
+        columns = [column.to_native() for column in nw.from_native(values).iter_columns()]
+        if any(map(_has_nulls, columns)):
+            return np.column_stack([as_array(column).astype(object) for column in columns])
+    elif _has_nulls(values):
+        cells = values.to_pylist() if hasattr(values, "to_pylist") else values.to_list()
+        return np.fromiter(cells, dtype=object, count=len(cells))
+    return values
+
+
+def as_typed(values: Column, name: str) -> Array:
+    """An array that is all text or all numbers. Of missing values, only a float's NaN passes."""
+    array = as_array(values)
+    if array.dtype != object or array.ndim == 0:
+        return array
+    kinds = _checked_types(array, name)
+    if len({issubclass(kind, str) for kind in kinds}) > 1:
+        names = ", ".join(sorted(kind.__name__ for kind in kinds))
+        raise ValueError(f"{name} mixes text with other values ({names}). Give it one type.")
+    dtype = _number_type(array, kinds)
+    return array if dtype is None else array.astype(dtype)
+
+
 def as_column(values: Column, name: str) -> Array:
     """A copy that is all text or all finite numbers, and flat if it has one column."""
-    array = as_array(values)
+    array = as_typed(values, name).copy()
     if array.ndim == 0 or len(array) == 0:
         raise ValueError(f"{name} must hold one value a row, and at least one row.")
-    array = _of_one_type(array, name) if array.dtype == object else array.copy()
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]
         raise ValueError(f"{name} contains NaN or infinity, first in row {row}. Drop such rows.")
     return array.ravel() if array.size == len(array) else array
 
 
-def checked_targets(y: Column) -> Array:
-    return as_column(y, "y")
+def for_fitting(values: Column, name: str) -> Column:
+    """A column in its own container, for any estimator. Numbers held as objects get a type."""
+    if values is None or issparse(values) or (array := as_array(values)).dtype != object:
+        return values
+    if (dtype := _number_type(array, _checked_types(array, name))) is None:
+        return values
+    return (values if hasattr(values, "astype") else array).astype(dtype)
+
+
+def check_aligned(**columns: Any) -> None:
+    """Refuse pandas objects whose indexes show that they hold the same rows in other orders."""
+    indexes = {
+        name: column.index
+        for name, column in columns.items()
+        if nw.dependencies.is_pandas_series(column) or nw.dependencies.is_pandas_dataframe(column)
+    }
+    for (first, ours), (second, theirs) in combinations(indexes.items(), 2):
+        is_comparable = len(ours) == len(theirs) and ours.nlevels == theirs.nlevels
+        if not is_comparable or ours.equals(theirs):
+            continue
+        if ours.isin(theirs).all() and theirs.isin(ours).all():
+            raise ValueError(
+                f"{first} and {second} have the same index in different orders, and rows are "
+                f"matched by position. To match them by index, pass {second}.loc[{first}.index]; "
+                f"if the positions are right, pass {second}.to_numpy()."
+            )
+
+
+def spelled_alike(labels: Iterable[Any]) -> list[list[str]]:
+    """The sets of labels that differ only in case or spaces."""
+    spellings = defaultdict(list)
+    for label in labels:
+        if isinstance(label, str):
+            spellings["".join(label.casefold().split())].append(label)
+    return [alike for alike in spellings.values() if len(alike) > 1]
+
+
+def check_spelling(labels: list[Any], classes: list[Any], name: str) -> None:
+    """Refuse a blank label, or a second spelling of one, unless it is among the known `classes`."""
+    strays = [label for label in labels if isinstance(label, str) and label not in classes]
+    if any(not label.strip() for label in strays):
+        raise ValueError(
+            f"{name} has blank labels, which would count as a class. Drop those rows; if a blank "
+            "is a class, give it a name."
+        )
+    for alike in spelled_alike([*classes, *strays]):
+        if not set(alike) <= set(classes):
+            raise ValueError(
+                f"{name} has labels that differ only in case or spaces, {listed(alike)}, which "
+                "would count as different classes. Spell each class in one way."
+            )
+
+
+def listed(labels: list[Any]) -> str:
+    more = ", ..." if len(labels) > _MOST_LABELS_SHOWN else ""
+    return f"[{', '.join(map(repr, labels[:_MOST_LABELS_SHOWN]))}{more}]"
 
 
 def distinct_values(column: Column) -> tuple[list[Any], Ints]:
@@ -104,17 +203,30 @@ def _in_order(found: list[Any], codes: Ints, order: Any = None) -> tuple[list[An
     return [found[place] for place in order] + [None] * bool(codes.max() == len(order)), codes
 
 
-def _of_one_type(array: Array, name: str) -> Array:
-    cells = array.ravel().tolist()
+def _has_nulls(column: Any) -> bool:
+    """False unless it is a column of polars or Arrow."""
+    if nw.dependencies.is_polars_series(column):
+        return column.null_count() > 0
+    return hasattr(column, "to_pylist") and getattr(column, "null_count", 0) > 0
+
+
+def _checked_types(array: Array, name: str) -> set[type]:
+    """The types of an array's objects, if none of them is missing."""
+    cells = array.ravel()
     kinds = set(map(type, cells))
-    if all(issubclass(kind, str) for kind in kinds):
-        return array.copy()
-    if (first := next((i for i, cell in enumerate(cells) if is_missing(cell)), None)) is not None:
+    if not kinds <= {str} and (missing := np.flatnonzero(are_missing(cells))).size:
+        rows = np.unique(missing * len(np.atleast_1d(array)) // len(cells))
         raise ValueError(
-            f"{name} contains NaN or a missing value ({cells[first]}), first in row "
-            f"{first * len(array) // array.size}. Drop such rows."
+            f"Input {name} contains NaN or a missing value ({cells[missing[0]]}) in "
+            f"{len(rows):,} of {len(np.atleast_1d(array)):,} rows, first in row {rows[0]}. "
+            "Drop such rows."
         )
-    if any(issubclass(kind, str) for kind in kinds):
-        names = ", ".join(sorted(kind.__name__ for kind in kinds))
-        raise ValueError(f"{name} mixes text with other values ({names}). Give it one type.")
-    return np.array(cells, dtype=float if Decimal in kinds else None).reshape(array.shape)
+    return kinds
+
+
+def _number_type(array: Array, kinds: set[type]) -> Any:
+    """NumPy's type for objects that are all booleans, numbers or decimals, and else None."""
+    if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
+        return None
+    are_whole = all(issubclass(kind, Integral | np.bool_) for kind in kinds)
+    return np.array(array.tolist()).dtype if are_whole else np.dtype(np.float64)

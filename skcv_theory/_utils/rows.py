@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from decimal import Decimal
-from numbers import Integral, Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from skcv_theory._typing import Array, Column, Estimator, Table
+from skcv_theory._utils.columns import as_array, for_fitting
 
 _LARGE_TABLE = 10**6  # cells
 
@@ -42,7 +41,6 @@ class Rows:
         if y is None and needs_y:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         X, y = indexable(X, y)
-        check_no_missing_target(y)
         pairwise = get_tags(estimator).input_tags.pairwise
         if pairwise and np.shape(X) != (n_rows_of(X),) * 2:
             raise ValueError(f"A precomputed kernel must be square; got shape {np.shape(X)}.")
@@ -50,7 +48,7 @@ class Rows:
             {name: _as_metadata(name, value, n_rows_of(X)) for name, value in given.items()}
             for given in (*params, {}, {})[:2]
         )
-        return cls(X, unboxed(y), fit_params, score_params, pairwise)
+        return cls(X, for_fitting(y, "y"), fit_params, score_params, pairwise)
 
     def __len__(self) -> int:
         return n_rows_of(self.X)
@@ -150,50 +148,18 @@ def single_output(y: Column) -> Array | None:
     return array.ravel() if array.size == len(array) else None
 
 
-def check_no_missing_target(y: Column) -> None:
-    """Name y if it has None, NaN or `pd.NA` among objects, where NumPy's errors would not."""
-    if y is None or issparse(y) or (array := np.asarray(y)).dtype != object:
-        return
-    for position, value in enumerate(array.ravel().tolist()):
-        if type(value) is not str and is_missing(value):
-            row = np.unravel_index(position, array.shape)[0] if array.ndim else 0
-            raise ValueError(
-                f"Input y contains NaN or a missing value ({value}), first in row {row}. "
-                "Drop the rows that have no target."
-            )
-
-
-def is_missing(value: Any) -> bool:
-    """Whether a cell is None, NaN, NaT or pandas' NA, whose comparisons give NA."""
-    unequal = value is None or value != value
-    return bool(unequal) if isinstance(unequal, bool | np.bool_) else unequal is value
-
-
-def unboxed(column: Column) -> Column:
-    """The column with a type of NumPy's, if it holds booleans, numbers or decimals as objects."""
-    if column is None or issparse(column) or (array := np.asarray(column)).dtype != object:
-        return column
-    cells = array.ravel().tolist()
-    kinds = set(map(type, cells))
-    if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
-        return column
-    are_whole = all(issubclass(kind, Integral | np.bool_) for kind in kinds)
-    dtype = np.array(cells).dtype if are_whole else np.float64
-    return (column if hasattr(column, "astype") else array).astype(dtype)
-
-
 def _as_metadata(name: str, value: Any, n_rows: int) -> Any:
     """A column that has no `shape`, such as a range or one of Arrow's, becomes an array."""
     is_column = isinstance(value, Sequence) or (
         hasattr(value, "__array__") and hasattr(value, "__len__")
     )
     if is_column and not (_is_sequence(value) or np.isscalar(value)):
-        value = np.asarray(value)
+        value = as_array(value)
     if name.rpartition("__")[2] != "sample_weight" or not _is_sequence(value):
         return value
     if n_rows_of(value) != n_rows:
         raise ValueError(f"{name} has {n_rows_of(value):,} entries, but X has {n_rows:,} rows.")
-    return unboxed(value)
+    return for_fitting(value, name)
 
 
 def _is_sequence(value: Any) -> bool:

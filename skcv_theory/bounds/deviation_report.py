@@ -2,28 +2,46 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
 
-from skcv_theory._reports.records import Record, to_frame, to_record
+from skcv_theory._reports.pages import Page, named_values
+from skcv_theory._reports.records import (
+    Count,
+    CountOrZero,
+    Delta,
+    Distance,
+    Flag,
+    Limit,
+    Reader,
+    Record,
+    Text,
+    Value,
+    one_of,
+)
+from skcv_theory._reports.report import Report
 from skcv_theory._utils.checks import check_between
-from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.split_limits import exact_rank
 from skcv_theory.certificates.statement import is_rate
-from skcv_theory.certificates.wording import as_html, percent_confidence, percent_exact, rounded
+from skcv_theory.certificates.wording import percent_confidence, percent_exact, rounded
 from skcv_theory.theory.splits import quantile_rank
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 METHODS = "resample", "union", "exact"
 _OF_THE_ERROR_RATE = {"error_bound": "limit", "train_error": "train_value"}
 _OF_THE_ERROR_RATE |= {"test_error": "test_value"}
-_OF_THE_COUNTS = "log_cardinality", "union_deviation", "certified_deviation", "vc_deviation"
+
+
+def _numbers_from(lowest: float) -> Reader:
+    def read_numbers(read: Record, name: str) -> tuple[float, ...]:
+        values = (float(each) if each in ("inf", "-inf") else each for each in read.entries(name))
+        return tuple(check_between(name, each, lowest, math.inf, closed="[]") for each in values)
+
+    return read_numbers
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeviationReport(Stored):
+class DeviationReport(Report):
     """What holds over random splits of the given rows. It is immutable, and covers no new rows.
 
     `limit` and `deviation` are separate statements. An error pattern says which rows a model gets
@@ -76,34 +94,34 @@ class DeviationReport(Stored):
         Those of each split. A report that was stored before release 0.3.0 has no `test_values`.
     """
 
-    model: str
-    method: str
-    metric: str
-    quantity: str
-    greater_is_better: bool
-    limit: float
-    deviation: float
-    train_value: float
-    test_value: float
-    error_bound: float | None = None
-    train_error: float | None = None
-    test_error: float | None = None
-    n_train: int
-    n_test: int
-    units: str
-    stratified: bool
-    n_splits: int
-    n_failed: int
-    n_undefined: int
-    delta: float
-    confidence: float | None
-    vacuous: bool
-    log_cardinality: float | None = None
-    union_deviation: float | None = None
-    certified_deviation: float | None = None
-    vc_deviation: float | None = None
-    gaps: tuple[float, ...] = field(repr=False)
-    test_values: tuple[float, ...] = field(repr=False)
+    model: Text
+    method: Annotated[str, one_of(*METHODS)]
+    metric: Text
+    quantity: Text
+    greater_is_better: Flag
+    limit: Limit
+    deviation: Distance
+    train_value: Value
+    test_value: Value
+    error_bound: Distance | None = None
+    train_error: Distance | None = None
+    test_error: Distance | None = None
+    n_train: Count
+    n_test: Count
+    units: Annotated[str, one_of("rows", "groups")]
+    stratified: Flag
+    n_splits: Count
+    n_failed: CountOrZero
+    n_undefined: CountOrZero
+    delta: Delta
+    confidence: Annotated[float, partial(Record.number, low=0, high=1, closed="]")] | None
+    vacuous: Flag
+    log_cardinality: Distance | None = None
+    union_deviation: Distance | None = None
+    certified_deviation: Distance | None = None
+    vc_deviation: Distance | None = None
+    gaps: Annotated[tuple[float, ...], _numbers_from(0)] = field(repr=False)
+    test_values: Annotated[tuple[float, ...], _numbers_from(-math.inf)] = field(repr=False)
 
     @property
     def rank(self) -> int | None:
@@ -126,76 +144,26 @@ class DeviationReport(Stored):
             return f"at least {self._shown(self.limit, -1)}"
         return f"at most {self._shown(self.limit, 1)}"
 
-    def to_frame(self) -> "DataFrame":
-        """The report as a table. It needs pandas.
+    def _frame_rows(self) -> list[dict[str, Any]]:
+        values = self._fields()
+        del values["gaps"], values["test_values"]
+        return [values]
 
-        Returns
-        -------
-        DataFrame
-            One row, with a column for each attribute but `gaps` and `test_values`.
-        """
-        return to_frame([{f.name: getattr(self, f.name) for f in fields(self) if f.repr}])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The report as JSON.
-
-        Returns
-        -------
-        dict
-            What `from_dict` reads back. Infinity is the text "inf", and NaN is None.
-        """
-        return to_record(self)
+    def _check_fields_agree(self, read: Record) -> None:
+        read.require("confidence", self.confidence != 1 or self.method == "exact", "below 1")
+        read.count("n_failed", 0, self.n_splits - 1)
+        read.count("n_undefined", 0, self.n_splits)
+        if len(self.gaps) != self.n_splits:
+            raise ValueError(
+                f"gaps must have n_splits={self.n_splits} entries; got {len(self.gaps)}."
+            )
 
     @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> Self:
-        """Rebuild a report from JSON.
-
-        Parameters
-        ----------
-        record : dict
-            The result of `to_dict`. A field that is missing or out of range is refused by name.
-
-        Returns
-        -------
-        DeviationReport
-            The report that was stored.
-        """
-        added = _added_fields(record) if isinstance(record, Mapping) else None
-        read = Record.of(record, cls.__name__, added)
-        method, n_splits = read.option("method", METHODS), read.count("n_splits")
-        if read["confidence"] is not None:
-            read.number("confidence", 0, 1, closed="]" * (method == "exact"))
-        optional: dict[str, Any] = {
-            name: None if read[name] is None else read.number(name, 0, math.inf, closed="[")
-            for name in (*_OF_THE_ERROR_RATE, *_OF_THE_COUNTS)
-        }
-        gaps, test_values = _numbers(read, "gaps", 0), _numbers(read, "test_values", -math.inf)
-        if len(gaps) != n_splits:
-            raise ValueError(f"gaps must have n_splits={n_splits} entries; got {len(gaps)}.")
-        return cls(
-            model=read.text("model"),
-            method=method,
-            metric=read.text("metric"),
-            quantity=read.text("quantity"),
-            greater_is_better=read.flag("greater_is_better"),
-            limit=read.number("limit", closed="[]"),
-            deviation=read.number("deviation", 0, math.inf, closed="[]"),
-            train_value=read.value("train_value"),
-            test_value=read.value("test_value"),
-            n_train=read.count("n_train"),
-            n_test=read.count("n_test"),
-            units=read.option("units", ("rows", "groups")),
-            stratified=read.flag("stratified"),
-            n_splits=n_splits,
-            n_failed=read.count("n_failed", 0, n_splits - 1),
-            n_undefined=read.count("n_undefined", 0, n_splits),
-            delta=read.number("delta", 0, 1),
-            confidence=read["confidence"],
-            vacuous=read.flag("vacuous"),
-            gaps=gaps,
-            test_values=test_values,
-            **optional,
-        )
+    def _added_since_format_1(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Before release 0.3.0, all reports were of the error rate over plain splits."""
+        metric = {"metric": "error", "quantity": "error rate", "greater_is_better": False}
+        splits = {"units": "rows", "stratified": False, "n_undefined": 0, "test_values": ()}
+        return metric | splits | {new: record.get(old) for old, new in _OF_THE_ERROR_RATE.items()}
 
     def __str__(self) -> str:
         if self.method == "exact":
@@ -228,7 +196,7 @@ class DeviationReport(Stored):
         )
         return " ".join(sentences)
 
-    def _repr_html_(self) -> str:
+    def _page(self) -> Page:
         rows = [
             ("Method", self.method),
             (f"Test {self.quantity}", self.claim()),
@@ -236,7 +204,7 @@ class DeviationReport(Stored):
             ("Mean in testing", self._shown(self.test_value)),
             ("Mean in training", self._shown(self.train_value)),
         ]
-        return as_html(str(self), rows + self._comparisons())
+        return [str(self), named_values(rows + self._comparisons())]
 
     def _splits(self) -> str:
         return f"{'stratified ' * self.stratified}splits of these {self.units}"
@@ -253,16 +221,4 @@ class DeviationReport(Stored):
         return [(name, self._shown(gap, 1)) for name, gap in gaps.items() if gap is not None]
 
     def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
-        return state | _added_fields(state)
-
-
-def _added_fields(old: Mapping[str, Any]) -> dict[str, Any]:
-    """What a report lacks if it is from before 0.3.0, when all were of the error rate."""
-    metric = {"metric": "error", "quantity": "error rate", "greater_is_better": False}
-    splits = {"units": "rows", "stratified": False, "n_undefined": 0, "test_values": ()}
-    return metric | splits | {new: old.get(name) for name, new in _OF_THE_ERROR_RATE.items()}
-
-
-def _numbers(read: Record, name: str, lowest: float) -> tuple[float, ...]:
-    values = (float(each) if each in ("inf", "-inf") else each for each in read.entries(name))
-    return tuple(check_between(name, each, lowest, math.inf, closed="[]") for each in values)
+        return state | self._added_since_format_1(state)

@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.checks import check_between
-from skcv_theory._utils.columns import checked_targets, repeated_groups
+from skcv_theory._utils.columns import as_column, repeated_groups
 from skcv_theory._utils.rows import single_output
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.bounds.error_report import ClassCount, ErrorBound
@@ -127,7 +127,7 @@ def check_classification(estimator: Estimator, y: Column) -> Array:
     labels = None if y is None or np.ndim(y) == 0 else single_output(y)
     if labels is None or len(labels) == 0:
         raise ValueError("An error rate needs y to hold one label a row, and at least one row.")
-    return checked_targets(labels)
+    return as_column(labels, "y")
 
 
 def _class_counts(outcomes: Outcomes) -> tuple[ClassCount, ...]:

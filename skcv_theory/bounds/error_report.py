@@ -3,21 +3,26 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from skcv_theory._reports.records import Record, to_frame, to_record
+from skcv_theory._reports.pages import Page, named_values
+from skcv_theory._reports.records import (
+    Count,
+    Delta,
+    Flag,
+    Record,
+    Text,
+    one_of,
+)
+from skcv_theory._reports.report import Report
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.sampling import rate_limit
 from skcv_theory.certificates.wording import percent_confidence, percent_up
 from skcv_theory.theory.model_classes import ModelClass, RowShape
 from skcv_theory.theory.tails import GHOST_ROWS_PER_ROW, future_errors_bound, training_risk_bound
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class ClassCount(NamedTuple):
@@ -26,8 +31,25 @@ class ClassCount(NamedTuple):
     n_rows: int
 
 
+def _read_class_counts(read: Record, name: str) -> tuple[ClassCount, ...]:
+    counts = []
+    for entry in (Record(each, name) for each in read.entries(name)):
+        n_rows = entry.count("n_rows", 0)
+        counts.append(ClassCount(entry["label"], entry.count("n_errors", 0, n_rows), n_rows))
+    read.require(name, any(count.n_rows for count in counts), "of at least one row")
+    return tuple(counts)
+
+
+def _read_model_class(read: Record, name: str) -> ModelClass:
+    read.require(name, isinstance(read[name], dict), "the class that a training bound counts")
+    try:
+        return ModelClass.from_dict(read[name])
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{name} cannot be read: {error}") from error
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ErrorBound(Stored):
+class ErrorBound(Report):
     """What can be promised about a classifier's error on new rows. It is immutable.
 
     `upper`, each `future(n)` and `per_class` are separate statements, each true with probability
@@ -55,15 +77,15 @@ class ErrorBound(Stored):
         Whether `fit` drew the holdout itself, and so knows that it is not stratified.
     """
 
-    model: str
-    method: str
-    class_counts: tuple[ClassCount, ...]
-    delta: float
-    n_candidates: int = 1
-    log_share: float = 0.0
-    model_class: ModelClass | None = None
-    n_features: int | None = None
-    drew_holdout: bool = field(default=False, compare=False)
+    model: Text
+    method: Annotated[str, one_of("holdout", "training")]
+    class_counts: Annotated[tuple[ClassCount, ...], _read_class_counts]
+    delta: Delta
+    n_candidates: Count = 1
+    log_share: Annotated[float, partial(Record.number, high=0, closed="]")] = 0.0
+    model_class: Annotated[ModelClass, _read_model_class] | None = None
+    n_features: Count | None = None
+    drew_holdout: Flag = field(default=False, compare=False)
 
     @property
     def n_rows(self) -> int:
@@ -177,65 +199,29 @@ class ErrorBound(Stored):
         advice = None if self.drew_holdout else "pass class_mix to certify"
         return wording.assumptions(if_stratified=advice, is_chosen=self.n_candidates > 1)
 
-    def to_frame(self) -> "DataFrame":
-        """The bound as a table. It needs pandas.
-
-        Returns
-        -------
-        DataFrame
-            One row, whose columns are named as those of a `Certificate`.
-        """
+    def _frame_rows(self) -> list[dict[str, Any]]:
+        """Its columns are named as those of a `Certificate`."""
         counts = {"numerator": self.n_errors, "denominator": self.n_rows}
         first = {"metric": "error", "observed": self.observed, "lower": 0.0, "upper": self.upper}
         names = ("n_rows", "n_errors", "model", "baseline", "delta", "method", "n_candidates")
         rest = {name: getattr(self, name) for name in (*names, "vacuous")}
-        return to_frame([first | counts | {"limit": self.upper} | rest])
+        return [first | counts | {"limit": self.upper} | rest]
 
-    def to_dict(self) -> dict[str, Any]:
-        """The bound as JSON.
-
-        Returns
-        -------
-        dict
-            What `from_dict` reads back.
-        """
+    def _written_apart(self) -> dict[str, Any]:
         derived = ("upper", "observed", "baseline", "n_errors", "n_rows", "vacuous", "per_class")
-        return to_record(
-            self,
-            class_counts=[count._asdict() for count in self.class_counts],
-            model_class=self.model_class and self.model_class.to_dict(),
-            **{name: getattr(self, name) for name in derived},
-        )
+        return {
+            "class_counts": [count._asdict() for count in self.class_counts],
+            "model_class": self.model_class and self.model_class.to_dict(),
+        } | {name: getattr(self, name) for name in derived}
+
+    def _check_fields_agree(self, read: Record) -> None:
+        if self.method == "training" or self.model_class is not None:
+            for name in ("model_class", "n_features"):
+                read.require(name, read[name] is not None, "given for a training bound")
 
     @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> "ErrorBound":
-        """Rebuild a bound.
-
-        Parameters
-        ----------
-        record : dict
-            A result of `to_dict`. A field that is missing or out of range is a `ValueError`.
-
-        Returns
-        -------
-        ErrorBound
-        """
-        read = Record.of(record, "ErrorBound", {"drew_holdout": False})
-        method = read.option("method", ("holdout", "training"))
-        is_training = method == "training" or read["model_class"] is not None
-        counts = tuple(map(_read_class_count, read.entries("class_counts")))
-        read.require("class_counts", any(each.n_rows for each in counts), "of at least one row")
-        return cls(
-            model=read.text("model"),
-            method=method,
-            class_counts=counts,
-            delta=read.number("delta", 0, 1),
-            n_candidates=read.count("n_candidates"),
-            log_share=read.number("log_share", high=0, closed="]"),
-            model_class=_read_model_class(read) if is_training else None,
-            n_features=read.count("n_features") if is_training or read["n_features"] else None,
-            drew_holdout=read.flag("drew_holdout"),
-        )
+    def _added_since_format_1(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        return {"drew_holdout": False}
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__() | {"class_counts": tuple(map(tuple, self.class_counts))}
@@ -258,7 +244,7 @@ class ErrorBound(Stored):
             f"delta={self.delta!r}, method={self.method!r})"
         )
 
-    def _repr_html_(self) -> str:
+    def _page(self) -> Page:
         rows = [
             ("True error, at most", percent_up(self.upper)),
             (f"Error on the {self.method} rows", f"{self.observed:.2%}"),
@@ -266,7 +252,7 @@ class ErrorBound(Stored):
         ]
         for label, upper in (self.per_class or {}).items():
             rows.append((f"Miss rate of class {label}, at most", percent_up(upper)))
-        return wording.as_html(str(self), rows)
+        return [str(self), named_values(rows)]
 
     @property
     def _log_level(self) -> float:
@@ -284,18 +270,3 @@ def _is_built_in(model_class: ModelClass) -> bool:
     inner = getattr(model_class, "inner", None)
     is_ours = type(model_class).__module__ == ModelClass.__module__
     return is_ours and (inner is None or _is_built_in(inner))
-
-
-def _read_class_count(entry: Any) -> ClassCount:
-    record = Record(entry, "class_counts")
-    n_rows = record.count("n_rows", 0)
-    return ClassCount(record["label"], record.count("n_errors", 0, n_rows), n_rows)
-
-
-def _read_model_class(record: Record) -> ModelClass:
-    is_given = isinstance(record["model_class"], dict)
-    record.require("model_class", is_given, "the class that a training bound counts")
-    try:
-        return ModelClass.from_dict(record["model_class"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"model_class cannot be read: {error}") from error

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from skcv_theory._leakage.copies import why_not_independent
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
-from skcv_theory._utils.columns import checked_targets, repeated_groups
+from skcv_theory._utils.columns import as_column, repeated_groups
 from skcv_theory._utils.routing import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, n_rows_of
 from skcv_theory._utils.seeds import generator, seeded
@@ -263,7 +263,7 @@ class ExchangeableBound(Stored, BaseEstimator):
             raise ValueError(reason)
         has_classes = is_classifier(estimator)
         rows = Rows.of(estimator, X, y, _fit_params(estimator, weights, groups))
-        scorer = SplitScorer.of(self.metric, self.pos_label, checked_targets(rows.y), has_classes)
+        scorer = SplitScorer.of(self.metric, self.pos_label, as_column(rows.y, "y"), has_classes)
         if check_flag("stratify", self.stratify) and not (
             has_classes and scorer.targets.y.ndim == 1
         ):

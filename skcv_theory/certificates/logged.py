@@ -9,13 +9,13 @@ import numpy as np
 
 from skcv_theory._typing import Array, Column, Table
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory._utils.columns import as_column, repeated_groups
+from skcv_theory._utils.columns import as_column, listed, repeated_groups
 from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.losses import Cost
 from skcv_theory.metrics.names import each_given
-from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers, listed
+from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers
 
 _MOST_LIKELY_CLASSES = 10
 

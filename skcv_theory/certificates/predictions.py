@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 from skcv_theory._leakage.seen_rows import share_of_choice
 from skcv_theory._typing import Array, Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.columns import as_array, checked_targets, group_codes, repeated_groups
+from skcv_theory._utils.columns import as_array, as_column, group_codes, repeated_groups
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.rows import copy_of, n_rows_of
@@ -62,7 +62,7 @@ class HoldoutPredictions(Stored):
         `respond(method)` replaces calling it. A failure of any method but `predict` is kept, to be
         reported if a metric needs that method.
         """
-        n_candidates, y = check_count("n_candidates", n_candidates), checked_targets(y)
+        n_candidates, y = check_count("n_candidates", n_candidates), as_column(y, "y")
         if respond is None and n_rows_of(X) != len(y):
             raise ValueError(
                 f"The lengths are inconsistent: X has {n_rows_of(X):,} rows, but y has {len(y):,}."

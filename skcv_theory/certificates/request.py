@@ -10,14 +10,14 @@ import numpy as np
 
 from skcv_theory._typing import Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_option
-from skcv_theory._utils.columns import as_column, distinct_values
+from skcv_theory._utils.columns import as_column, distinct_values, listed
 from skcv_theory.certificates.counts import counts_of
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.statement import SIDES
 from skcv_theory.certificates.wording import at_threshold
 from skcv_theory.metrics.base import Metric, row_weights
 from skcv_theory.metrics.names import is_several, resolve_all
-from skcv_theory.metrics.outcomes import Outcomes, Targets, listed
+from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import Averaged, OfOneClass
 
 

@@ -3,31 +3,49 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from skcv_theory._reports import records
-from skcv_theory._reports.pages import Page, TextTable, page_html, page_text
+from skcv_theory._reports.pages import Page, TextTable, page_text
+from skcv_theory._reports.records import (
+    Count,
+    Delta,
+    Reader,
+    Record,
+)
+from skcv_theory._reports.report import Report
 from skcv_theory._typing import Array, Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory._utils.columns import as_column, distinct_values, repeated_groups
-from skcv_theory._utils.stored import Stored
+from skcv_theory._utils.columns import as_column, distinct_values, listed, repeated_groups
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.sampling import rate_limit
 from skcv_theory.certificates.subgroups import MOST_SUBGROUPS
-from skcv_theory.metrics.outcomes import Targets, listed
+from skcv_theory.metrics.outcomes import Targets
 from skcv_theory.theory.means import mean_bound
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 DEFAULT_EDGES = 0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0
 _COUNTS, _RATES = ("n_rows", "n_events", "n_groups"), ("predicted", "observed", "lower", "upper")
 
 
+def _array_of(dtype: Any, low: float, high: float, *width: int) -> Reader:
+    def read_array(read: Record, name: str) -> Array:
+        values: Array = np.array(read.entries(name), dtype=object)
+        is_valid = values.shape == (len(read.entries("n_rows")), *width) and all(
+            isinstance(value, int | dtype) and low <= value <= high for value in values.flat
+        )
+        read.require(name, is_valid, f"a list with an entry in [{low}, {high}] for each band")
+        return values.astype(dtype)
+
+    return read_array
+
+
+Sizes: TypeAlias = Annotated[Ints, _array_of(int, 1, math.inf)]
+Rates: TypeAlias = Annotated[Floats, _array_of(float, 0, 1)]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class RiskTable(Stored):
+class RiskTable(Report):
     """Predicted and observed risk by band, with limits on the true risk that all hold together.
 
     `risk_table` and `ScorecardClassifier.risk_table` return it. Each array has an entry for each
@@ -55,80 +73,18 @@ class RiskTable(Stored):
         The limits on the true share of events.
     """
 
-    event: str
-    delta: float
-    n_candidates: int
-    edges: Floats | None
-    totals: Ints | None
-    n_rows: Ints
-    n_events: Ints
-    n_groups: Ints | None
-    predicted: Floats
-    observed: Floats
-    lower: Floats
-    upper: Floats
-
-    def to_frame(self) -> "DataFrame":
-        """Give the table to pandas.
-
-        Returns
-        -------
-        frame : pandas.DataFrame
-            One row a band: `start` and `stop`, or `total`; and then the other arrays.
-        """
-        keys: dict[str, Any] = {"total": self.totals}
-        if self.edges is not None:
-            keys = {"start": self.edges[:, 0], "stop": self.edges[:, 1]}
-        columns = keys | {name: getattr(self, name) for name in (*_COUNTS, *_RATES)}
-        return records.to_frame({name: each for name, each in columns.items() if each is not None})
-
-    def to_dict(self) -> dict[str, Any]:
-        """Write the table for JSON.
-
-        Returns
-        -------
-        record : dict
-            The attributes as lists, and the text under "statement".
-        """
-        return records.to_record(self)
-
-    @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> Self:
-        """Read a table back.
-
-        Parameters
-        ----------
-        record : dict
-            A result of `to_dict`.
-
-        Returns
-        -------
-        table : RiskTable
-            A table that equals the one that was written.
-        """
-        fields = records.Record.of(record, cls.__name__)
-        n_bands = len(fields.entries("n_rows"))
-
-        def array(name: str, dtype: Any, low: float, high: float, *width: int) -> Array:
-            values: Array = np.array(fields.entries(name), dtype=object)
-            is_valid = values.shape == (n_bands, *width) and all(
-                isinstance(value, int | dtype) and low <= value <= high for value in values.flat
-            )
-            fields.require(name, is_valid, f"a list with an entry in [{low}, {high}] for each band")
-            return values.astype(dtype)
-
-        is_card = fields["totals"] is not None
-        return cls(
-            event=str(fields["event"]),
-            delta=fields.number("delta", 0, 1),
-            n_candidates=fields.count("n_candidates"),
-            edges=None if is_card else array("edges", float, 0, 1, 2),
-            totals=array("totals", int, -math.inf, math.inf) if is_card else None,
-            n_rows=array("n_rows", int, 1, math.inf),
-            n_events=array("n_events", int, 0, math.inf),
-            n_groups=None if fields["n_groups"] is None else array("n_groups", int, 1, math.inf),
-            **{name: array(name, float, 0, 1) for name in _RATES},
-        )
+    event: Annotated[str, lambda read, name: str(read[name])]
+    delta: Delta
+    n_candidates: Count
+    edges: Annotated[Floats, _array_of(float, 0, 1, 2)] | None
+    totals: Annotated[Ints, _array_of(int, -math.inf, math.inf)] | None
+    n_rows: Sizes
+    n_events: Annotated[Ints, _array_of(int, 0, math.inf)]
+    n_groups: Sizes | None
+    predicted: Rates
+    observed: Rates
+    lower: Rates
+    upper: Rates
 
     def __len__(self) -> int:
         return len(self.n_rows)
@@ -139,8 +95,18 @@ class RiskTable(Stored):
     def __repr__(self) -> str:
         return page_text(self._page())
 
-    def _repr_html_(self) -> str:
-        return page_html(self._page())
+    def _frame_rows(self) -> list[dict[str, Any]]:
+        columns: dict[str, Any] = {"total": self.totals}
+        if self.edges is not None:
+            columns = {"start": self.edges[:, 0], "stop": self.edges[:, 1]}
+        columns |= {name: getattr(self, name) for name in (*_COUNTS, *_RATES)}
+        present = {name: values for name, values in columns.items() if values is not None}
+        return [{name: present[name][band] for name in present} for band in range(len(self))]
+
+    def _check_fields_agree(self, read: Record) -> None:
+        read.require(
+            "edges", (self.edges is None) != (self.totals is None), "given, or else totals"
+        )
 
     def _page(self) -> Page:
         band = "total" if self.edges is None else "band"

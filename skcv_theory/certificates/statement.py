@@ -3,15 +3,24 @@
 import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import Annotated, Any
 
-from skcv_theory._reports.records import Record, to_frame, to_record
-from skcv_theory._utils.stored import Stored
+from skcv_theory._reports.pages import Page, named_values
+from skcv_theory._reports.records import (
+    Count,
+    CountOrZero,
+    Delta,
+    Flag,
+    Limit,
+    Record,
+    Text,
+    Value,
+    one_of,
+)
+from skcv_theory._reports.report import Report
 from skcv_theory.certificates import wording
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 SIDES = ("worst", "both")
 _RATES = {"accuracy", "error", "balanced_accuracy", "specificity", "npv"}
@@ -19,38 +28,48 @@ _RATES |= {"recall", "sensitivity", "precision", "ppv", "f1_micro"}
 _FIRST_COLUMNS = ("metric", "observed", "lower", "upper", "numerator", "denominator", "n_rows")
 
 
+def _read_class_mix(read: Record, name: str) -> tuple[tuple[Any, float], ...]:
+    mix = [Record(entry, name) for entry in read.entries(name)]
+    return tuple((each["label"], each.number("share", 0, 1, closed="[]")) for each in mix)
+
+
+def _read_denominator(read: Record, name: str) -> float:
+    """A count of rows, which stays an integer, or a sum of risks."""
+    return read.count(name, 0) if isinstance(read[name], int) else read.value(name)
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Statement(Stored, ABC):
+class Statement(Report, ABC):
     """Limits on one metric of one model. `Certificate` describes the fields."""
 
-    model: str
-    metric: str
-    quantity: str
-    greater_is_better: bool | None
-    observed: float
-    lower: float
-    upper: float
-    baseline: float | None
-    delta: float
-    side: str
-    n_rows: int
-    n_units: int
-    units: str
-    method: str
+    model: Text
+    metric: Text
+    quantity: Text
+    greater_is_better: Flag | None
+    observed: Value
+    lower: Limit
+    upper: Limit
+    baseline: Value | None
+    delta: Delta
+    side: Annotated[str, one_of(*SIDES)]
+    n_rows: Count
+    n_units: Count
+    units: Annotated[str, one_of("rows", "groups", "blocks")]
+    method: Text
     pos_label: Any = None
-    versus: str | None = None
-    n_candidates: int = 1
-    n_metrics: int = 1
-    class_mix: tuple[tuple[Any, float], ...] | None = None
-    numerator: int | None = None
-    denominator: float | None = None
-    counts: str | None = None
-    n_classes: int = 0
-    threshold: float | None = None
-    chose_threshold: bool = False
-    drew_holdout: bool = False
-    subgroup: str | None = None
-    n_subgroups: int = 1
+    versus: Text | None = None
+    n_candidates: Count = 1
+    n_metrics: Count = 1
+    class_mix: Annotated[tuple[tuple[Any, float], ...], _read_class_mix] | None = None
+    numerator: CountOrZero | None = None
+    denominator: Annotated[float, _read_denominator] | None = None
+    counts: Text | None = None
+    n_classes: CountOrZero = 0
+    threshold: Limit | None = None
+    chose_threshold: Flag = False
+    drew_holdout: Flag = False
+    subgroup: Text | None = None
+    n_subgroups: Count = 1
 
     @property
     def limit(self) -> float:
@@ -148,44 +167,6 @@ class Statement(Stored, ABC):
         percent = is_rate(self.metric)
         return "none" if value is None else wording.rounded(value, side, percent=percent)
 
-    def to_frame(self) -> "DataFrame":
-        """The statement as a table. It needs pandas.
-
-        Returns
-        -------
-        DataFrame
-            One row, with a column for each attribute.
-        """
-        return to_frame([self._row()])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The statement as JSON.
-
-        Returns
-        -------
-        dict
-            What `from_dict` reads back. Infinity is the text "inf", and an undefined value null.
-        """
-        mix = self.class_mix and [{"label": label, "share": w} for label, w in self.class_mix]
-        return to_record(self, class_mix=mix, limit=self.limit, better=self.better)
-
-    @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> Self:
-        """Rebuild a statement.
-
-        Parameters
-        ----------
-        record : dict
-            A result of `to_dict`. A field that is missing or out of range is a `ValueError`.
-
-        Returns
-        -------
-        Certificate or Estimate
-        """
-        defaults = {each.name: each.default for each in fields(cls) if each.default is not MISSING}
-        read = Record.of(record, cls.__name__, defaults)
-        return cls(**{each.name: _read_field(read, each.name) for each in fields(cls)})
-
     def __eq__(self, other: object) -> bool:
         # Through JSON, so that two undefined values are equal.
         return type(other) is type(self) and self.to_dict() == other.to_dict()
@@ -200,17 +181,28 @@ class Statement(Stored, ABC):
         names = ("metric", "observed", "lower", "upper", "delta", "n_rows")
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
 
-    def _repr_html_(self) -> str:
-        return wording.as_html(str(self), (cell for cell in self._cells().items() if cell[1]))
+    def _page(self) -> Page:
+        return [str(self), named_values(cell for cell in self._cells().items() if cell[1])]
 
     @abstractmethod
     def _opening(self) -> str:
         """The words before a claim, which say how sure it is."""
 
-    def _row(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+    def _frame_rows(self) -> list[dict[str, Any]]:
+        values = self._fields()
         first = {name: values[name] for name in _FIRST_COLUMNS}
-        return first | {"limit": self.limit} | values | {"better": self.better}
+        return [first | {"limit": self.limit} | values | {"better": self.better}]
+
+    def _written_apart(self) -> dict[str, Any]:
+        mix = self.class_mix and [{"label": label, "share": w} for label, w in self.class_mix]
+        return {"class_mix": mix, "limit": self.limit, "better": self.better}
+
+    def _check_fields_agree(self, read: Record) -> None:
+        read.require("upper", self.upper >= self.lower, "at least lower")
+
+    @classmethod
+    def _added_since_format_1(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        return {each.name: each.default for each in fields(cls) if each.default is not MISSING}
 
     def _cells(self) -> dict[str, str]:
         """The statement as a line of a table."""
@@ -266,36 +258,3 @@ def telling_baseline(statement: Statement) -> float | None:
 def is_rate(metric: str) -> bool:
     """Whether a metric is shown as a percentage."""
     return metric in _RATES or re.sub("_(macro|micro|weighted)$", "", metric) in _RATES
-
-
-def _read_field(read: Record, name: str) -> Any:
-    match name:
-        case "model" | "metric" | "quantity" | "method":
-            return read.text(name)
-        case "observed" | "estimate":
-            return read.value(name)
-        case "lower":
-            return read.number(name, closed="[]")
-        case "upper":
-            return read.number(name, read.value("lower"), math.inf, closed="[]")
-        case "delta":
-            return read.number(name, 0, 1)
-        case "side":
-            return read.option(name, SIDES)
-        case "units":
-            return read.option(name, ("rows", "groups", "blocks"))
-        case "n_rows" | "n_units" | "n_candidates" | "n_metrics" | "n_subgroups":
-            return read.count(name)
-        case "n_classes" | "n_resamples":
-            return read.count(name, 0)
-        case _ if read[name] is None or name == "pos_label":
-            return read[name]
-        case "greater_is_better" | "chose_threshold" | "drew_holdout" | "weighted":
-            return read.flag(name)
-        case "versus" | "counts" | "subgroup":
-            return read.text(name)
-        case "class_mix":
-            mix = [Record(entry, name) for entry in read.entries(name)]
-            return tuple((each["label"], each.number("share", 0, 1, closed="[]")) for each in mix)
-    number = read.value(name)
-    return read[name] if isinstance(read[name], int) else number

@@ -1,22 +1,21 @@
 """Statements that hold together: one for each metric of a list, for each subgroup, or both."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
-from skcv_theory._reports.pages import Page, TextTable, page_html, page_text
-from skcv_theory._reports.records import FORMAT, Record, as_json, to_frame
-from skcv_theory._utils.rows import is_missing
-from skcv_theory._utils.stored import Stored
+from skcv_theory._reports.pages import Page, TextTable, page_text
+from skcv_theory._reports.records import (
+    Record,
+)
+from skcv_theory._reports.report import Report
+from skcv_theory._utils.columns import is_missing
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.statement import Statement, common_class
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 Entry = TypeVar("Entry")
 
 
-class StatementTable(Stored, Mapping[Any, Entry]):
+class StatementTable(Report, Mapping[Any, Entry]):
     """A read-only mapping whose statements share one `delta`."""
 
     def __init__(self, reports: Mapping[Any, Entry]) -> None:
@@ -28,23 +27,13 @@ class StatementTable(Stored, Mapping[Any, Entry]):
     def __len__(self) -> int:
         return len(self._reports)
 
-    def to_frame(self) -> "DataFrame":
-        """The statements as a table. It needs pandas.
-
-        Returns
-        -------
-        DataFrame
-            A row for each statement, and a column for each attribute.
-        """
-        return to_frame([keys | each._row() | keys for keys, each in self._statements()])
-
     def __str__(self) -> str:
         return page_text(self._page())
 
     __repr__ = __str__
 
-    def _repr_html_(self) -> str:
-        return page_html(self._page())
+    def _frame_rows(self) -> list[dict[str, Any]]:
+        return [keys | each._frame_rows()[0] | keys for keys, each in self._statements()]
 
     def _statements(self) -> list[tuple[dict[str, Any], Statement]]:
         """Each statement, with the columns that tell it from the others."""
@@ -90,31 +79,11 @@ class MetricTable(StatementTable[Entry]):
         spellings = (each for each in (name, plain, f"neg_{plain}") if each in self._reports)
         return self._reports[next(spellings, name)]
 
-    def to_dict(self) -> dict[str, Any]:
-        """The statements as JSON.
-
-        Returns
-        -------
-        dict
-            What `from_dict` reads back.
-        """
-        reports = {keys["metric"]: each.to_dict() for keys, each in self._statements()}
-        return {"kind": type(self).__name__, "format": FORMAT, "reports": reports}
+    def _to_record(self) -> dict[str, Any]:
+        return {"reports": {keys["metric"]: each.to_dict() for keys, each in self._statements()}}
 
     @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> Self:
-        """Rebuild the table.
-
-        Parameters
-        ----------
-        record : dict
-            A result of `to_dict`.
-
-        Returns
-        -------
-        Certificates or Estimates
-        """
-        read = Record.of(record, cls.__name__)
+    def _from_record(cls, read: Record) -> Self:
         found = read["reports"]
         read.require("reports", isinstance(found, dict) and bool(found), "a dict of statements")
         reports: dict[str, Any] = {name: cls._entry.from_dict(each) for name, each in found.items()}
@@ -145,33 +114,14 @@ class Subgroups(StatementTable[Entry]):
             return self._reports[tuple(None if is_missing(part) else part for part in key)]
         return self._reports[None if is_missing(key) else key]
 
-    def to_dict(self) -> dict[str, Any]:
-        """The statements as JSON.
-
-        Returns
-        -------
-        dict
-            What `from_dict` reads back. A key that JSON has no type for, such as a date, is text.
-        """
+    def _to_record(self) -> dict[str, Any]:
         entries: Mapping[Any, Any] = self
-        reports = [{"key": as_json(key), "report": each.to_dict()} for key, each in entries.items()]
-        kind = {"kind": "Subgroups", "format": FORMAT}
-        return kind | {"names": list(self.names), "reports": reports}
+        reports = [{"key": key, "report": each.to_dict()} for key, each in entries.items()]
+        return {"names": self.names, "reports": reports}
 
     @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> Self:
-        """Rebuild the mapping.
-
-        Parameters
-        ----------
-        record : dict
-            A result of `to_dict`.
-
-        Returns
-        -------
-        Subgroups
-        """
-        read, reports = Record.of(record, "Subgroups"), {}
+    def _from_record(cls, read: Record) -> Self:
+        reports = {}
         read.require("reports", bool(read.entries("reports")), "a list of statements")
         known: list[Any] = [*Statement.__subclasses__(), *MetricTable.__subclasses__()]
         kinds = {kind.__name__: kind for kind in known}
@@ -188,7 +138,7 @@ class Subgroups(StatementTable[Entry]):
             inner: list[Any] = (
                 entry._statements() if isinstance(entry, MetricTable) else [({}, entry)]
             )
-            taken = {"subgroup", *inner[0][1]._row()}
+            taken = {"subgroup", *inner[0][1]._frame_rows()[0]}
             names = [f"by_{name}" if name in taken else name for name in self.names]
             own = dict(zip(names, key if len(names) > 1 else [key], strict=False))
             found += [({"subgroup": key} | own | keys, each) for keys, each in inner]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from functools import lru_cache
 from inspect import isroutine, signature
@@ -12,7 +12,6 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from skcv_theory._reports.pages import TextTable, page_html
 from skcv_theory._typing import Estimator
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.theory.tails import as_written
@@ -153,11 +152,6 @@ def rounded(value: float, side: int = 0, *, percent: bool = False) -> str:
     rounding = (ROUND_HALF_EVEN, ROUND_CEILING, ROUND_FLOOR)[side]
     shown = exact.quantize(Decimal(1).scaleb(-decimals), rounding, Context(prec=400))
     return "0" + "%" * percent if value == 0 else f"{shown:,f}" + "%" * percent
-
-
-def as_html(sentence: str, values: Iterable[Sequence[str]]) -> str:
-    """The sentence above a table of named values."""
-    return page_html([sentence, TextTable([], list(map(list, values)), "<<")])
 
 
 def one_line(value: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Floats, Table
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import are_missing
 from skcv_theory.export.values import Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
@@ -69,13 +69,6 @@ def type_names(categories: Array) -> tuple[str, ...]:
         known = (name for name, bases in _CATEGORY_TYPES.items() if issubclass(found, bases))
         names.add(next(known, f"{found.__name__} objects"))
     return tuple(sorted(names))
-
-
-def are_missing(cells: Array) -> Array:
-    """Which objects are None, NaN, NaT or pandas' NA."""
-    if set(map(type, cells)) <= {str}:
-        return np.zeros(len(cells), dtype=bool)
-    return np.fromiter(map(is_missing, cells), bool, len(cells))
 
 
 def typed(cells: Array) -> tuple[Kind, Array]:

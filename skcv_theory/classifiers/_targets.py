@@ -1,9 +1,6 @@
 """Labels as small integers and weights as whole numbers, so that errors add up exactly."""
 
-from collections import defaultdict
-from decimal import Decimal
 from fractions import Fraction
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +9,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 
 from skcv_theory._typing import Array, Column, Floats, Ints
+from skcv_theory._utils.columns import as_typed, spelled_alike
 from skcv_theory._utils.failures import warn
-from skcv_theory.classifiers._cells import are_missing
 
 WEIGHT_RESOLUTION = 2.0**60  # the total weight, in units, when the weights share no unit
 _ROUNDING = 4 * np.finfo(np.float64).eps
@@ -103,36 +100,14 @@ def _denominator(value: float) -> int:
 
 
 def _spellings_note(classes: Array) -> str:
-    spellings = defaultdict(list)
-    for label in classes.tolist():
-        if isinstance(label, str):
-            spellings["".join(label.casefold().split())].append(label)
-    alike = [", ".join(map(repr, labels)) for labels in spellings.values() if len(labels) > 1]
+    alike = [", ".join(map(repr, labels)) for labels in spelled_alike(classes.tolist())]
     return f"Labels in y differ only in case or spaces: {'; '.join(alike[:5])}." if alike else ""
 
 
 def _labels(y: Column) -> Array:
-    """y as a flat array without missing values. Booleans and numbers stay so in any container."""
-    given = np.asarray(y)
-    if isinstance(y, list | tuple) and given.dtype.kind == "U":
-        given = np.array(y, dtype=object)  # in which NaN is not the text "nan"
-    if given.dtype == object and given.ndim:
-        if n_missing := are_missing(given.ravel()).sum():
-            raise ValueError(
-                f"Input y contains NaN or another missing value in {n_missing} of {len(given)} "
-                "rows. Drop those rows, or give them a label."
-            )
-        types = set(map(type, given.ravel()))
-        is_mixed = len({issubclass(found, str) for found in types}) > 1
-        if types and types <= {bool, np.bool_}:
-            y = given.astype(bool)
-        elif all(issubclass(found, Real | Decimal) for found in types):
-            y = given.astype(int if all(issubclass(found, Integral) for found in types) else float)
-        elif is_mixed and not isinstance(y, list | tuple):
-            raise ValueError("y mixes text with other labels. Convert them all to one type.")
-    elif given.dtype.kind in "biu":
-        y = given  # scikit-learn would turn pandas' nullable types into floats
-    return column_or_1d(y, warn=True)
+    labels = as_typed(y, "y")
+    # As in scikit-learn, a list of text gives classes of NumPy's type for text.
+    return column_or_1d(labels.tolist() if isinstance(y, list | tuple) else labels, warn=True)
 
 
 def _encode(y: Array) -> tuple[Array, Array]:
@@ -162,8 +137,7 @@ def _checked_weights(name: str, weights: Column, n_rows: int) -> Ints | None:
     """As whole numbers, or None if they are all the same."""
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
-    if (given := np.asarray(weights)).dtype == object and are_missing(given.ravel()).any():
-        raise ValueError(f"Input {name} contains NaN or another missing value.")
+    weights = as_typed(weights, name)
     checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
     if checked.shape != (n_rows,):
         raise ValueError(f"{name} has shape {checked.shape}, but y has {n_rows} rows.")

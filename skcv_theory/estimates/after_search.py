@@ -13,7 +13,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.columns import checked_targets, distinct_values, group_codes
+from skcv_theory._utils.columns import as_column, distinct_values, group_codes
 from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.request import IntervalRequest
@@ -61,7 +61,7 @@ def estimate_after_search(
             "The choice can be repeated only for a scoring that is a name, an object of "
             f"skcv_theory.metrics or from make_scorer; got {scoring!r}."
         )
-    y = checked_targets(y)
+    y = as_column(y, "y")
     # A row that was tested several times is drawn as one.
     tested, places = np.unique(rows, return_inverse=True)
     codes = group_codes(groups, len(y))

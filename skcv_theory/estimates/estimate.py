@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from skcv_theory._reports.records import CountOrZero, Flag, Value
 from skcv_theory.certificates.statement import Statement, telling_baseline
 from skcv_theory.certificates.tables import MetricTable, Subgroups
 from skcv_theory.certificates.wording import how_drawn, percent_confidence
@@ -28,9 +29,9 @@ class Estimate(Statement):
         Whether the rows had a `sample_weight`.
     """
 
-    estimate: float
-    n_resamples: int
-    weighted: bool = False
+    estimate: Value
+    n_resamples: CountOrZero
+    weighted: Flag = False
 
     def comparison(self) -> str:
         sentences = []

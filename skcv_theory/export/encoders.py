@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Estimator
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import is_missing
 from skcv_theory.export.sources import NONE, NotExportable, Source
 
 _UNKNOWN = "\0 no such category"

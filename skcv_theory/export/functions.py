@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from skcv_theory._reports.pages import page_text
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_count, check_option
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import as_column, check_aligned
 from skcv_theory.export.models import parts_of, raw_rule
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.sql import label_sql, probability_sql, score_sql
@@ -153,11 +151,10 @@ def can_export(model: Estimator) -> bool:
 
 
 def _sample(model: Estimator, X: Table, y: Column) -> Sample:
-    predictions, labels = model.predict(X).tolist(), np.asarray(y, dtype=object).ravel().tolist()
+    check_aligned(X=X, y=y)
+    predictions, labels = model.predict(X).tolist(), as_column(y, "y").ravel().tolist()
     if len(labels) != len(predictions):
         raise ValueError(f"X has {len(predictions)} rows, and y has {len(labels)} labels.")
-    if any(map(is_missing, labels)):
-        raise ValueError("y has missing values. Drop those rows, or give them a label.")
     part = parts_of(model)[0]
     classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))
     return Sample(partial(part.classifier._raw_values, X, part.first), labels, predictions, classes)

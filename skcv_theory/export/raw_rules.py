@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import is_missing
 from skcv_theory.export.rules import Condition, Feature, LinearRule, PointsRule, Rule, StepRule
 from skcv_theory.export.sources import Formula, Lookup, NotExportable, Source
 from skcv_theory.export.tracing import Inputs

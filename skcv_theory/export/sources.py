@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skcv_theory._typing import Array, Floats
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import is_missing
 from skcv_theory.export.values import Kind, as_number
 
 _UFUNCS: dict[str, np.ufunc] = {

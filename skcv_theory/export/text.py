@@ -9,7 +9,7 @@ import numpy as np
 
 from skcv_theory._reports.pages import Page, TextTable
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory._utils.rows import is_missing
+from skcv_theory._utils.columns import is_missing
 from skcv_theory.export.phrases import all_values, digits_for_cuts, present_values
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
 from skcv_theory.export.rounding import DEFAULT_DIGITS, Rounder

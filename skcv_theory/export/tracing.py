@@ -21,8 +21,8 @@ from sklearn.preprocessing import (
 )
 
 from skcv_theory._typing import Estimator
+from skcv_theory._utils.columns import is_missing
 from skcv_theory._utils.pipelines import flat_steps, loaded_classes
-from skcv_theory._utils.rows import is_missing
 from skcv_theory.export.encoders import encoded, one_hot_input
 from skcv_theory.export.sources import NONE, Formula, NotExportable, Operation, Source
 

@@ -11,7 +11,7 @@ from sklearn.utils import assert_all_finite, check_consistent_length, column_or_
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
-from skcv_theory._utils.rows import check_no_missing_target
+from skcv_theory._utils.columns import as_typed
 from skcv_theory._utils.stored import Stored
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 
@@ -126,9 +126,8 @@ class Metric(Stored, ABC):
             The metric's value, negated if it is a loss.
         """
         check_consistent_length(X, y, sample_weight)
-        check_no_missing_target(y)
         classes = np.asarray(estimator.classes_) if is_classifier(estimator) else None
-        targets = Targets(column_or_1d(np.asarray(y)), classes)
+        targets = Targets(column_or_1d(as_typed(y, "y")), classes)
         assert_all_finite(targets.y, input_name="y")
         self.check_task(targets)
         offered = [method for method in self.methods if hasattr(estimator, method)][:1]

@@ -12,9 +12,10 @@ from scipy.special import xlogy
 
 from skcv_theory._typing import Array, Floats
 from skcv_theory._utils.checks import check_between, check_option
+from skcv_theory._utils.columns import listed
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.metrics.base import Metric, Statistic
-from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers, listed
+from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 from skcv_theory.metrics.recorded import RESPONSE_METHODS
 from skcv_theory.metrics.sums import of_mean
 

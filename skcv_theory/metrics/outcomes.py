@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.utils.multiclass import unique_labels
 
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.columns import check_spelling, listed
 
-_MOST_LABELS_SHOWN = 10
 _FEWEST_COMMON = 5  # rows of a label, for it not to be rare
 
 
@@ -233,20 +233,16 @@ def check_same_labels(targets: Targets) -> None:
         return
     classes, counts = targets.classes.tolist(), targets.counts
     known, unknown = counts[: len(classes)], counts[len(classes) :]
-    if known.all() or len(unknown) == 0:
+    if len(unknown) == 0:
         return
     seen = [label for label, count in zip(targets.labels, counts, strict=True) if count]
     is_common = unknown.max() >= max(len(targets) / len(seen) / 2, _FEWEST_COMMON)
     is_shifted = targets.classes.dtype.kind in "biuf" and any(
         {label + step for label in classes} == set(seen) for step in (-1, 1)
     )
-    if is_common or is_shifted or not known.any():
+    if not known.all() and (is_common or is_shifted or not known.any()):
         raise ValueError(
             f"y has the labels {listed(sorted(seen))}, but the model's classes are "
             f"{listed(classes)}. Code y as it was coded for fitting."
         )
-
-
-def listed(labels: list[Any]) -> str:
-    more = ", ..." if len(labels) > _MOST_LABELS_SHOWN else ""
-    return f"[{', '.join(map(repr, labels[:_MOST_LABELS_SHOWN]))}{more}]"
+    check_spelling(targets.labels, classes, "y")

@@ -9,6 +9,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import process_routing
 
 from skcv_theory._typing import Column, Estimator
+from skcv_theory._utils.columns import with_nulls
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled, weight_key
@@ -26,6 +27,8 @@ class Metadata(NamedTuple):
 
 def sort_metadata(search: Estimator, params: dict[str, Any], weight_name: str) -> Metadata:
     """Without routing, the fit parameter `weight_name` also weights the scores."""
+    if "groups" in params:
+        params = params | {"groups": with_nulls(params["groups"])}
     if routing_enabled():
         routed = process_routing(search, "fit", **params)
         score, split = dict(routed.scorer.score), dict(routed.splitter.split)

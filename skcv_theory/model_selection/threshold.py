@@ -18,7 +18,7 @@ from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_flag, check_option
-from skcv_theory._utils.columns import checked_targets
+from skcv_theory._utils.columns import as_column, listed
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.rows import Rows
@@ -30,7 +30,7 @@ from skcv_theory.certificates.thresholds import OF_ONE_CLASS, OTHER_RATE, certif
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.estimates.estimation import estimate_holdout
-from skcv_theory.metrics.outcomes import Targets, listed
+from skcv_theory.metrics.outcomes import Targets
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.exporting import Exports
@@ -385,7 +385,7 @@ class CertifiedThresholdClassifier(
 
     def _set_threshold(self, holdout: Holdout) -> None:
         held, groups, rate = holdout.rows, holdout.held_groups, RATES[self.metric]
-        targets = Targets(checked_targets(held.y), self.classes_)
+        targets = Targets(as_column(held.y, "y"), self.classes_)
         if len(targets.labels) > 2:
             raise ValueError(f"y_val has labels that y lacks: {listed(targets.labels[2:])}.")
         # A search that was fitted elsewhere may have used these rows.

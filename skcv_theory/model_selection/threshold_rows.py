@@ -9,13 +9,12 @@ from sklearn.utils.metadata_routing import get_routing_for_object, process_routi
 from sklearn.utils.multiclass import type_of_target
 
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory._utils.columns import checked_targets
+from skcv_theory._utils.columns import as_column, listed
 from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.exchangeable import WholeSample
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS
-from skcv_theory.metrics.outcomes import listed
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
 from skcv_theory.model_selection.metadata import addressed
 from skcv_theory.model_selection.plan import (
@@ -84,7 +83,7 @@ def threshold_holdout(
 
 
 def two_classes(y: Column) -> Array:
-    labels = checked_targets(y)
+    labels = as_column(y, "y")
     if (kind := type_of_target(labels, "y", raise_unknown=True)) not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: {kind}. A threshold needs y to hold two classes.")
     if len(classes := np.unique(labels)) != 2:

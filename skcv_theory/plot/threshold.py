@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcv_theory._typing import Column, Floats, Table
-from skcv_theory._utils.columns import checked_targets
+from skcv_theory._utils.columns import as_column, listed
 from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.thresholds import OTHER_RATE
 from skcv_theory.certificates.wording import percent_confidence, percent_exact
-from skcv_theory.metrics.outcomes import Targets, listed
+from skcv_theory.metrics.outcomes import Targets
 from skcv_theory.metrics.rates import SHARES
 from skcv_theory.model_selection.threshold import RATES, CertifiedThresholdClassifier
 from skcv_theory.plot import _display
@@ -81,7 +81,7 @@ class ThresholdDisplay(Display):
             rows = f"the {len(y):,} rows that set the threshold"
         else:
             check_consistent_length(X, y)
-            response, y, groups = classifier._respond(copy_of(X)), checked_targets(y), None
+            response, y, groups = classifier._respond(copy_of(X)), as_column(y, "y"), None
             rows = f"{len(y):,} given rows"
         targets, scores = Targets(y, classifier.classes_), classifier._scores(response)
         if len(targets.labels) > 2:
