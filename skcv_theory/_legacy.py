@@ -43,6 +43,8 @@ _MOVED = {
 class ShuffledFolds(KFold):
     """The splitter through which 0.2.0 seeded a `TargetEncoder`."""
 
+    _has_independent_rows = True
+
     def __init__(self, n_splits: int, target_type: str, random_state: int) -> None:
         super().__init__(n_splits, shuffle=True, random_state=random_state)
         self.target_type = target_type

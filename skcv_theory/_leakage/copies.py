@@ -7,6 +7,7 @@ are merely similar do not.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,27 +21,26 @@ _FEWEST_FINE_VALUES = 50
 _MOST_IDENTIFIERS = 5  # columns of row numbers or time stamps, in which copies may differ
 _LEAST_GAIN = 0.02  # in accuracy, from looking up a twin in place of the nearest other row
 _SUSPICIOUS, _IMPLAUSIBLE = 5, 1000  # times as many equal pairs as independent columns give
+_ABOUT_AS_LARGE = 0.6  # of the largest class
+_EXPLAINED = 0.8  # of the repeats
 _MOST_ROWS, _MOST_QUERIES, _MOST_COLUMNS = 5000, 500, 256  # in the search for near rows
 
 
-def why_not_independent(X: Table, y: Column, is_classification: bool) -> str | None:
-    """A reason, with the way out, if some rows of the table are copies of others."""
+class Copies(NamedTuple):
+    n_rows: int
+    differ_in_identifiers: bool  # such as row numbers or time stamps
+
+
+def find_copies(X: Table, y: Column, is_classification: bool) -> Copies | None:
+    """The rows that are copies of others, unless chance explains them."""
     sample = as_cells(X, sampled=True)
     for ignored, n_repeats in _suspect_columns(sample):
         # A large table of few distinct rows shows nothing that its sample does not.
         is_saturated = n_repeats > 0.9 * sample.shape[0] > _MOST_ROWS
         if is_saturated and not _count_copies(sample, ignored, y, is_classification, sampled=True):
             continue
-        cells = as_cells(X)
-        if n_copies := _count_copies(cells, ignored, y, is_classification):
-            apart = " (apart from columns such as row numbers or time stamps)" * bool(ignored)
-            return (
-                f"{n_copies:,} of the {cells.shape[0]:,} rows are copies of other rows{apart}, "
-                "more than chance explains, so scores on held-out rows are too optimistic. Drop "
-                "the copies, oversample inside a Pipeline, or pass groups= with one group for a "
-                "row and its copies. If the rows are independent, say so with groups that are all "
-                "distinct, such as groups=range(len(X))."
-            )
+        if n_copies := _count_copies(as_cells(X), ignored, y, is_classification):
+            return Copies(n_copies, bool(ignored))
     return None
 
 
@@ -127,10 +127,14 @@ def _count_copies(
     gain = share * (np.average(gaps, weights=weights) - twins_differ)
     does_harm = gain >= _LEAST_GAIN and gaps.sum() >= _FEWEST_OVERSAMPLED
     is_blatant = repeat_alike or (log_excess > math.log(_IMPLAUSIBLE) and share > 1 / 4)
-    are_copies = (is_unexplained and twins_agree and (does_harm or is_blatant)) or (
-        is_oversampled and does_harm
-    )
-    return n_copies if are_copies else 0
+    if is_oversampled and does_harm:
+        return n_copies
+    if not (is_unexplained and twins_agree and (does_harm or is_blatant)):
+        return 0
+    if not is_classification or repeat_alike or _has_fine_column(sample, table):
+        return n_copies
+    # Columns that depend on the class go together, which makes equal rows more common.
+    return 0 if _classes_explain(table, sizes[drawn], labels[chosen]) else n_copies
 
 
 def _repeat_alike(repeats: Ints) -> bool:
@@ -148,9 +152,20 @@ def _repeat_by_class(rows: Array, labels: Array) -> bool:
     classes = np.unique(labels[firsts], return_inverse=True)[1]
     n_distinct, n_repeated = np.bincount(classes), np.bincount(classes, repeats > 1)
     odds = (n_repeated + 1) / (n_distinct - n_repeated + 1)
-    return bool(
-        ((n_repeated >= _FEWEST_OVERSAMPLED) & (odds > 10 * odds[n_distinct.argmax()])).any()
-    )
+    # Oversampling makes classes about equally large. Of those, the most varied is the original.
+    sizes = np.bincount(classes, repeats)
+    largest = np.where(sizes >= _ABOUT_AS_LARGE * sizes.max(), n_distinct, 0).argmax()
+    return bool(((n_repeated >= _FEWEST_OVERSAMPLED) & (odds > 10 * odds[largest])).any())
+
+
+def _classes_explain(distinct: Floats, repeats: Ints, labels: Array) -> bool:
+    """Whether rows repeat about as often when each column is shuffled within each class."""
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(np.arange(len(distinct)).repeat(repeats))[:_MOST_ROWS]
+    by_class = (distinct[rows[labels[rows] == label]] for label in np.unique(labels))
+    shuffled = fingerprints(np.concatenate([rng.permuted(part, axis=0) for part in by_class]))
+    n_repeats = len(rows) - len(np.unique(rows))
+    return len(rows) - len(np.unique(shuffled)) > _EXPLAINED * n_repeats
 
 
 def _narrow(cells: Table) -> Floats:

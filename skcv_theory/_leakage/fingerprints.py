@@ -15,7 +15,7 @@ from narwhals.exceptions import DuplicateError
 from scipy import sparse
 
 from skcv_theory._typing import Array, Floats, Table
-from skcv_theory._utils.columns import is_missing
+from skcv_theory._utils.columns import as_array, is_missing
 
 _BLOCK_ENTRIES = 2**14  # so that the passes over a block stay in the cache
 _NOT_IN_NUMPY = (nw.Int128, nw.UInt128)
@@ -34,33 +34,39 @@ def fingerprints(X: Table, precision: type = np.float64) -> Array:
     return np.concatenate([_mixed(block, precision) @ factors for block in blocks])
 
 
+def as_table(X: Table) -> Table:
+    """X as a CSR array, a narwhals frame or a 2D array, which all take `table[rows]`."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X)
+    if (frame := as_frame(X)) is not None:
+        return frame
+    array = _as_array(X)
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
 def as_cells(X: Table, *, sampled: bool = False) -> Table:
     """A table as a 2D array or a CSR array of numbers. Text and other objects become hashes.
 
     With `sampled`, a table of more than 2,500 rows gives a fixed random sample of them.
     """
-    if sparse.issparse(X):
-        table = sparse.csr_array(X)
-        table = _sample(table) if sampled else table
+    table = _sample(as_table(X)) if sampled else as_table(X)
+    if isinstance(table, np.ndarray):
+        return _as_numbers(table)
+    if sparse.issparse(table):
         if not table.has_canonical_format:
             table = table.copy()
             table.sum_duplicates()
         return table
-    if (frame := as_frame(X)) is not None:
-        frame = _sample(frame) if sampled else frame
-        schema = frame.schema
-        if too_wide := [name for name in schema if isinstance(schema[name], _NOT_IN_NUMPY)]:
-            frame = frame.with_columns(nw.col(too_wide).cast(nw.Float64))
-        is_numeric = all(dtype.is_numeric() for dtype in schema.dtypes())
-        # Nullable columns would all become objects, which is slow. One row shows whether they do.
-        is_numeric = is_numeric and np.asarray(frame.head(1).to_native()).dtype != object
-        if is_numeric and (array := np.asarray(frame.to_native())).dtype != object:
-            return _as_numbers(array)
-        columns = (_as_numbers(column.to_numpy()) for column in frame.iter_columns())
-        return np.array([each if each.ndim == 1 else fingerprints(each) for each in columns]).T
-    array = _as_array(X)
-    array = _sample(array) if sampled else array
-    return _as_numbers(array.reshape(len(array), math.prod(array.shape[1:])))
+    schema = table.schema
+    if too_wide := [name for name in schema if isinstance(schema[name], _NOT_IN_NUMPY)]:
+        table = table.with_columns(nw.col(too_wide).cast(nw.Float64))
+    is_numeric = all(dtype.is_numeric() for dtype in schema.dtypes())
+    # Nullable columns would all become objects, which is slow. One row shows whether they do.
+    is_numeric = is_numeric and np.asarray(table.head(1).to_native()).dtype != object
+    if is_numeric and (array := np.asarray(table.to_native())).dtype != object:
+        return _as_numbers(array)
+    columns = map(_column_as_numbers, table.iter_columns())
+    return np.array([each if each.ndim == 1 else fingerprints(each) for each in columns]).T
 
 
 def as_frame(X: Table) -> nw.DataFrame[Any] | None:
@@ -101,6 +107,11 @@ def _as_array(X: Table) -> Array:
         if (array := np.array(X, dtype=object)).ndim:
             return array
     return np.fromiter((X[row] for row in range(len(X))), dtype=object)
+
+
+def _column_as_numbers(column: nw.Series[Any]) -> Array:
+    is_category = column.dtype in (nw.Categorical, nw.Enum)  # whose nulls NumPy may misread
+    return _as_numbers(as_array(column.to_native()) if is_category else column.to_numpy())
 
 
 def _as_numbers(array: Array) -> Array:

@@ -1,46 +1,77 @@
-"""Ways in which the fit has seen the holdout, and what to do about each."""
+"""Whether two tables have rows in common, beyond what chance gives."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy.special import gammaln, logsumexp
 
 from skcv_theory._leakage.fingerprints import as_frame, cells_by_name, column_names, fingerprints
-from skcv_theory._leakage.seen_rows import overlap_beyond_chance
-from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.pipelines import innermost, loaded_classes
+from skcv_theory._typing import Array, Table
+from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import Rows
 
+RARE = 1e-4  # the chance of refusing rows that are new
+_TILTS = np.geomspace(0.02, 200, 14)[:, np.newaxis]
 _COLUMNS_COMPARED = 20
 _FEWEST_ROWS_COMPARED = 20
 
 
-def why_overlapping(X: Table, X_val: Table, train: Rows, holdout: Rows) -> str | None:
-    """A reason if the caller's `X_val` is all or part of the caller's `X`."""
-    if X_val is X or _shares_memory(X, X_val) or _is_copied_from(holdout, train):
-        return "X_val overlaps X, so the model has seen it. Pass other rows"
-    return None
+def overlap_beyond_chance(first: Array, second: Array, level: float = RARE) -> bool:
+    """Whether two samples of fingerprints have more in common than independent samples do.
+
+    Between independent samples, the repeats of each distinct row fall on either side at random.
+    Shared rows show in two ways: too many distinct rows are on both sides, or, in a table of a few
+    categories, their counts agree too well. Each gets Chernoff's bound.
+    """
+    ordered = np.sort(first)
+    distinct, totals = np.unique(np.concatenate([first, second]), return_counts=True)
+    distinct, totals = distinct[totals > 1], totals[totals > 1]
+    counts = np.searchsorted(ordered, distinct, "right") - np.searchsorted(ordered, distinct)
+    if not ((counts > 0) & (counts < totals)).any():
+        return False
+    if totals.max() > 2:  # the sizes of the samples settle one count
+        counts, totals = np.delete(counts, totals.argmax()), np.delete(totals, totals.argmax())
+    p = len(first) / (len(first) + len(second))
+
+    def unevenness(count: Array, total: Any) -> Array:
+        squares = (count - p * total) ** 2 / (total * p * (1 - p))
+        return np.array([(count == 0) | (count == total), squares])[:, np.newaxis]
+
+    log_tails = (_TILTS * unevenness(counts, totals).sum(axis=2, keepdims=True))[..., 0]
+    for total, n_distinct in zip(*np.unique(totals, return_counts=True), strict=True):
+        k = np.arange(total + 1)
+        log_ways = gammaln(total + 1) - gammaln(k + 1) - gammaln(total - k + 1)
+        log_chances = log_ways + k * math.log(p) + (total - k) * math.log1p(-p)
+        log_tails += n_distinct * logsumexp(log_chances - _TILTS * unevenness(k, total), axis=2)
+    return bool(log_tails.min() < math.log(level))
 
 
-def why_passed_to_fit(estimator: Estimator, train: Rows, holdout: Rows) -> str | None:
-    """A reason if a fit parameter, such as a booster's `eval_set`, holds rows of the holdout."""
-    advice = "For early stopping use patience= in its place"
-    for name, value in train.fit_params.items():
-        is_for_validation = "val" in name.rpartition("__")[2]
-        for part in _parts(value):
-            if _holds_rows_of(part, holdout, is_for_validation):
-                return f"The fit parameter {name} holds rows of the holdout. {advice}"
-            is_table = len(getattr(part, "shape", ())) == 2
-            is_opaque = isinstance(part, loaded_classes("catboost", "Pool"))
-            # Behind a Pipeline's steps the rows no longer look like those of X.
-            if is_opaque or (is_table and is_for_validation and innermost(estimator)[0]):
-                return (
-                    f"The fit parameter {name} holds rows that cannot be told apart from the "
-                    f"holdout's, so the fit may have seen it. {advice}"
-                )
-    return None
+def is_taken_from(holdout: Rows, train: Rows) -> bool:
+    """Whether the caller's own holdout is all or part of the training rows."""
+    is_the_same = holdout.X is train.X or _shares_memory(train.X, holdout.X)
+    return is_the_same or _is_copied_from(holdout, train)
+
+
+def holds_holdout(name: str, value: Any, holdout: Rows) -> bool:
+    """Whether a fit parameter, such as a booster's `eval_set`, holds rows of the holdout."""
+    return any(_holds_rows_of(part, holdout, _is_for_validation(name)) for part in _parts(value))
+
+
+def hides_its_rows(name: str, value: Any, has_steps: bool) -> bool:
+    """Whether a fit parameter holds rows that cannot be compared with those of X."""
+    parts = list(_parts(value))
+    is_opaque = any(isinstance(part, loaded_classes("catboost", "Pool")) for part in parts)
+    has_table = any(len(getattr(part, "shape", ())) == 2 for part in parts)
+    # Behind a Pipeline's steps the rows no longer look like those of X.
+    return is_opaque or (has_steps and has_table and _is_for_validation(name))
+
+
+def _is_for_validation(name: str) -> bool:
+    return "val" in name.rpartition("__")[2]
 
 
 def _is_copied_from(holdout: Rows, train: Rows) -> bool:

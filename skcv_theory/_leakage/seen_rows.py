@@ -1,133 +1,126 @@
-"""Noticing that a statement is asked for on rows that a search has already used."""
+"""What a fit remembers of its rows, to tell them from new ones when a statement is asked for."""
 
-import math
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+from scipy.stats import binom
 
 from skcv_theory._leakage.fingerprints import as_cells, cells_by_name, column_names, fingerprints
+from skcv_theory._leakage.overlap import RARE, overlap_beyond_chance
 from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.rows import copy_of
+from skcv_theory._utils.rows import n_rows_of
+from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
 
-_RARE = 1e-4  # the chance of refusing rows that are new
 _UNLIKELY = 1e-2  # the chance of charging new rows for the choice
-_TILTS = np.geomspace(0.02, 200, 14)[:, np.newaxis]
+# In a pickle, one new row in five then matches by chance, so that a match proves nothing.
+_STORED_VALUES_A_ROW = 4
+_STORED = stored_keys("columns", "width", "n_rows", "has_copies", "groups")
+_STORED_OF_TUNING = stored_keys("n_candidates", "log_share")
 
 
-def remember_rows(
-    trained_on: Table, chosen_on: Table | None, has_copies: bool = False
-) -> dict[str, Array]:
-    """Hashes of a sample of the rows that fitted a model, and of those that chose it.
+class Tuning(NamedTuple):
+    """What a choice among models costs a statement on the rows that made it."""
 
-    `has_copies` says that equal rows of this table are copies, and no matter of chance.
-    """
-    names = column_names(trained_on)
-    cells = as_cells(trained_on, sampled=True)
-    seen = {"columns": np.array(names, dtype=str), "width": np.array(cells.shape[1])}
+    n_candidates: int = 1
+    log_share: float = 0.0  # of delta
+
+    def times(self, other: "Tuning") -> "Tuning":
+        return Tuning(self.n_candidates * other.n_candidates, self.log_share + other.log_share)
+
+
+class Match(NamedTuple):
+    """What some rows have in common with those of a fit."""
+
+    trained_it: bool = False
+    are_further_copies: bool = False  # of training rows that were copies among themselves
+    may_have_chosen: bool = True
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SeenRows:
+    """Hashes of a sample of the rows that trained a model, and of those that chose it."""
+
+    columns: tuple[str, ...] = ()
+    width: int | None = None  # None if no rows are known
+    n_rows: int = 0  # that trained
+    trained_on: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    chosen_on: Array | None = None
+    are_cut: bool = False  # the hashes come from a pickle, and are too short to single out a row
+    has_copies: bool = False  # equal training rows were copies, and no matter of chance
+    groups: Literal["none", "distinct", "shared"] = "none"  # that `fit` was given
+    tuning: Tuning = field(default_factory=Tuning)
+
+    @classmethod
+    def of(cls, trained_on: Sequence[Table], chosen_on: Table = None, **facts: Any) -> Self:
+        """Remember one or more tables of training rows. `facts` are further fields."""
+        names = column_names(trained_on[0])
+        first = as_cells(trained_on[0], sampled=True)
+        samples = [first, *(cells_by_name(table, names, sampled=True) for table in trained_on[1:])]
+        chosen = None if chosen_on is None else cells_by_name(chosen_on, names, sampled=True)
+        return cls(
+            columns=tuple(names),
+            width=first.shape[1],
+            n_rows=sum(map(n_rows_of, trained_on)),
+            trained_on=np.concatenate(list(map(_hashes, samples))),
+            chosen_on=None if chosen is None else _hashes(chosen),
+            **facts,
+        )
+
+    def match(self, X: Table) -> Match:
+        """Compare the rows of X with those of the fit, if it has the same columns."""
+        if self.width is None or (cells := cells_by_name(X, self.columns)).shape[1] != self.width:
+            return Match()
+        given = self._cut(_hashes(cells)) if self.are_cut else _hashes(cells)
+        return Match(
+            overlap_beyond_chance(self.trained_on, given),
+            self.has_copies and self._has_twins_of(given),
+            self.chosen_on is None or _may_overlap(self.chosen_on, given),
+        )
+
+    def to_plain(self) -> dict[str, Any]:
+        """For a pickle, which shows no row, and does not prove that one was used."""
+        hashes = self.trained_on if self.are_cut else self._cut(self.trained_on)
+        tuning = to_keys(self.tuning, _STORED_OF_TUNING)
+        return to_keys(self, _STORED) | tuning | {"cut_hashes": np.sort(hashes)}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls(
+            **from_keys(plain, _STORED),
+            trained_on=plain["cut_hashes"],
+            are_cut=True,
+            tuning=Tuning(**from_keys(plain, _STORED_OF_TUNING)),
+        )
+
+    @property
+    def _n_cut_values(self) -> int:
+        return _STORED_VALUES_A_ROW * max(self.n_rows, 1)
+
+    def _cut(self, hashes: Array) -> Array:
+        # The high bits of a product are the well mixed ones.
+        return (hashes >> np.uint64(24)) % np.uint64(self._n_cut_values)
+
+    def _has_twins_of(self, given: Array) -> bool:
+        """Whether more of the given rows equal a training row than cut hashes would by chance."""
+        trained, given = np.unique(self.trained_on), np.unique(given)
+        chance = len(trained) / self._n_cut_values if self.are_cut else 0.0
+        return bool(binom.sf(np.isin(given, trained).sum() - 1, len(given), chance) < RARE)
+
+
+def seen_by(model: Estimator) -> SeenRows | None:
+    """What a fitted search, threshold classifier or scorecard remembers. Other models keep none."""
+    # The type is asked, because a frozen estimator passes on the attributes of its model.
+    return getattr(model, "_seen_rows", None) if hasattr(type(model), "_seen_rows") else None
+
+
+def _hashes(cells: Table) -> Array:
     # Single precision also recognises a table that was converted to it in the meantime.
-    seen["trained_on"] = fingerprints(cells, np.float32)
-    seen["has_copies"] = np.array(has_copies)
-    if chosen_on is not None:
-        seen["chosen_on"] = fingerprints(cells_by_name(chosen_on, names, sampled=True), np.float32)
-    return seen
+    return fingerprints(cells, np.float32)
 
 
-def share_of_choice(estimator: Estimator, X: Table) -> tuple[int, float]:
-    """The number of candidates, and the log of the share of delta, for a statement on `X`.
-
-    They are those of a search within `estimator` if `X` holds rows that made its choice, or if
-    that cannot be known. A `ValueError` says that `X` holds rows that it was fitted on.
-    """
-    return _share(estimator, X, [])
-
-
-def overlap_beyond_chance(first: Array, second: Array, level: float = _RARE) -> bool:
-    """Whether two samples of fingerprints have more in common than independent samples do.
-
-    Between independent samples, the repeats of each distinct row fall on either side at random.
-    Shared rows show in two ways: too many distinct rows are on both sides, or, in a table of a few
-    categories, their counts agree too well. Each gets Chernoff's bound.
-    """
-    ordered = np.sort(first)
-    distinct, totals = np.unique(np.concatenate([first, second]), return_counts=True)
-    distinct, totals = distinct[totals > 1], totals[totals > 1]
-    counts = np.searchsorted(ordered, distinct, "right") - np.searchsorted(ordered, distinct)
-    if not ((counts > 0) & (counts < totals)).any():
-        return False
-    if totals.max() > 2:  # the sizes of the samples settle one count
-        counts, totals = np.delete(counts, totals.argmax()), np.delete(totals, totals.argmax())
-    p = len(first) / (len(first) + len(second))
-
-    def unevenness(count: Array, total: Any) -> Array:
-        squares = (count - p * total) ** 2 / (total * p * (1 - p))
-        return np.array([(count == 0) | (count == total), squares])[:, np.newaxis]
-
-    log_tails = (_TILTS * unevenness(counts, totals).sum(axis=2, keepdims=True))[..., 0]
-    for total, n_distinct in zip(*np.unique(totals, return_counts=True), strict=True):
-        k = np.arange(total + 1)
-        log_ways = gammaln(total + 1) - gammaln(k + 1) - gammaln(total - k + 1)
-        log_chances = log_ways + k * math.log(p) + (total - k) * math.log1p(-p)
-        log_tails += n_distinct * logsumexp(log_chances - _TILTS * unevenness(k, total), axis=2)
-    return bool(log_tails.min() < math.log(level))
-
-
-def _share(estimator: Estimator, X: Table, steps: list[Estimator]) -> tuple[int, float]:
-    """As `share_of_choice`, for an estimator that gets `X` through these Pipeline steps."""
-    if isinstance(estimator, FrozenEstimator):
-        return _share(estimator.estimator, X, steps)
-    if isinstance(estimator, Pipeline):
-        earlier = [step for _, step in estimator.steps[:-1] if hasattr(step, "transform")]
-        return _share(estimator.steps[-1][1], X, steps + earlier)
-    state = getattr(estimator, "__dict__", {})
-    seen, share = state.get("_seen_rows"), state.get("_choice_share")
-    given = None if seen is None else _comparable(X, steps, seen)
-    if seen is not None and given is not None:
-        # Rows that made a choice with no share of delta, as for a threshold, are spent too.
-        spent = ["trained_on"] + ["chosen_on"] * (share is None and "chosen_on" in seen)
-        if any(overlap_beyond_chance(seen[role], given) for role in spent):
-            raise ValueError(
-                f"X overlaps the rows that this {type(estimator).__name__} was fitted on, so any "
-                "statement from it would be too optimistic. Pass rows that fit has never seen."
-            )
-        if seen["has_copies"] and np.isin(given, seen["trained_on"]).any():
-            raise ValueError(
-                f"X overlaps the rows that this {type(estimator).__name__} was fitted on: they "
-                "were copied, and X holds further copies. Split before you oversample or repeat."
-            )
-        # A step may have given the search other values in `fit` than it gives now.
-        if share is not None and not steps and not _may_overlap(seen.get("chosen_on"), given):
-            return 1, 0.0
-    if share is not None:
-        return share
-    inner = [
-        state[name] for name in ("best_estimator_", "estimator_", "estimator") if name in state
-    ]
-    return _share(inner[0], X, steps) if inner else (1, 0.0)
-
-
-def _comparable(X: Table, steps: list[Estimator], seen: dict[str, Array]) -> Array | None:
-    """The fingerprints of `X` after the steps, or None if it lacks the remembered columns."""
-
-    def transformed() -> Table:
-        table = copy_of(X)
-        for step in steps:
-            table = step.transform(table)
-        return table
-
-    table = attempt(transformed) if steps else X
-    if isinstance(table, Failure):
-        return None
-    cells = cells_by_name(table, seen["columns"].tolist())
-    return fingerprints(cells, np.float32) if cells.shape[1] == seen["width"] else None
-
-
-def _may_overlap(chosen: Array | None, given: Array) -> bool:
-    if chosen is None:
-        return False
+def _may_overlap(chosen: Array, given: Array) -> bool:
     # Where most rows have a twin anyway, no test could tell that these are new.
     has_twins = max(np.isin(given, chosen).mean(), np.isin(chosen, given).mean()) > 0.5
     return bool(has_twins) or overlap_beyond_chance(chosen, given, _UNLIKELY)

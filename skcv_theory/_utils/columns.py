@@ -1,5 +1,6 @@
 """The one reader of a user's columns and labels, of any library and type."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
@@ -89,12 +90,16 @@ def for_fitting(values: Column, name: str) -> Column:
 
 def check_aligned(**columns: Any) -> None:
     """Refuse pandas objects whose indexes show that they hold the same rows in other orders."""
-    indexes = {
-        name: column.index
-        for name, column in columns.items()
-        if nw.dependencies.is_pandas_series(column) or nw.dependencies.is_pandas_dataframe(column)
-    }
-    for (first, ours), (second, theirs) in combinations(indexes.items(), 2):
+    indexes: dict[str, Any] = {}
+    for name, value in columns.items():
+        if isinstance(value, dict):  # several columns, as in `by`
+            indexes |= {f"{name}[{key!r}]": _index_of(column) for key, column in value.items()}
+        elif isinstance(value, list | tuple) and value and _index_of(value[0]) is not None:
+            indexes |= {f"{name}[{place}]": _index_of(each) for place, each in enumerate(value)}
+        else:
+            indexes[name] = _index_of(value)
+    known = [(name, index) for name, index in indexes.items() if index is not None]
+    for (first, ours), (second, theirs) in combinations(known, 2):
         is_comparable = len(ours) == len(theirs) and ours.nlevels == theirs.nlevels
         if not is_comparable or ours.equals(theirs):
             continue
@@ -106,6 +111,15 @@ def check_aligned(**columns: Any) -> None:
             )
 
 
+def columns_by_class(table: Any, classes: list[Any]) -> list[int] | None:
+    """Where each class's column is, if the table is a frame whose columns bear their names."""
+    if not nw.dependencies.is_into_dataframe(table):
+        return None
+    header, names = list(map(_as_name, nw.from_native(table).columns)), list(map(_as_name, classes))
+    is_named = len(set(header)) == len(header) == len(names) and set(header) == set(names)
+    return list(map(header.index, names)) if is_named else None
+
+
 def spelled_alike(labels: Iterable[Any]) -> list[list[str]]:
     """The sets of labels that differ only in case or spaces."""
     spellings = defaultdict(list)
@@ -115,19 +129,19 @@ def spelled_alike(labels: Iterable[Any]) -> list[list[str]]:
     return [alike for alike in spellings.values() if len(alike) > 1]
 
 
-def check_spelling(labels: list[Any], classes: list[Any], name: str) -> None:
+def check_spelling(labels: list[Any], classes: list[Any], name: str, advice: str = "") -> None:
     """Refuse a blank label, or a second spelling of one, unless it is among the known `classes`."""
     strays = [label for label in labels if isinstance(label, str) and label not in classes]
     if any(not label.strip() for label in strays):
         raise ValueError(
-            f"{name} has blank labels, which would count as a class. Drop those rows; if a blank "
-            "is a class, give it a name."
+            f"{name} has blank labels, which would count as a class. Drop those rows, or give "
+            f"them a label.{advice}"
         )
     for alike in spelled_alike([*classes, *strays]):
         if not set(alike) <= set(classes):
             raise ValueError(
                 f"{name} has labels that differ only in case or spaces, {listed(alike)}, which "
-                "would count as different classes. Spell each class in one way."
+                f"would count as different classes. Spell each class in one way.{advice}"
             )
 
 
@@ -201,6 +215,21 @@ def _in_order(found: list[Any], codes: Ints, order: Any = None) -> tuple[list[An
     ranks[order] = np.arange(len(order))
     codes = ranks[codes]
     return [found[place] for place in order] + [None] * bool(codes.max() == len(order)), codes
+
+
+def _as_name(label: Any) -> Any:
+    """A value that is equal for 1, 1.0, True, "1" and "true", as files write one label."""
+    text = str(label)
+    if text.casefold() in ("true", "false"):
+        return int(text.casefold() == "true")
+    return Decimal(text) if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", text) else text
+
+
+def _index_of(value: Any) -> Any:
+    is_pandas = nw.dependencies.is_pandas_series(value) or nw.dependencies.is_pandas_dataframe(
+        value
+    )
+    return value.index if is_pandas else None
 
 
 def _has_nulls(column: Any) -> bool:

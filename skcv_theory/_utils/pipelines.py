@@ -1,14 +1,19 @@
 """Looking inside Pipelines and other wrappers."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
-from skcv_theory._typing import Estimator
+from skcv_theory._typing import Estimator, Table
+from skcv_theory._utils.rows import copy_of
 
+_CONTAINERS = (list, tuple, dict)
 _WRAPPERS = (TransformedTargetRegressor, "regressor"), (FixedThresholdClassifier, "estimator")
 
 
@@ -17,15 +22,79 @@ def is_plain_pipeline(estimator: Estimator) -> bool:
     return type(estimator) in (Pipeline, *loaded_classes("imblearn.pipeline", "Pipeline"))
 
 
-def flat_steps(estimator: Estimator, enters: Callable[[Estimator], bool]) -> list[Estimator]:
-    """The steps that do something, in order, through the Pipelines for which `enters` holds."""
-    if not (isinstance(estimator, Pipeline) and enters(estimator)):
-        return [] if estimator is None or estimator == "passthrough" else [estimator]
-    return [inner for _, step in estimator.steps for inner in flat_steps(step, enters)]
+def inside(wrapper: Estimator) -> list[Estimator] | None:
+    """What a Pipeline, a frozen model or a fitted search hands its rows to. None for any other."""
+    if isinstance(wrapper, Pipeline):
+        return [step for _, step in wrapper.steps]
+    if isinstance(wrapper, FrozenEstimator):
+        return [wrapper.estimator]
+    return [wrapper.best_estimator_] if hasattr(wrapper, "best_estimator_") else None
+
+
+def flat_steps(
+    model: Estimator, enters: Callable[[Estimator], bool] = lambda wrapper: True
+) -> list[Estimator]:
+    """The steps that do something, in order, from inside the wrappers for which `enters` holds."""
+    if (steps := inside(model)) is None or not enters(model):
+        return [] if model is None or isinstance(model, str) else [model]
+    return [inner for step in steps for inner in flat_steps(step, enters)]
+
+
+def answering(model: Estimator) -> list[Estimator]:
+    """The model, and then each one inside it that gives its predictions, down to the innermost."""
+    steps = inside(model)
+    return [model, *answering(steps[-1])] if steps else [model]
+
+
+def transformed(steps: Iterable[Estimator], X: Table) -> Table:
+    """A copy of X after fitted steps. Those that only resample act on training rows alone."""
+    table = copy_of(X)
+    for step in steps:
+        table = step.transform(table) if hasattr(step, "transform") else table
+    return table
+
+
+class Part(NamedTuple):
+    """An estimator or a splitter at any depth within a model."""
+
+    value: Any
+    owners: tuple[Estimator, ...]  # that hold it, from the outermost
+    steps: tuple[Estimator, ...]  # of Pipelines, that a row passes on its way there
+
+
+def parts_within(
+    value: Any, owners: tuple[Estimator, ...] = (), steps: tuple[Estimator, ...] = ()
+) -> Iterator[Part]:
+    """`value` and all that it holds as parameters or fitted attributes, also in lists and grids."""
+    if isinstance(value, _CONTAINERS):
+        entries = value.values() if isinstance(value, dict) else value
+        kinds = set(filter(_may_hold_parts, set(map(type, entries))))
+        for entry in entries if kinds else ():
+            if type(entry) in kinds:
+                yield from parts_within(entry, owners, steps)
+        return
+    kind: type = type(value)
+    if not _may_hold_parts(kind) or any(value is owner for owner in owners):
+        return
+    yield Part(value, owners, steps)
+    if isinstance(value, Pipeline):
+        for _, step in value.steps:
+            yield from parts_within(step, (*owners, value), steps)
+            steps += (step,) if hasattr(step, "transform") else ()
+    else:
+        attributes = getattr(value, "__dict__", {})
+        public = [attributes[name] for name in attributes if not name.startswith("_")]
+        yield from parts_within(public, (*owners, value), steps)
+
+
+@lru_cache(maxsize=1024)
+def _may_hold_parts(kind: type) -> bool:
+    methods = ("fit", "predict", "predict_proba", "get_n_splits")
+    return issubclass(kind, _CONTAINERS) or any(hasattr(kind, method) for method in methods)
 
 
 def final_step(estimator: Estimator) -> tuple[str, Estimator]:
-    """The estimator at the end of any nesting of Pipelines, and the prefix of its parameters."""
+    """The prefix of the parameters of a Pipeline's last step, at any nesting, and that step."""
     prefix = ""
     while isinstance(estimator, Pipeline):
         name, estimator = estimator.steps[-1]

@@ -220,5 +220,5 @@ class DeviationReport(Report):
         }
         return [(name, self._shown(gap, 1)) for name, gap in gaps.items() if gap is not None]
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return state | self._added_since_format_1(state)

@@ -2,11 +2,13 @@
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import check_consistent_length
 
-from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import Verdict, judge
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.checks import check_between
-from skcv_theory._utils.columns import as_column, repeated_groups
+from skcv_theory._utils.columns import as_column, check_aligned
 from skcv_theory._utils.rows import single_output
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.bounds.error_report import ClassCount, ErrorBound
@@ -22,7 +24,13 @@ from skcv_theory.metrics.rates import FN
 
 
 def holdout_bound(
-    estimator: Estimator, X: Table, y: Column, *, delta: float = 0.05, n_candidates: int = 1
+    estimator: Estimator,
+    X: Table,
+    y: Column,
+    *,
+    delta: float = 0.05,
+    n_candidates: int = 1,
+    groups: Column | None = None,
 ) -> ErrorBound:
     """Bound the error of any fitted classifier from rows that it has not seen.
 
@@ -37,6 +45,8 @@ def holdout_bound(
         The probability that the bound is false.
     n_candidates : int, default=1
         How many models were compared on these rows, all of them fixed beforehand.
+    groups : array-like, optional
+        As in `training_bound`. For groups of several rows, use `certify`.
 
     Returns
     -------
@@ -51,7 +61,18 @@ def holdout_bound(
     'at most 4.96%'
     """
     check_classification(estimator, y)
-    predictions, _ = from_estimators(estimator, None, X, y, "error", n_candidates=n_candidates)
+    check_aligned(X=X, y=y, groups=groups)
+    predictions, _ = from_estimators(
+        estimator,
+        None,
+        X,
+        y,
+        "error",
+        groups,
+        Verdict.require_certificate,
+        n_candidates,
+        counts_rows=True,
+    )
     return holdout_error_bound(predictions, delta)
 
 
@@ -90,22 +111,28 @@ def training_bound(
     vc_dimension : int, optional
         The VC dimension of the whole estimator, preprocessing included, if you know it.
     groups : array-like, optional
-        The bound needs independent rows, so a table with copied rows is refused. Groups that are
-        all distinct, such as `range(len(X))`, say that the rows are independent even so.
+        The bound needs independent rows. Groups that are all distinct, such as `range(len(X))`,
+        declare them so where they look otherwise.
 
     Returns
     -------
     ErrorBound
     """
-    check_classification(estimator, y)
+    labels = check_classification(estimator, y)
+    check_aligned(X=X, y=y, groups=groups)
+    check_consistent_length(X, labels)
+    case = Case.of(
+        estimator, X, labels, groups, trains_on_rows=True, is_shuffled=True, counts_rows=True
+    )
+    judge(case).require_certificate()
+    return training_error_bound(estimator, X, labels, delta, vc_dimension)
+
+
+def training_error_bound(
+    estimator: Estimator, X: Table, y: Column, delta: float, vc_dimension: int | None = None
+) -> ErrorBound:
+    """`training_bound`, for rows that the judge has passed."""
     predictions = HoldoutPredictions.collect(estimator, X, y, methods=())
-    if repeated_groups(groups, len(predictions.y)) is not None:
-        raise ValueError(
-            "A training bound needs independent rows, and some of these share a group. Hold out "
-            "whole groups, and pass them to certify(groups=...)."
-        )
-    if groups is None and (reason := why_not_independent(X, y, is_classification=True)):
-        raise ValueError(reason)
     bound = ErrorBound(
         model=predictions.model,
         method="training",

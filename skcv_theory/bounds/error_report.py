@@ -196,8 +196,14 @@ class ErrorBound(Report):
         """
         if self.model_class is not None:
             return "Assumes i.i.d. rows."
-        advice = None if self.drew_holdout else "pass class_mix to certify"
-        return wording.assumptions(if_stratified=advice, is_chosen=self.n_candidates > 1)
+        if_stratified = wording.if_errors_are_stratified(
+            self.n_errors, self.n_rows, self.delta, False, "pass class_mix to certify"
+        )
+        return wording.assumptions(
+            "i.i.d. rows",
+            "" if self.drew_holdout else if_stratified,
+            is_chosen=self.n_candidates > 1,
+        )
 
     def _frame_rows(self) -> list[dict[str, Any]]:
         """Its columns are named as those of a `Certificate`."""

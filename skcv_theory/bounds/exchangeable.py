@@ -11,10 +11,11 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import judge
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
-from skcv_theory._utils.columns import as_column, repeated_groups
+from skcv_theory._utils.columns import as_column
 from skcv_theory._utils.routing import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, n_rows_of
 from skcv_theory._utils.seeds import generator, seeded
@@ -135,7 +136,7 @@ class ExchangeableBound(Stored, BaseEstimator):
         estimator : classifier or regressor
             It is cloned, and need not be fitted.
         X, y : array-like
-            The whole data set. A table with copied rows is refused, unless `groups` is given.
+            The whole data set. Rows that a random split would leak, such as copies, are refused.
         sample_weight : array-like, optional
             Weights for the fits. The metric is unweighted.
         groups : array-like, optional
@@ -150,8 +151,7 @@ class ExchangeableBound(Stored, BaseEstimator):
         check_option("method", self.method, METHODS)
         check_option("statistic", self.statistic, ("error", "deviation"))
         delta, rng = check_between("delta", self.delta, 0, 1), generator(self.random_state)
-        estimator = seeded(estimator, rng) if self.method == "exact" else clone(estimator)
-        fitter = self._fitter(estimator, X, y, sample_weight, groups)
+        fitter = self._fitter(estimator, X, y, sample_weight, groups, rng)
         scorer, splitting = fitter.scorer, fitter.splitting
         is_plain = scorer.counts_errors and not self.stratify and splitting.groups is None
         if self.method == "union" and not is_plain:
@@ -182,7 +182,7 @@ class ExchangeableBound(Stored, BaseEstimator):
             counted.update(error_bound=limits.limit, train_error=train_value, test_error=test_value)
         confidence = self.confidence and float(self.confidence)
         return DeviationReport(
-            model=model_name(estimator),
+            model=model_name(fitter.estimator),
             method=self.method,
             metric=scorer.name,
             quantity=scorer.quantity,
@@ -258,6 +258,7 @@ class ExchangeableBound(Stored, BaseEstimator):
         y: Column,
         weights: Column | None,
         groups: Column | None,
+        rng: np.random.Generator,
     ) -> SplitFitter:
         if reason := why_task_unknown(estimator):
             raise ValueError(reason)
@@ -268,12 +269,11 @@ class ExchangeableBound(Stored, BaseEstimator):
             has_classes and scorer.targets.y.ndim == 1
         ):
             raise ValueError("stratify=True needs a classifier, with one label a row.")
-        if groups is None and (reason := why_not_independent(rows.X, rows.y, has_classes)):
-            raise ValueError(reason)
+        case = Case.of(estimator, rows.X, rows.y, groups, trains_on_rows=True, is_shuffled=True)
+        judge(case).require_certificate()
         strata = scorer.targets.codes if self.stratify else None
-        splitting = Splitting.of(
-            len(rows), self.test_size, strata, repeated_groups(groups, len(rows))
-        )
+        splitting = Splitting.of(len(rows), self.test_size, strata, case.units.groups)
+        estimator = seeded(estimator, rng) if self.method == "exact" else clone(estimator)
         return SplitFitter(estimator, rows, splitting, scorer, self.n_jobs, self.verbose)
 
     def _rank(self) -> int:
@@ -352,6 +352,8 @@ class WholeSample(BaseCrossValidator):
     It hands `ExchangeableBound` the whole data set in a search. Any other scorer would see the
     training rows.
     """
+
+    _has_independent_rows = True
 
     def split(self, X: Table, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """Give the one split.

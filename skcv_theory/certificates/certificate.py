@@ -63,6 +63,8 @@ class Certificate(Statement):
     """
 
     def comparison(self) -> str:
+        if self.versus is not None and self._is_worse():
+            return "That proves the first model worse."
         if self.versus is not None:
             return f"That {'proves' if self.better else 'does not prove'} the first model better."
         if (baseline := telling_baseline(self)) is None:

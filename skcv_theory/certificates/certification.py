@@ -6,7 +6,9 @@ from typing import Any, TypeAlias, overload
 
 import numpy as np
 
+from skcv_theory._leakage.gate import Verdict
 from skcv_theory._typing import Column, Estimator, Ints, Table
+from skcv_theory._utils.columns import check_aligned
 from skcv_theory.certificates.certificate import Certificate, Certificates, CertifyResult
 from skcv_theory.certificates.limits import limits_of, why_no_limits
 from skcv_theory.certificates.logged import from_columns
@@ -69,7 +71,8 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
         "worst" gives a lower limit on a score, and an upper limit on a loss.
         "observed_to_expected" always has both.
     groups : array-like, optional
-        Each row's group, where whole groups are the independent units.
+        Each row's group, where whole groups are the independent units. Groups that are all
+        distinct, such as `range(len(X))`, declare the rows independent where they look otherwise.
     class_mix : "observed" or dict, optional
         For rows that were drawn class by class, as in a stratified split: each class's share
         among the rows to come.
@@ -102,7 +105,10 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
     >>> certify(model, X_test, y_test, "recall", pos_label=0).claim()
     'at least 83.78%'
     """
-    predictions, rival = from_estimators(estimator, versus, X, y, metric, groups, n_candidates)
+    check_aligned(X=X, y=y, groups=groups, by=by)
+    predictions, rival = from_estimators(
+        estimator, versus, X, y, metric, groups, Verdict.require_certificate, n_candidates
+    )
     pos_label = positive_class(estimator, pos_label)
     return certify_holdout(predictions, metric, delta, side, class_mix, rival, pos_label, by, X)
 
@@ -141,7 +147,8 @@ def certify_predictions(  # type: ignore[misc]
     Parameters
     ----------
     y_true : array-like of shape (n_rows,)
-        The true labels or numbers. Rows are matched by position, never by an index.
+        The true labels or numbers. Rows are matched by position, and pandas objects that have one
+        index in different orders are refused.
     predictions : array-like of shape (n_rows,) or (n_rows, n_classes)
         Labels, a regressor's numbers, the scores or probabilities of `pos_label`, or a column of
         probabilities for each of `labels`. The model must not have seen these rows.
@@ -176,6 +183,7 @@ def certify_predictions(  # type: ignore[misc]
     >>> found.numerator, found.denominator, found.claim()
     (45, 50, 'at least 80.11%')
     """
+    check_aligned(y_true=y_true, predictions=predictions, versus=versus, groups=groups, by=by)
     first, rival = from_columns(
         y_true,
         predictions,

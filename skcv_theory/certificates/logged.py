@@ -9,7 +9,13 @@ import numpy as np
 
 from skcv_theory._typing import Array, Column, Table
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory._utils.columns import as_column, listed, repeated_groups
+from skcv_theory._utils.columns import (
+    as_column,
+    check_spelling,
+    columns_by_class,
+    listed,
+    repeated_groups,
+)
 from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics.base import Metric
@@ -152,12 +158,19 @@ def _labels(
                 "threshold=; or, if all are classes, list them as labels=."
             )
         found = found | (said - found)
-    if len(found) == 1 and pos_label is not None and pos_label not in found:
-        check_same_kind(np.array([pos_label]), y[:1])
-        found = found | {pos_label}
-    if len(found) == 1:
-        raise ValueError(f"y_true has only one class, {found.pop()!r}. Name them all with labels=.")
-    return sorted(found)
+    classes = with_positive_class(sorted(found), pos_label)
+    check_spelling(classes, [], "y_true", advice=" If they are classes, list them as labels=.")
+    if len(classes) == 1:
+        raise ValueError(f"y_true has only one class, {classes[0]!r}. Name them all with labels=.")
+    return classes
+
+
+def with_positive_class(labels: list[Any], pos_label: Any) -> list[Any]:
+    """The sorted classes. Rows of a single class may simply have had no event."""
+    if len(labels) > 1 or pos_label is None or pos_label in labels:
+        return labels
+    check_same_kind(np.array([pos_label]), np.array(labels))
+    return sorted([*labels, pos_label])
 
 
 def _of_scores(
@@ -184,7 +197,10 @@ def _of_scores(
             pair = (1 - scores, scores) if code == 1 else (scores, 1 - scores)
             responses["predict_proba"] = np.column_stack(pair)
     if threshold is not None:
-        is_positive = scores.astype(np.float64) >= threshold
+        # In single precision, a score of 0.7 is a little below the double 0.7.
+        precision = array.dtype if array.dtype.kind == "f" else np.float64
+        with np.errstate(over="ignore"):
+            is_positive = scores >= np.array(threshold).astype(precision)
         responses["predict"] = classes[np.where(is_positive, code, 1 - code)]
     return responses
 
@@ -200,11 +216,17 @@ def _column_order(table: Table, probabilities: Array, order: list[Any]) -> list[
         raise ValueError("The predictions' columns must be probabilities, with values in [0, 1].")
     if np.abs(probabilities.sum(axis=1) - 1).max() > 0.005 * len(order) + 1e-9:  # two decimals
         raise ValueError("The predictions' columns must be probabilities that add up to 1.")
-    names = list(map(str, order))
-    if nw.dependencies.is_into_dataframe(table) and isinstance(order[0], str):
-        header = list(map(str, nw.from_native(table).columns))
-        names = header if set(header) == set(names) else names
-    return [names.index(str(label)) for label in sorted(order)]
+    listed_order = [order.index(label) for label in sorted(order)]
+    if (named := columns_by_class(table, sorted(order))) is None:
+        return listed_order
+    are_numbered = list(nw.from_native(table).columns) == list(range(len(order)))
+    if are_numbered and order != sorted(order) and named != listed_order:
+        raise ValueError(
+            f"The columns are named 0, 1 and so on, as a frame's are by default, but labels is "
+            f"{listed(order)}. If labels gives their order, pass an array; if the names are their "
+            "classes, sort labels."
+        )
+    return named
 
 
 def _those_needed(responses: dict[str, Array], metrics: list[Metric]) -> dict[str, Array]:

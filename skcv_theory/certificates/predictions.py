@@ -11,19 +11,26 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils import get_tags
 
-from skcv_theory._leakage.seen_rows import share_of_choice
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import Verdict, judge
+from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._typing import Array, Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.columns import as_array, as_column, group_codes, repeated_groups
+from skcv_theory._utils.columns import (
+    as_array,
+    as_column,
+    group_codes,
+)
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.pipelines import final_step
+from skcv_theory._utils.pipelines import answering, flat_steps, transformed
 from skcv_theory._utils.rows import copy_of, n_rows_of
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.metrics.names import methods_needed, metric_of_scoring
-from skcv_theory.metrics.outcomes import Outcomes, Targets, check_same_labels
+from skcv_theory.metrics.outcomes import UNSHIFTED, Outcomes, Targets, check_same_labels
 from skcv_theory.metrics.recorded import RESPONSE_METHODS
+from skcv_theory.protocols import offers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -52,8 +59,7 @@ class HoldoutPredictions(Stored):
         *,
         groups: Column | None = None,
         name: str | None = None,
-        n_candidates: int = 1,
-        log_share: float | None = None,
+        tuning: Tuning = Tuning(),  # noqa: B008
         respond: Callable[[str], Array] | None = None,
         methods: Collection[str] = RESPONSE_METHODS,
     ) -> Self:
@@ -62,7 +68,7 @@ class HoldoutPredictions(Stored):
         `respond(method)` replaces calling it. A failure of any method but `predict` is kept, to be
         reported if a metric needs that method.
         """
-        n_candidates, y = check_count("n_candidates", n_candidates), as_column(y, "y")
+        y = as_column(y, "y")
         if respond is None and n_rows_of(X) != len(y):
             raise ValueError(
                 f"The lengths are inconsistent: X has {n_rows_of(X):,} rows, but y has {len(y):,}."
@@ -70,6 +76,10 @@ class HoldoutPredictions(Stored):
         respond = respond or (lambda method: getattr(estimator, method)(copy_of(X)))
         refusal = why_task_unknown(estimator)
         responses, failures = ({}, {}) if refusal else _ask(estimator, respond, methods)
+        if "decision_function" in responses:
+            *steps, last = flat_steps(estimator)
+            if offers(last, "_unshifted_scores"):
+                responses[UNSHIFTED] = last._unshifted_scores(transformed(steps, X))
         if refusal or get_tags(estimator).estimator_type == "regressor":
             classes = None
         elif y.ndim > 1:
@@ -84,8 +94,8 @@ class HoldoutPredictions(Stored):
             failures=failures,
             refusal=refusal,
             groups=group_codes(groups, len(y)),
-            n_candidates=n_candidates,
-            log_share=equal_share(n_candidates) if log_share is None else float(log_share),
+            n_candidates=tuning.n_candidates,
+            log_share=tuning.log_share,
         )
 
     def outcomes(self, targets: Targets | None = None) -> Outcomes:
@@ -107,24 +117,25 @@ def from_estimators(
     X: Table,
     y: Column,
     metric: Any,
-    groups: Column | None = None,
+    groups: Column | None,
+    require: Callable[[Verdict], Verdict],
     n_candidates: int = 1,
+    counts_rows: bool = False,
 ) -> tuple[HoldoutPredictions, HoldoutPredictions | None]:
     """The predictions that `metric` needs of a model, and of its rival if there is one.
 
-    A search that made its choice on these rows keeps only its winner's share of delta.
+    `require` raises unless the judge's verdict allows the statement. A search that made its choice
+    on these rows keeps only its winner's share of delta.
     """
-    n_candidates = check_count("n_candidates", n_candidates)
-    log_share, found = equal_share(n_candidates), []
+    n_candidates, found = check_count("n_candidates", n_candidates), []
     for model in [estimator] if versus is None else [estimator, versus]:
         if reason := why_task_unknown(model):
             raise ValueError(reason)
         found.append(HoldoutPredictions.collect(model, X, y, methods=methods_needed(metric)))
-        n_tried, own_share = share_of_choice(model, X)
-        n_candidates, log_share = n_candidates * n_tried, log_share + own_share
     check_same_labels(Targets(found[0].y, found[0].classes))
-    codes = repeated_groups(groups, len(found[0].y))
-    first = replace(found[0], groups=codes, n_candidates=n_candidates, log_share=log_share)
+    case = Case.of(estimator, X, found[0].y, groups, rival=versus, counts_rows=counts_rows)
+    tuning = require(judge(case)).tuning.times(Tuning(n_candidates, equal_share(n_candidates)))
+    first = replace(found[0], groups=case.units.groups, **tuning._asdict())
     return first, None if versus is None else found[1]
 
 
@@ -162,9 +173,7 @@ def _ask(
 
 def _scores_pairs(estimator: Estimator) -> bool:
     """Whether the decision function may be that of an SVC with a column for each two classes."""
-    last = final_step(estimator)[1]
-    if hasattr(last, "best_estimator_"):
-        return _scores_pairs(last.best_estimator_)
+    last = answering(estimator)[-1]
     if isinstance(last, OneVsOneClassifier | OneVsRestClassifier):
         return False
     inner = (getattr(last, name, None) for name in ("estimator_", "estimator", "final_estimator_"))
@@ -177,12 +186,11 @@ def positive_class(estimator: Estimator, given: Any) -> Any:
     """The caller's `pos_label`, or else the class that the model was told is positive, if any."""
     if given is not None:
         return given
-    last = final_step(estimator)[1]
-    if isinstance(last, FrozenEstimator):
-        return positive_class(last.estimator, None)
-    if hasattr(last, "best_estimator_"):
-        named = metric_of_scoring(getattr(last, "scoring", None), getattr(last, "classes_", None))
-        return positive_class(last.best_estimator_, named[1])
+    *wrappers, last = answering(estimator)
+    for search in (each for each in wrappers if not isinstance(each, FrozenEstimator)):
+        scoring, classes = getattr(search, "scoring", None), getattr(search, "classes_", None)
+        if (named := metric_of_scoring(scoring, classes)[1]) is not None:
+            return named
     if isinstance(last, FixedThresholdClassifier):
         return last.pos_label
     return getattr(last, "pos_label_", None)

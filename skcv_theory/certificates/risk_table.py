@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context, Decimal
 from itertools import pairwise
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
+from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._reports.pages import Page, TextTable, page_text
 from skcv_theory._reports.records import (
     Count,
@@ -17,8 +19,17 @@ from skcv_theory._reports.records import (
 from skcv_theory._reports.report import Report
 from skcv_theory._typing import Array, Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory._utils.columns import as_column, distinct_values, listed, repeated_groups
+from skcv_theory._utils.columns import (
+    as_column,
+    check_aligned,
+    check_spelling,
+    columns_by_class,
+    distinct_values,
+    listed,
+    repeated_groups,
+)
 from skcv_theory.certificates import wording
+from skcv_theory.certificates.logged import with_positive_class
 from skcv_theory.certificates.sampling import rate_limit
 from skcv_theory.certificates.subgroups import MOST_SUBGROUPS
 from skcv_theory.metrics.outcomes import Targets
@@ -118,7 +129,7 @@ class RiskTable(Report):
         corrections = wording.corrections(self.n_candidates, n_subgroups=len(self))
         notes = "; ".join([rows, method, *corrections]).replace("subgroups", f"{band}s")
         fixed = "card" if self.edges is None else "model or the bands"
-        beyond = ", beyond that choice" * (self.n_candidates > 1)
+        beyond = " otherwise" * (self.n_candidates > 1)
         columns = {
             band: self._band_names(),
             **{name: [f"{count:,}" for count in values] for name, values in counts.items()},
@@ -133,15 +144,14 @@ class RiskTable(Report):
             f"{wording.one_line(self.event)} lies between lower and upper for every {band} at once "
             f"({notes}).",
             TextTable(list(columns), cells, ">" * len(columns)),
-            f"Assumes i.i.d. {units} that were not drawn by class (not stratified or balanced), "
-            f"and played no part in making the {fixed}{beyond}.",
+            f"Assumes i.i.d. {units}, not drawn by class, that did not shape the {fixed}{beyond}.",
         ]
 
     def _band_names(self) -> list[str]:
         if self.edges is None:
             return list(map(str, np.asarray(self.totals)))
         return [
-            f"[{100 * start:.4g}%, {100 * stop:.4g}%{']' if stop == 1 else ')'}"
+            f"[{_edge_text(start)}, {_edge_text(stop)}{']' if stop == 1 else ')'}"
             for start, stop in self.edges.tolist()
         ]
 
@@ -165,7 +175,8 @@ def risk_table(
     y_true : array-like of shape (n_samples,)
         The labels.
     risks : array-like of shape (n_samples,) or (n_samples, n_classes)
-        The predicted probabilities of `pos_label`, or those of all labels in sorted order.
+        The predicted probabilities of `pos_label`, or those of all labels: in sorted order, or in
+        the columns of a data frame that bear their names.
     bands : int or sequence of float, default=None
         A number of bands of equal width, or the rising edges between bands. A band holds its left
         edge. The default edges are 2%, 5%, 10%, 20%, 30%, 50%, 70% and 90%.
@@ -175,7 +186,7 @@ def risk_table(
         Rows of one group, such as a patient's, may depend on each other, and must lie in one band.
         The rates are then those of a random row of a random group.
     pos_label : label, default=None
-        The event. By default, the second of two labels.
+        The event. By default, the second of two labels. Name it if no row may have had it.
 
     Returns
     -------
@@ -189,29 +200,24 @@ def risk_table(
     >>> table.observed, table.lower.round(3), table.upper.round(3)
     (array([0.03, 0.6 ]), array([0.005, 0.432]), array([0.094, 0.752]))
     """
-    return table_by_band(y_true, risks, (1, 0.0), bands, delta, groups, pos_label)
+    return table_by_band(y_true, risks, Tuning(), None, bands, delta, groups, pos_label)
 
 
 def table_by_band(
     y_true: Column,
     risks: Column,
-    choice: tuple[int, float],
+    tuning: Tuning,
+    classes: Array | None,
     bands: int | Column | None = None,
     delta: float = 0.05,
     groups: Column | None = None,
     pos_label: Any = None,
 ) -> RiskTable:
-    """`risk_table`, after a `choice` among so many models, with that log of a share of delta."""
+    """`risk_table`, after some `tuning` on these rows, for a model whose `classes` may be known."""
+    check_aligned(y_true=y_true, risks=risks, groups=groups)
     y = _flat_labels(y_true)
-    labels, _ = distinct_values(y)
-    if len(labels) < 2:
-        raise ValueError(f"y_true has one class, {labels[0]!r}; a risk table needs two or more.")
-    if any(isinstance(label, float) and label % 1 for label in labels):
-        raise ValueError("y_true holds fractions, not classes. The labels come first, then risks.")
-    if len({str(label).strip().casefold() for label in labels}) < len(labels):
-        raise ValueError(f"y_true has the labels {listed(labels)}. Spell each class in one way.")
-    targets = Targets(y, np.array(labels, dtype=y.dtype))
-    code = targets.code_of(pos_label)
+    targets = _targets(y, _classes_of(y, pos_label) if classes is None else classes)
+    labels, code = targets.labels, targets.code_of(pos_label)
     checked = _checked_risks(risks, len(y), labels, code)
 
     edges = _edges(bands)
@@ -222,7 +228,7 @@ def table_by_band(
         event=str(labels[code]),
         edges=np.column_stack([edges[:-1], edges[1:]])[occurring],
         totals=None,
-        **_by_band(places, targets.codes == code, checked, delta, groups, choice),
+        **_by_band(places, targets.codes == code, checked, delta, groups, tuning),
     )
 
 
@@ -239,16 +245,14 @@ def table_by_total(
     y, labels = _flat_labels(y_true), classes.tolist()
     if len(y) != len(totals):
         raise ValueError(f"X has {len(totals):,} rows, and y has {len(y):,} labels.")
-    targets = Targets(y, classes)
-    if len(targets.labels) > len(labels):
-        raise ValueError(f"y has {listed(targets.labels[2:])}; the card knows {listed(labels)}.")
+    targets = _targets(y, classes)
     code = 1 if pos_label is None else targets.code_of(pos_label)
     occurring, places = np.unique(totals, return_inverse=True)
     return RiskTable(
         event=str(labels[code]),
         edges=None,
         totals=occurring,
-        **_by_band(places, targets.codes == code, risks[:, code], delta, groups),
+        **_by_band(places, targets.codes == code, risks[:, code], delta, groups, Tuning()),
     )
 
 
@@ -258,13 +262,13 @@ def _by_band(
     risks: Floats,
     delta: float,
     groups: Column | None,
-    choice: tuple[int, float] = (1, 0.0),
+    tuning: Tuning,
 ) -> dict[str, Any]:
     """The counts, rates and limits, given each row's place among the bands that occur."""
     delta = check_between("delta", delta, 0, 1)
     n_rows = np.bincount(places)
     n_events = np.bincount(places[is_event], minlength=len(n_rows))
-    n_candidates, log_share = choice
+    n_candidates, log_share = tuning
     level = _level(delta, len(n_rows)) + log_share
     codes, outcomes = repeated_groups(groups, len(places)), is_event.astype(np.float64)
     if codes is None:
@@ -314,6 +318,29 @@ def _flat_labels(y_true: Column) -> Array:
     return y
 
 
+def _classes_of(y: Array, pos_label: Any) -> Array:
+    labels = distinct_values(y)[0]
+    if any(isinstance(label, float) and label % 1 for label in labels):
+        raise ValueError("y_true holds fractions, not classes. The labels come first, then risks.")
+    labels = with_positive_class(labels, pos_label)
+    check_spelling(labels, [], "y_true")
+    if len(labels) < 2:
+        raise ValueError(
+            f"y_true has one class, {labels[0]!r}. If no row had the event, name it as pos_label."
+        )
+    return np.array(labels)
+
+
+def _targets(y: Array, classes: Array) -> Targets:
+    targets = Targets(y, classes)
+    if others := targets.labels[len(classes) :]:
+        raise ValueError(
+            f"y has labels other than the model's, {listed(others)}; it knows "
+            f"{listed(classes.tolist())}."
+        )
+    return targets
+
+
 def _checked_risks(risks: Column, n_rows: int, labels: list[Any], code: int) -> Floats:
     values = as_column(risks, "risks")
     if len(values) != n_rows:
@@ -330,7 +357,9 @@ def _checked_risks(risks: Column, n_rows: int, labels: list[Any], code: int) -> 
             f"risks must be probabilities in [0, 1]; got values from {values.min():.6g} to "
             f"{values.max():.6g}. Divide percentages by 100; a raw score is no risk."
         )
-    values = values if values.ndim == 1 else values[:, code]
+    if values.ndim == 2:
+        named = columns_by_class(risks, labels)
+        values = values[:, code if named is None else named[code]]
     return values if values.dtype == np.float32 else values.astype(np.float64)
 
 
@@ -347,6 +376,21 @@ def _edges(bands: int | Column | None) -> Floats:
         low >= high for low, high in pairwise(given)
     ):
         raise ValueError(f"bands must be a count, or rising edges in [0, 1]; got {bands!r}.")
-    edges = np.union1d(given, [0.0, 1.0])
+    # `np.linspace` gives 0.7000000000000001, which a risk of 0.7 would not reach.
+    edges = np.union1d([_without_rounding_error(edge) for edge in given], [0.0, 1.0])
     check_count("The number of bands", len(edges) - 1, maximum=MOST_SUBGROUPS)
     return edges
+
+
+def _without_rounding_error(edge: Any) -> float:
+    """The decimal of at most six digits that an edge stands for, or else the edge as it is."""
+    short, precision = float(f"{edge:.6g}"), np.finfo(np.result_type(edge, np.float32)).eps
+    return short if math.isclose(short, edge, rel_tol=4 * float(precision)) else float(edge)
+
+
+def _edge_text(edge: float) -> str:
+    """Exact if it is short, and else rounded up, so that a band holds its printed left edge."""
+    percent = Decimal(repr(edge)).scaleb(2)
+    if len(percent.normalize().as_tuple().digits) > 6:
+        percent = Context(4, ROUND_CEILING).plus(percent)
+    return f"{percent.normalize():f}%"

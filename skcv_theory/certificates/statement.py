@@ -25,6 +25,10 @@ from skcv_theory.certificates import wording
 SIDES = ("worst", "both")
 _RATES = {"accuracy", "error", "balanced_accuracy", "specificity", "npv"}
 _RATES |= {"recall", "sensitivity", "precision", "ppv", "f1_micro"}
+_COUNTS_OF_ERRORS = {"accuracy", "error", "recall_micro", "precision_micro", "f1_micro"}
+# The limits on these take the labels as given, so they hold however the classes were drawn.
+_WITHIN_CLASSES = {"recall", "sensitivity", "balanced_accuracy", "recall_macro"}
+_WITHIN_TWO_CLASSES = {"specificity", "roc_auc"}
 _FIRST_COLUMNS = ("metric", "observed", "lower", "upper", "numerator", "denominator", "n_rows")
 
 
@@ -109,10 +113,8 @@ class Statement(Report, ABC):
         sample = self._sample(self.n_rows, self.n_units)
         if self.counts is None:
             sample = f" on {sample}"
-        elif self.denominator and not math.isclose(
-            self.observed * self.denominator, self.numerator or 0
-        ):
-            sample = f", reweighted from {self.counts} in {sample}"
+        elif self._is_reweighted():
+            sample = f", reweighted from {self.counts} in {sample}, unweighted"
         else:
             sample = f": {self.counts} in {sample}"
         details = [
@@ -140,14 +142,7 @@ class Statement(Report, ABC):
         str
             One line.
         """
-        advice = "" if self.chose_threshold else "pass class_mix"
-        return wording.assumptions(
-            self.units,
-            if_stratified=advice if self.n_classes and not self.drew_holdout else None,
-            by_class=self.class_mix is not None,
-            is_chosen=self.n_candidates > 1 or self.chose_threshold,
-            has_threshold=self.threshold is not None and not self.chose_threshold,
-        )
+        return self._assumptions(self._if_stratified())
 
     def shown(self, value: float | None, side: int = 0) -> str:
         """A value of this metric as text.
@@ -206,17 +201,54 @@ class Statement(Report, ABC):
 
     def _cells(self) -> dict[str, str]:
         """The statement as a line of a table."""
-        of_rows = "" if self.numerator is None else f"{self.numerator:,} of {self.n_rows:,}"
         cells = {
             "metric": self.quantity,
             "observed": self.shown(self.observed),
-            "counts": self.counts or of_rows,
+            "counts": self._counts_text(),
             "true value" if self.versus is None else "true difference": self.claim(),
         }
         if self.versus is not None:
-            return cells | {"better": "yes" if self.better else "not shown"}
+            verdict = "no, worse" if self._is_worse() else "not shown"
+            return cells | {"better": "yes" if self.better else verdict}
         baseline = telling_baseline(self)
         return cells | {"constant model": "" if baseline is None else self.shown(baseline)}
+
+    def _assumptions(self, if_stratified: str) -> str:
+        drawn = wording.how_drawn(self.units)
+        return wording.assumptions(
+            drawn if self.class_mix is None else f"{drawn} within each class",
+            if_stratified,
+            is_chosen=self.n_candidates > 1 or self.chose_threshold,
+            has_threshold=self.threshold is not None and not self.chose_threshold,
+        )
+
+    def _if_stratified(self) -> str:
+        """What becomes of the statement if rows were drawn class by class, where that matters."""
+        may_be_stratified = self.n_classes and self.units == "rows" and not self.drew_holdout
+        is_free_of_mix = self.metric in _WITHIN_CLASSES or (
+            self.n_classes == 2 and self.metric in _WITHIN_TWO_CLASSES
+        )
+        if not may_be_stratified or self.class_mix is not None or is_free_of_mix:
+            return ""
+        otherwise = "it does not hold" if self.chose_threshold else "pass class_mix"
+        if self.metric not in _COUNTS_OF_ERRORS or self.numerator is None:
+            return otherwise
+        n_errors = self.n_rows - self.numerator if self.greater_is_better else self.numerator
+        return wording.if_errors_are_stratified(
+            n_errors, self.n_rows, self.delta, self.side == "both", otherwise
+        )
+
+    def _counts_text(self) -> str:
+        """The counts for a table, which stand beside a value that may be weighted."""
+        of_rows = "" if self.numerator is None else f"{self.numerator:,} of {self.n_rows:,}"
+        counts = self.counts or of_rows
+        return f"{counts}, unweighted" if counts and self._is_reweighted() else counts
+
+    def _is_reweighted(self) -> bool:
+        """Whether `observed` is other than the counts give."""
+        if not self.denominator or math.isnan(self.observed):
+            return False
+        return not math.isclose(self.observed * self.denominator, self.numerator or 0)
 
     def _subject(self) -> str:
         model = self.model + wording.at_threshold(self.threshold)
@@ -232,12 +264,19 @@ class Statement(Report, ABC):
         shares = (f"{100 * share:.3g}% of class {label!r}" for label, share in self.class_mix)
         return f", at a class mix of {', '.join(shares)}"
 
-    def _sample(self, n_rows: int, n_units: int) -> str:
-        units = wording.counted(n_units, self.units.removesuffix("s"))
-        return wording.counted(n_rows, "row") + f" in {units}" * (self.units != "rows")
+    def _sample(self, n_rows: int, n_units: int | None) -> str:
+        rows = wording.counted(n_rows, "row")
+        if self.units == "rows":
+            return rows
+        unit = self.units.removesuffix("s")
+        return f"{rows} in {self.units if n_units is None else wording.counted(n_units, unit)}"
 
     def _sidedness(self) -> str:
         return "two-sided" if self.side == "both" else "one-sided"
+
+    def _is_worse(self) -> bool:
+        """Whether even the best limit of a difference puts the model behind `versus`."""
+        return self.upper < 0 if self.greater_is_better else self.lower > 0
 
     def _beats(self, value: float) -> bool:
         return bool(self.limit > value if self.greater_is_better else self.limit < value)

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skcv_theory._typing import Array, Ints, Table
-from skcv_theory._utils.columns import distinct_values
+from skcv_theory._utils.columns import as_array, distinct_values
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.statement import Statement
 from skcv_theory.certificates.tables import MetricTable, Subgroups
@@ -36,7 +36,8 @@ class Partition:
             shapes = ", ".join(str(np.shape(column)) for column in columns) or "no column"
             raise ValueError(
                 f"by must be a column, or several, with one entry for each of the {n_rows:,} "
-                f"rows; got {shapes}."
+                f"rows; got {shapes}. Only certify(model, X, y, by=...) and estimate_interval take "
+                "names, which must be those of columns of X."
             )
         are_named = all(name not in (None, "") for name in names)
         return cls(list(map(distinct_values, columns)), tuple(map(str, names)) * are_named)
@@ -84,7 +85,8 @@ def answer(
     if partition is None:
         return of_rows(request)
     found = {key: of_rows(part) for key, part in _parts(request, partition)}
-    return Subgroups(found, partition.names)
+    n_groups = None if request.groups is None else int(request.groups.max()) + 1
+    return Subgroups(found, partition.names, n_groups)
 
 
 def _parts(request: IntervalRequest, partition: Partition) -> Iterator[tuple[Any, IntervalRequest]]:
@@ -119,5 +121,5 @@ def _named_columns(by: Any, n_rows: int, X: Table) -> tuple[list[Any], list[Any]
         are_rows = len(by) == n_rows and isinstance(by[0], list | tuple)
         columns = list(zip(*by, strict=True)) if are_rows else entries
     else:
-        columns = list(np.asarray(by).T) if len(getattr(by, "shape", ())) == 2 else [by]
+        columns = list(as_array(by).T) if len(getattr(by, "shape", ())) == 2 else [by]
     return [getattr(column, "name", None) for column in columns], columns

@@ -50,7 +50,7 @@ class StatementTable(Report, Mapping[Any, Entry]):
         rows = [[line[name] for name in header] for line in lines]
 
         parts = {keys.get("subgroup"): each for keys, each in keyed}.values()
-        sample = first._sample(sum(s.n_rows for s in parts), sum(s.n_units for s in parts))
+        sample = first._sample(sum(s.n_rows for s in parts), self._n_units(list(parts)))
         sides = " or ".join(sorted({each._sidedness() for each in statements}))
         details = [sides, sample, *wording.corrections(first.n_candidates)]
         if for_class:
@@ -60,7 +60,14 @@ class StatementTable(Report, Mapping[Any, Entry]):
             population = ", at each subgroup's observed class mix"
         claim = f"all these hold together for {first._subject()}{population}"
         sentence = f"{first._opening()} {claim} ({'; '.join(details)})."
-        return [TextTable(header, rows, "<" * len(header)), sentence, first.assumptions()]
+        # One line must serve all the metrics, so it is that of the most demanding.
+        caveats = {each._if_stratified() for each in statements}
+        caveat = max(caveats, key=lambda text: (text not in ("", wording.AT_OWN_MIX), text))
+        return [TextTable(header, rows, "<" * len(header)), sentence, first._assumptions(caveat)]
+
+    def _n_units(self, parts: list[Statement]) -> int | None:
+        """The independent units of all the rows, given a statement on each part of them."""
+        return sum(part.n_units for part in parts)
 
     def _line(self, keys: dict[str, Any], statement: Statement) -> dict[str, str]:
         cells, name = statement._cells(), str(keys.get("metric", statement.metric))
@@ -105,9 +112,13 @@ class Subgroups(StatementTable[Entry]):
         The names of the columns in `by`, or nothing if they had none.
     """
 
-    def __init__(self, reports: Mapping[Any, Entry], names: tuple[str, ...] = ()) -> None:
+    _n_groups: int | None = None  # of all the rows; release 0.3.0 did not keep it
+
+    def __init__(
+        self, reports: Mapping[Any, Entry], names: tuple[str, ...] = (), n_groups: int | None = None
+    ) -> None:
         super().__init__(reports)
-        self.names = names
+        self.names, self._n_groups = names, n_groups
 
     def __getitem__(self, key: Any) -> Entry:
         if isinstance(key, tuple):
@@ -117,7 +128,8 @@ class Subgroups(StatementTable[Entry]):
     def _to_record(self) -> dict[str, Any]:
         entries: Mapping[Any, Any] = self
         reports = [{"key": key, "report": each.to_dict()} for key, each in entries.items()]
-        return {"names": self.names, "reports": reports}
+        n_groups = {} if self._n_groups is None else {"n_groups": self._n_groups}
+        return {"names": self.names, "reports": reports} | n_groups
 
     @classmethod
     def _from_record(cls, read: Record) -> Self:
@@ -130,7 +142,14 @@ class Subgroups(StatementTable[Entry]):
             reports[tuple(key) if isinstance(key, list) else key] = kinds[kind].from_dict(
                 entry["report"]
             )
-        return cls(reports, tuple(read.entries("names")))
+        n_groups = read.count("n_groups") if "n_groups" in read else None
+        return cls(reports, tuple(read.entries("names")), n_groups)
+
+    def _n_units(self, parts: list[Statement]) -> int | None:
+        # An estimate's group may lie in several subgroups, and would be counted in each.
+        if parts[0].units == "groups":
+            return self._n_groups
+        return super()._n_units(parts)
 
     def _statements(self) -> list[tuple[dict[str, Any], Any]]:
         found = []

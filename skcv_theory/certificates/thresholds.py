@@ -5,6 +5,7 @@ of the negative class, so they are found on the negated scores.
 """
 
 import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import partial
 from typing import Any
 
@@ -40,8 +41,8 @@ def certified_threshold(
     """A threshold at which `rate` is at least `target`, except with probability `delta`.
 
     The scores must come from a model that has not seen these rows. `unit` is the size of the terms
-    that a score was summed from, if that can be far more than the score itself. A `ValueError`
-    says what could have been certified, if the target cannot.
+    that a score was summed from, or 0 for probabilities. A `ValueError` says what could have been
+    certified, if the target cannot.
     """
     if not np.isfinite(scores).all():
         raise ValueError(
@@ -50,18 +51,28 @@ def certified_threshold(
         )
     sign = 1.0 if rate in ("recall", "precision") else -1.0
     signed, is_counted = sign * scores.astype(np.float64), is_positive == (sign > 0)
-    margin = partial(_margin, dtype=scores.dtype if scores.dtype.kind == "f" else float, unit=unit)
+    clear_of = partial(
+        _clear_of, dtype=scores.dtype if scores.dtype.kind == "f" else float, unit=unit
+    )
 
     if rate in OF_ONE_CLASS:
         lowest = _lowest_score_to_keep(signed, is_counted, groups, rate, target, delta)
-        return float(sign * (lowest - margin(lowest)))
+        threshold = sign * clear_of(lowest, -1)
+        if rate == "specificity" and not unit and scores.max() <= 1 < threshold:
+            raise ValueError(
+                f"No threshold certifies specificity of at least {target:g}: too many negative "
+                "rows have a probability of 1, so no row could be called positive. Use a model "
+                "that is less sure, or response_method='decision_function' if it has one, or "
+                "lower the target."
+            )
+        return threshold
 
     ordered, of_errors = np.sort(signed), np.sort(signed[~is_counted])
 
     def passing(target: float) -> Floats:
         sizes = ladder(len(ordered), target, delta)
-        below = ordered[-1 - sizes]
-        thresholds = below + margin(below)
+        # A precision has no safe side, so it is tested at the very value that will be used.
+        thresholds = np.array([clear_of(below, 1) for below in ordered[-1 - sizes].tolist()])
         # A score that equals the threshold is positive, whichever class is counted.
         side = "left" if sign > 0 else "right"
         n_rows, n_errors = (
@@ -140,14 +151,29 @@ def _lowest_score_to_keep(
     )
 
 
-def _margin(score: Floats | float, dtype: Any, unit: float) -> Floats:
+def _clear_of(score: float, side: int, dtype: Any, unit: float) -> float:
+    """The shortest decimal that lies one to two margins above a score, or at `side` -1 below it."""
+    margin = _margin(score, dtype, unit)
+    nearest = Decimal(score + side * margin)
+    for n_digits in range(1, 17):
+        rounding = Context(n_digits, ROUND_CEILING if side > 0 else ROUND_FLOOR)
+        if abs((shorter := float(rounding.plus(nearest))) - score) <= 2 * margin:
+            return shorter
+    return float(nearest)
+
+
+def _margin(score: float, dtype: Any, unit: float) -> float:
     """More than a score can move when its row is scored in another batch."""
-    kind, size = np.finfo(dtype), np.abs(score)
-    # A small probability moves with the last bit of its log-odds, or with that of 1 - p if it was
-    # found by that subtraction, which leaves its own last bits empty.
-    may_be_complement = 1 - (1 - size.astype(dtype)) == size
-    size = np.maximum.reduce([np.maximum(size, unit), entr(size), may_be_complement / 8])
-    return np.maximum(_ROUNDING_STEPS * float(kind.eps) * size, float(kind.tiny))
+    kind, size = np.finfo(dtype), abs(score)
+    # The terms of a linear score can cancel, and then half of its digits may move.
+    moved = math.sqrt(kind.eps)
+    if unit or size > 1:
+        return moved * max(size, unit)
+    # A probability moves with its log-odds, and so very little near 0 and 1. It also moves with its
+    # own last bits, or with those of 1 - p if it was found by that subtraction.
+    tail, may_be_complement = min(size, 1 - size), 1 - (1 - kind.dtype.type(size)) == size
+    last_bits = _ROUNDING_STEPS * float(kind.eps) * max(size, 1 / 8 if may_be_complement else 0)
+    return max(moved * (tail + float(entr(tail))), last_bits, float(kind.tiny))
 
 
 def _passes(n_errors: int, n_rows: int, target: float, level: float) -> bool:

@@ -16,6 +16,7 @@ from skcv_theory._typing import Estimator
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.theory.tails import as_written
 
+AT_OWN_MIX = "it holds at their class mix"
 _ALMOST_ALL = 1 - 1e-13
 _MOST_SETTINGS, _LONGEST_SETTING = 6, 80
 _NOT_ABOUT_THE_MODEL = re.compile(
@@ -80,38 +81,37 @@ def counted(n: float, noun: str) -> str:
 
 
 def at_threshold(threshold: float | None) -> str:
-    return "" if threshold is None else f" at the threshold {threshold:.6g}"
+    """With all its digits, since a rounded one may lie on the other side of tied scores."""
+    return "" if threshold is None else f" at the threshold {threshold!r}".removesuffix(".0")
 
 
 def how_drawn(units: str) -> str:
     if units == "blocks":
-        return "nearly independent blocks of a series without drift,"
+        return "nearly independent blocks of a series without drift"
     return f"i.i.d. {units}"
 
 
 def assumptions(
-    units: str = "rows",
-    *,
-    if_stratified: str | None = None,
-    by_class: bool = False,
-    is_chosen: bool = False,
-    has_threshold: bool = False,
+    drawn: str, if_stratified: str = "", *, is_chosen: bool = False, has_threshold: bool = False
 ) -> str:
-    """What a statement from a holdout takes for granted, and no code can check.
+    """What a statement from a holdout takes for granted, and no code can check, on one line."""
+    unused = f"no {'other' if is_chosen else 'earlier'} step used"
+    if has_threshold:
+        unused = "set no model or threshold"
+    caveat = f"; if stratified, {if_stratified}" if if_stratified else ""
+    return f"Assumes {drawn} that {unused}{caveat}."
 
-    `if_stratified` is None without classes, and else the advice for a stratified split, or "".
+
+def if_errors_are_stratified(
+    n_errors: int, n_rows: int, delta: float, is_two_sided: bool, otherwise: str
+) -> str:
+    """What becomes of Clopper-Pearson's limits on an error rate for rows drawn class by class.
+
+    They hold at those rows' class mix by Hoeffding's inequality for unequal chances, apart from
+    an upper limit with one right row, a lower one with one error, and a level above a quarter.
     """
-    drawn = how_drawn(units)
-    if by_class:
-        drawn += " within each class,"
-    elif if_stratified is not None and units == "rows":
-        drawn += f" (not stratified{if_stratified and ', or else '}{if_stratified})"
-    steps = (
-        "fitting, feature selection, an outer search" + ", setting the threshold" * has_threshold
-    )
-    return (
-        f"Assumes {drawn} whose labels no {'other' if is_chosen else 'earlier'} step used: {steps}."
-    )
+    is_exception = n_errors == n_rows - 1 or (is_two_sided and n_errors == 1) or delta > 1 / 4
+    return otherwise if is_exception else AT_OWN_MIX
 
 
 def corrections(n_candidates: int, n_metrics: int = 1, n_subgroups: int = 1) -> list[str]:

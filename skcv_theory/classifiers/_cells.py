@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Floats, Table
 from skcv_theory._utils.columns import are_missing
+from skcv_theory.export.columns import ColumnType
 from skcv_theory.export.values import Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
@@ -46,16 +47,15 @@ def cells_of(table: Table, index: int) -> Cells:
     return _array_cells(table[:, index])
 
 
-def kind_of(table: Table, index: int) -> Kind | None:
-    """What a column's cells are, or None if it has only missing objects."""
+def column_type(table: Table, index: int) -> ColumnType:
+    """What a column's cells are, and whether scikit-learn's steps get its missing text as None."""
     present, _, declared = cells_of(table, index)
-    if present.dtype == object and not len(present):
-        return declared
-    return "zoned date" if declared == "zoned date" else typed(present)[0]
+    has_no_cells = present.dtype == object and not len(present)
+    kind = declared if has_no_cells or declared == "zoned date" else typed(present)[0]
+    return kind, kind == "category" and _writes_missing_as_none(table, index)
 
 
-def writes_missing_as_none(table: Table, index: int) -> bool:
-    """Whether scikit-learn's steps receive the column's missing text as None, and not as NaN."""
+def _writes_missing_as_none(table: Table, index: int) -> bool:
     if not isinstance(table, Frame):
         return any(cell is None for cell in table[:, index])
     cells = table.data.get_column(table.columns[index]).to_native()

@@ -7,13 +7,13 @@ from skcv_theory import export
 from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory.classifiers._cells import Frame, kind_of, writes_missing_as_none
+from skcv_theory.classifiers._cells import Frame, column_type
 from skcv_theory.classifiers._tables import as_table, read_column
+from skcv_theory.export.columns import ColumnType
 from skcv_theory.export.models import raw_rule
 from skcv_theory.export.rules import Rule
 from skcv_theory.export.sources import RawColumn
 from skcv_theory.export.text import rule_page
-from skcv_theory.export.values import Kind
 
 
 class RuleMixin(NotebookView):
@@ -62,7 +62,7 @@ class RuleMixin(NotebookView):
         Parameters
         ----------
         feature_names : sequence of str, default=None
-            Names for the columns, in place of those seen in `fit`.
+            Names for the columns. A model that was fitted without names needs them.
         output : {"label", "score", "probability"}, default="label"
             Whether the expression equals `predict`, `decision_function` or `predict_proba`.
         pos_label : label, default=None
@@ -91,10 +91,8 @@ class RuleMixin(NotebookView):
         return read_column(table, position, fitted=column.kind, parses_text=True).values
 
     @staticmethod
-    def _raw_type(X: Table, first_step: Estimator, position: int) -> tuple[Kind | None, bool]:
-        table, position = _find(X, first_step, position)
-        kind = kind_of(table, position)
-        return kind, kind == "category" and writes_missing_as_none(table, position)
+    def _raw_type(X: Table, first_step: Estimator, position: int) -> ColumnType:
+        return column_type(*_find(X, first_step, position))
 
 
 def _find(X: Table, first_step: Estimator, position: int) -> tuple[Table, int]:

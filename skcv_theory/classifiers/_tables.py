@@ -9,8 +9,15 @@ from sklearn.utils.validation import validate_data
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.checks import is_count
-from skcv_theory._utils.failures import warn
-from skcv_theory.classifiers._cells import Frame, cells_of, floats_of, type_names, typed
+from skcv_theory.classifiers._cells import (
+    Frame,
+    cells_of,
+    column_type,
+    floats_of,
+    type_names,
+    typed,
+)
+from skcv_theory.export.columns import ColumnType
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.values import TIME_KINDS, Kind
 
@@ -77,6 +84,17 @@ def as_table(X: Table) -> Table:
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind not in "biufc":
         X = np.array(X, dtype=object)  # or numbers beside text would become text
     return check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False)
+
+
+def column_types(X: Table, names: Array | None) -> list[ColumnType]:
+    """The type of each column, as SQL needs it. A frame's go by the `names` that a model knows."""
+    table = as_table(X)
+    if isinstance(table, Frame) and names is not None:
+        places = {name: position for position, name in enumerate(table.columns)}
+        return [column_type(table, places[name]) for name in names]
+    if not isinstance(table, Frame) and table.dtype != object:  # all are alike
+        return [column_type(table, 0)] * table.shape[1]
+    return [column_type(table, position) for position in range(table.shape[1])]
 
 
 def read_column(
@@ -157,10 +175,11 @@ def column_position(argument: str, column: Any, table: Table) -> int:
             f"{argument} must be a position below {n_columns} or a column name "
             f"({shown or 'X has none'}); got {column!r}."
         )
-    if column >= 0 and labels and not isinstance(labels[column], str) and labels[column] != column:
-        warn(
-            f"Integers in {argument} are positions, not names: {column} means the column named "
-            f"{labels[column]}. To choose by name, make the names text: X.rename(columns=str)."
+    if column in labels and labels.index(column) != column % n_columns:
+        raise ValueError(
+            f"{column} in {argument} could mean the column of that name, or the one at that "
+            f"position, which is named {labels[column]!r}. Make the names text, with "
+            f"X.rename(columns=str), and give '{column}' for the name or {column} for the position."
         )
     return int(column) % n_columns
 

@@ -262,5 +262,5 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             has_real_rates=self._has_real_rates,
         )
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return upgraded_interval(state)

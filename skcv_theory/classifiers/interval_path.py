@@ -9,7 +9,6 @@ import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
-from skcv_theory._utils.failures import warn
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._cells import cells_of
 from skcv_theory.classifiers._steps import kernels
@@ -107,7 +106,7 @@ class IntervalPath(Stored, ComplexityPath):
         super().__setstate__(state)
         self.columns = from_plain_data(self.columns)
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return upgraded_interval_path(state)
 
     def _search(
@@ -177,15 +176,11 @@ class _IntervalResponses(Responses):
 
 def fitted_column(table: Table, index: int, feature: Feature | None) -> Floats:
     """A column of new rows, in the units of the thresholds."""
-    if feature is None and (cells := cells_of(table, index)).present.dtype.kind in "Mm":
-        warn(
-            "This model comes from a release that read times as plain ticks, so it is right only "
-            "at the resolution that it was fitted on. Fit it again."
+    if feature is None and cells_of(table, index).present.dtype.kind in "Mm":
+        raise ValueError(
+            "This model comes from release 0.1.0, which read times as ticks and did not keep their "
+            "unit. Fit it again, or pass the column as integers in the unit that it was fitted on."
         )
-        present = np.ones(table.shape[0], bool) if cells.missing is None else ~cells.missing
-        ticks = np.full(len(present), np.nan)
-        ticks[present] = cells.present.astype(np.int64)
-        return ticks
     kind = feature.kind if feature else "number"
     return _for_kernels(read_column(table, index, fitted=kind, parses_text=True).values)
 

@@ -31,12 +31,11 @@ class RulePath(Stored, ComplexityPath):
             self.training_errors = error_curve(rules, max(values))[np.subtract(values, 1)]
 
     def model(self, index: int) -> Estimator:
-        model = object.__new__(type(self.template))
-        vars(model).update(deepcopy(vars(self.template)))  # with what a pickle would drop
+        model = deepcopy(self.template)
         setattr(model, model.complexity_param, self.values[index])
         return model._adopt(self.rules)
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return upgraded_rule_path(state)
 
 

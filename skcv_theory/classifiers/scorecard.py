@@ -9,10 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._leakage.fingerprints import cells_by_name, fingerprints
-from skcv_theory._leakage.seen_rows import overlap_beyond_chance, remember_rows
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import judge
+from skcv_theory._leakage.seen_rows import SeenRows
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._utils.columns import check_aligned
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.risk_table import RiskTable, table_by_total
@@ -125,7 +127,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     optimal_: bool
     _features: list[dict[str, Any]]  # the fields of a `Feature`, for each condition
     _weighted_rates: Floats | None  # before pooling, if there were sample weights
-    _training_rows: dict[str, Array]  # hashes, which a pickle drops
+    _seen_rows: SeenRows | None = None
     _has_real_rates: bool  # those of an old pickle may include class weights
 
     def __init__(
@@ -280,8 +282,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X, y : table and labels
-            New rows, which were not drawn by class. Training rows are refused where they can be
-            recognised, which they cannot after a pickle.
+            New rows, which were not drawn by class. Training rows and copied rows are refused.
         delta : float, default=0.05
             The chance that any limit fails.
         groups : array-like of shape (n_samples,), default=None
@@ -295,20 +296,22 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             A line for each total that occurs. All its limits hold together.
         """
         totals = self._totals(X)
-        if seen := getattr(self, "_training_rows", None):
-            given = fingerprints(cells_by_name(X, seen["columns"].tolist()), np.float32)
-            if overlap_beyond_chance(seen["trained_on"], given):
-                raise ValueError(
-                    "X holds rows that this card was fitted on, so its limits would be false. "
-                    "Pass rows that fit has never seen; to_text() has the training rows' rates."
-                )
+        check_aligned(X=X, y=y, groups=groups)
         risks = self._probabilities(totals)
-        return table_by_total(y, totals, risks, self.classes_, delta, groups, pos_label)
+        table = table_by_total(y, totals, risks, self.classes_, delta, groups, pos_label)
+        judge(Case.of(self, X, y, groups)).require_certificate()
+        return table
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state.pop("_training_rows", None)
+        if self._seen_rows is not None:
+            state["_seen_rows"] = self._seen_rows.to_plain()
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_seen_rows" in state:
+            self._seen_rows = SeenRows.from_plain(state["_seen_rows"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -324,7 +327,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         targets = read_targets(y, sample_weight, self.class_weight, table.shape[0])
         check_two_classes(targets.classes, "ScorecardClassifier")
         self.classes_, self._has_real_rates = targets.classes, True
-        self._training_rows = remember_rows(X, None)
+        self._seen_rows = SeenRows.of([X])
         return table, targets, Constraints.of(self.include, self.signs, table)
 
     def _fit_cards(
@@ -395,5 +398,5 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             training=TrainingRows(self.totals_, self.counts_, self._weighted_rates),
         )
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return upgraded_scorecard(state)

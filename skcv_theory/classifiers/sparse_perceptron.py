@@ -258,7 +258,7 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         self._features = rule["features"]
         return self
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return upgraded_perceptron(state)
 
     def _read(self, X: Table, y: Column) -> tuple[Table, Constraints]:

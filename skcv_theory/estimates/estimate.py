@@ -38,18 +38,22 @@ class Estimate(Statement):
         if self.method == AFTER_SEARCH:
             estimate = self.shown(self.estimate)
             sentences.append(f"Without the optimism of the choice, it is about {estimate}.")
-        if self.versus is not None:
+        if self.versus is not None and self._is_worse():
+            sentences.append("That suggests that the first model is worse.")
+        elif self.versus is not None:
             verdict = "suggests" if self.better else "does not show"
             sentences.append(f"That {verdict} that the first model is better.")
         elif telling_baseline(self) is not None:
             sentences.append(f"A constant model has {self.shown(self.baseline)}.")
         return " ".join(sentences)
 
-    def assumptions(self) -> str:
+    def _assumptions(self, if_stratified: str) -> str:
         if self.method != AFTER_SEARCH:
-            return super().assumptions()
-        drawn = how_drawn(self.units)
-        return f"Assumes {drawn} whose labels no step outside the cross-validation used."
+            return super()._assumptions(if_stratified)
+        return f"Assumes {how_drawn(self.units)} that no step outside the search used."
+
+    def _is_reweighted(self) -> bool:
+        return self.weighted or super()._is_reweighted()
 
     def _opening(self) -> str:
         confidence = percent_confidence(self.delta)

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, overload
 
+from skcv_theory._leakage.gate import Verdict
 from skcv_theory._typing import Column, Estimator, Seed, Table
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.columns import check_aligned
 from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.certification import OneMetric, SeveralMetrics
 from skcv_theory.certificates.logged import from_columns
@@ -69,7 +72,8 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     side : {"both", "worst"}, default="both"
         "worst" gives a lower limit on a score, and an upper limit on a loss.
     groups : array-like, optional
-        Each row's group, to draw whole groups.
+        Each row's group, to draw whole groups. Groups that are all distinct declare the rows
+        independent, as in `certify`.
     block_length : int, optional
         For rows in time order: draw blocks of this many consecutive rows.
     versus : fitted estimator, optional
@@ -105,7 +109,9 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     >>> round(found.observed), found.lower < found.observed < found.upper
     (44, True)
     """
-    predictions, rival = from_estimators(estimator, versus, X, y, metric, groups)
+    check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight, by=by)
+    require = partial(Verdict.require_estimate, has_blocks=block_length is not None)
+    predictions, rival = from_estimators(estimator, versus, X, y, metric, groups, require)
     pos_label = positive_class(estimator, pos_label)
     request = IntervalRequest.of(
         predictions, rival, metric, pos_label, delta, side, class_mix, sample_weight
@@ -167,6 +173,8 @@ def estimate_predictions(  # type: ignore[misc]
     >>> estimate_predictions(prices, guesses, "mean_absolute_error").observed
     15.0
     """
+    further = {"versus": versus, "groups": groups, "sample_weight": sample_weight, "by": by}
+    check_aligned(y_true=y_true, predictions=predictions, **further)
     first, rival = from_columns(
         y_true, predictions, versus, metric, threshold, labels, name, pos_label, groups
     )

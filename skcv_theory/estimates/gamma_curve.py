@@ -11,10 +11,10 @@ from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.metrics import mean_squared_error, zero_one_loss
 
-from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import judge
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory._utils.columns import repeated_groups
 from skcv_theory._utils.failures import Failures
 from skcv_theory._utils.parallel import repeat_seeded
 from skcv_theory._utils.rows import Rows
@@ -110,7 +110,7 @@ def gamma_curve(
     selector : HoldoutComplexitySelector
         It is cloned. Its `cv` must be None.
     X, y : array-like
-        The whole data set. A table with copied rows is refused, unless `groups` is given.
+        The whole data set. Rows that a random split would leak, such as copies, are refused.
     gammas : list of float or "auto"
         The fractions to hold out. "auto" is listed as the fraction that it came to.
     n_splits : int, default=20
@@ -138,10 +138,11 @@ def gamma_curve(
     check_count("The number of gammas", len(fractions))
     fit_params = (params or {}) | ({} if groups is None else {"groups": groups})
     rows = Rows.of(selector, X, y, fit_params)
-    groups = fit_params.get("groups")
-    if groups is None and (reason := why_not_independent(rows.X, rows.y, is_classifier(selector))):
-        raise ValueError(reason)
-    codes = repeated_groups(groups, len(rows))
+    groups, is_shuffled = fit_params.get("groups"), bool(selector.shuffle)
+    case = Case.of(selector, rows.X, rows.y, groups, trains_on_rows=True, is_shuffled=is_shuffled)
+    # With `shuffle=False` the outer splits test on the last rows, which respects a time order.
+    judge(case).require_estimate(has_blocks=not is_shuffled)
+    codes = case.units.groups
     measure = partial(
         _measure, selector, rows, codes, fractions, check_between("test_size", test_size, 0, 1)
     )

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import judge
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.columns import repeated_groups
 from skcv_theory._utils.failures import Failures
 from skcv_theory._utils.parallel import repeat_seeded
 from skcv_theory._utils.rows import Rows
@@ -77,7 +77,7 @@ def predict_learning_curve(
     estimator : classifier or Pipeline
         It is cloned.
     X, y : array-like
-        At least 50 rows. A table with copied rows is refused, unless `groups` is given.
+        At least 50 rows. Rows that a random split would leak, such as copies, are refused.
     train_sizes : array-like of int
         The numbers of training rows to predict for.
     n_splits : int, default=30
@@ -99,9 +99,9 @@ def predict_learning_curve(
         raise ValueError(f"train_sizes must be whole numbers of rows; got {train_sizes!r}.")
     labels, rows = check_classification(estimator, y), Rows.of(estimator, X, y)
     n_rows = check_count("The number of rows", len(rows), _FEWEST_ROWS)
-    if groups is None and (reason := why_not_independent(rows.X, labels, True)):
-        raise ValueError(reason)
-    codes = repeated_groups(groups, n_rows)
+    case = Case.of(estimator, rows.X, labels, groups, trains_on_rows=True, is_shuffled=True)
+    judge(case).require_estimate()
+    codes = case.units.groups
     units = np.arange(n_rows) if codes is None else codes
     n_units = check_count("The number of groups", units.max() + 1, _FEWEST_ROWS)
     sizes = np.geomspace(max(n_rows / 8, 15), 0.85 * n_rows, _N_SIZES).round().astype(np.int64)

@@ -1,16 +1,23 @@
 """The raw columns: their names, and what a sample of the table shows of their types."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
-from skcv_theory._typing import Estimator, Table
+from skcv_theory._typing import Estimator
 from skcv_theory.export.sources import NONE, RawColumn, Source
 from skcv_theory.export.tracing import Inputs
+from skcv_theory.export.values import Kind
+
+# What a column holds, if any cell shows it, and whether its missing text reaches a step as None.
+ColumnType: TypeAlias = tuple[Kind | None, bool]
 
 
 def raw_inputs(
-    first: Estimator, classifier: Estimator, feature_names: Sequence[str] | None, X: Table
+    first: Estimator,
+    feature_names: Sequence[str] | None,
+    type_of: Callable[[int], ColumnType] | None,
 ) -> Inputs:
     """The source of each column that the `first` step of a model receives."""
     names = input_names(first, feature_names)
@@ -19,9 +26,9 @@ def raw_inputs(
     def source(position: int) -> Source:
         name = names[position]
         column = RawColumn(position, name, has_namesake=by_case[name.casefold()] > 1)
-        if X is None or first is classifier:
+        if type_of is None:
             return Source(column)
-        kind, writes_none = classifier._raw_type(X, first, position)
+        kind, writes_none = type_of(position)
         column = replace(column, seen_as=kind)
         return Source(column, NONE) if kind == "category" and writes_none else Source(column)
 

@@ -8,10 +8,11 @@ from skcv_theory._reports.pages import page_text
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_count, check_option
 from skcv_theory._utils.columns import as_column, check_aligned
-from skcv_theory.export.models import parts_of, raw_rule
+from skcv_theory.export.models import Part, parts_of, raw_rule
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.sql import label_sql, probability_sql, score_sql
 from skcv_theory.export.text import Sample, rule_page
+from skcv_theory.export.thresholds import has_threshold, threshold_of
 
 
 def to_text(
@@ -85,14 +86,16 @@ def to_sql(
     model : estimator
         A fitted model, as in `to_text`.
     feature_names : sequence of str, default=None
-        Names for the raw columns, in place of those seen in `fit`.
+        Names for the raw columns. A model that was fitted without names needs them.
     output : {"label", "score", "probability"}, default="label"
         Whether the expression equals `predict`, `decision_function` or `predict_proba`.
     pos_label : label, default=None
-        The class whose score or probability is wanted. Of two classes, the second by default.
+        The class whose score or probability is wanted. Of two classes, the second by default; for
+        a probability under a threshold, the class that the threshold is set on.
     X : table, default=None
-        Some rows of the raw table. They show what a Pipeline's steps forget: which columns hold
-        dates or booleans, and whether missing text is None, which an imputer lets pass.
+        Some rows of the raw table, which a Pipeline needs if steps come before its rule. Only rows
+        show which columns hold dates or booleans, and whether missing text is None, which an
+        imputer lets pass. Our searches and the threshold classifier note that in `fit`.
 
     Returns
     -------
@@ -102,8 +105,7 @@ def to_sql(
     Raises
     ------
     NotExportable
-        If SQL cannot equal the model, or if that cannot be told without `X`. The message names
-        the step or the column.
+        If SQL cannot equal the model, or needs `X` or `feature_names`. The message names the cause.
 
     Examples
     --------
@@ -118,10 +120,15 @@ def to_sql(
     """
     check_option("output", output, ("label", "score", "probability"))
     raw = raw_rule(model, feature_names, X)
+    parts = parts_of(model)
+    _check_columns_are_known(parts, feature_names, X)
     if output == "label":
         return label_sql(raw)
-    classes = model.classes_.tolist()
-    label = classes[1] if pos_label is None and len(classes) == 2 else pos_label
+    classes, label = model.classes_.tolist(), pos_label
+    if label is None and len(classes) == 2:
+        thresholds = [threshold_of(each) for each in parts[0].wrappers[-1:] if has_threshold(each)]
+        # A score is `decision_function`, which always speaks of the second class.
+        label = classes[thresholds[0].positive if thresholds and output == "probability" else 1]
     if label not in classes:
         raise ValueError(
             f"A {output} is that of one class, so pos_label must be one of {classes[:20]}; "
@@ -148,6 +155,22 @@ def can_export(model: Estimator) -> bool:
     except NotExportable:
         return False
     return True
+
+
+def _check_columns_are_known(
+    parts: list[Part], feature_names: Sequence[str] | None, X: Table
+) -> None:
+    if feature_names is None and not hasattr(parts[0].first, "feature_names_in_"):
+        raise NotExportable(
+            "This model was fitted without column names, and SQLite would read a made-up name as "
+            "text. Pass the database's names as feature_names."
+        )
+    if X is None and any(part.steps and part.types is None for part in parts):
+        raise NotExportable(
+            "A Pipeline's steps forget which columns held dates or booleans, and how missing text "
+            "was written, so its SQL could differ from predict. Pass some rows of the raw table "
+            "as X=."
+        )
 
 
 def _sample(model: Estimator, X: Table, y: Column) -> Sample:

@@ -1,7 +1,8 @@
 """Finding our classifiers inside Pipelines, searches, thresholds and `OneVsRestClassifier`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._typing import Estimator, Table
-from skcv_theory.export.columns import raw_inputs
+from skcv_theory._utils.pipelines import answering, flat_steps, inside
+from skcv_theory.export.columns import ColumnType, raw_inputs
 from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
 from skcv_theory.export.rules import LinearRule, Rule, Threshold
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.thresholds import has_threshold, threshold_of
-from skcv_theory.export.tracing import check_steps, outputs_of, overrides_responses, steps_of
+from skcv_theory.export.tracing import check_steps, outputs_of, steps_of
 from skcv_theory.protocols import offers
 
 
@@ -25,6 +27,7 @@ class Part(NamedTuple):
     steps: list[Estimator]  # the transformers that a row passes first
     classifier: Estimator
     wrappers: list[Estimator]  # those that turn its responses into labels, the innermost first
+    types: Sequence[ColumnType] | None = None  # of the raw columns, if a wrapper's `fit` noted them
 
     @property
     def first(self) -> Estimator:
@@ -34,10 +37,7 @@ class Part(NamedTuple):
 
 def unwrapped(model: Estimator) -> list[Estimator]:
     """The transformers that a row passes, and last the classifier."""
-    steps = steps_of(model)
-    if steps and hasattr(steps[-1], "best_estimator_") and not overrides_responses(steps[-1]):
-        return steps[:-1] + unwrapped(steps[-1].best_estimator_)
-    return steps or [model]
+    return steps_of(model) or [model]
 
 
 def parts_of(model: Estimator) -> list[Part]:
@@ -58,11 +58,27 @@ def parts_of(model: Estimator) -> list[Part]:
             "A search must have a best_estimator_."
         )
     check_steps(steps)
+    types = _noted_types(model)
     return [
-        Part(steps + part.steps, part.classifier, [*part.wrappers, last])
+        Part(
+            steps + part.steps,
+            part.classifier,
+            [*part.wrappers, last],
+            types if steps else types or part.types,
+        )
         for estimator in inner
         for part in parts_of(estimator)
-    ] or [Part(steps, last, [])]
+    ] or [Part(steps, last, [], types)]
+
+
+def _noted_types(model: Estimator) -> Sequence[ColumnType] | None:
+    """Those that a search or a threshold classifier saw, unless a step comes before it."""
+    for wrapper in answering(model):
+        if (types := vars(wrapper).get("_column_types")) is not None:
+            return types
+        if any(map(flat_steps, (inside(wrapper) or [])[:-1])):
+            return None
+    return None
 
 
 def raw_rule(
@@ -89,7 +105,12 @@ def _traced(part: Part, feature_names: Sequence[str] | None, X: Table) -> RawRul
         if len(rule.classes) != 2:
             raise NotExportable(f"{type(wrapper).__name__} needs a model of two classes.")
         rule = rule.under(threshold_of(wrapper)) if has_threshold(wrapper) else _one(rule, wrapper)
-    inputs = outputs_of(part.steps, raw_inputs(part.first, part.classifier, feature_names, X))
+    type_of: Callable[[int], ColumnType] | None = None
+    if part.steps and X is not None:
+        type_of = partial(part.classifier._raw_type, X, part.first)
+    elif part.steps and part.types is not None:
+        type_of = part.types.__getitem__
+    inputs = outputs_of(part.steps, raw_inputs(part.first, feature_names, type_of))
     return in_raw_terms(rule, inputs, bool(part.steps))
 
 

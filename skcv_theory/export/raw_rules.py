@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from datetime import date
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -14,9 +13,6 @@ from skcv_theory.export.sources import Formula, Lookup, NotExportable, Source
 from skcv_theory.export.tracing import Inputs
 from skcv_theory.export.values import TIME_KINDS, as_number
 
-_FEWEST_TICKS = 1e8  # the seconds from 1970 to 1973; finer units give more
-_DAYS_TO = {year: (date(year, 1, 1) - date(1970, 1, 1)).days for year in (1900, 1967, 1990, 2040)}
-_SECONDS_A_DAY = 86_400
 _FEWEST_IDENTIFIERS = 20
 
 
@@ -56,8 +52,6 @@ def in_raw_terms(rule: Rule, inputs: Inputs, has_steps: bool) -> RawRule:
         found = inputs(feature.index)
         if has_steps:
             _check_against_fit(found, feature)
-            if found.column.seen_as is None and _looks_like_ticks(found, feature):
-                found = found.with_column(may_be_time=True)
         return _typed(found, feature, has_steps)
 
     if isinstance(rule, StepRule):
@@ -77,7 +71,7 @@ def _check_against_fit(source: Source, feature: Feature) -> None:
             "either NaN or None. SQL has one NULL for both. Write them as the imputer's "
             "missing_values, as with X.where(X.notna(), np.nan), and fit again."
         )
-    if column.seen_as in TIME_KINDS and _raw_numbers(source, feature):
+    if column.seen_as in TIME_KINDS and _was_read_as_number(source, feature):
         raise NotExportable(
             f"Column {column.name!r} holds {column.seen_as}s, which the steps before the "
             "classifier turned into counts of ticks. SQL cannot repeat that. Let the column reach "
@@ -91,31 +85,11 @@ def _check_against_fit(source: Source, feature: Feature) -> None:
         )
 
 
-def _raw_numbers(source: Source, feature: Feature) -> list[float]:
-    """Some values that the first step read from the raw column, if it read numbers."""
-    if not isinstance(source.other, Formula):
-        return [float(value) for value in source.cases if isinstance(value, Real)]
-    slope, offset, _, _ = source.other.line()
-    if feature.kind != "number" or not slope:
-        return []
-    return [(end - offset) / slope for end in (feature.low, feature.high)]
-
-
-def _looks_like_ticks(source: Source, feature: Feature) -> bool:
-    """Whether a step may have made the numbers of dates or durations, in any unit."""
-    numbers = np.array(_raw_numbers(source, feature))
-    if not numbers.any():
-        return False
-    if np.abs(numbers).max() >= _FEWEST_TICKS:
-        return True
-    whole = np.rint(numbers)
-    if not (isinstance(source.other, Formula) and np.allclose(numbers, whole, rtol=0, atol=1e-6)):
-        return False
-    # Days that start in the years between would take in nearly every count and amount.
-    first, last = whole.min(), whole.max()
-    starts_as_days = _DAYS_TO[1900] <= first < _DAYS_TO[1967] or first >= _DAYS_TO[1990]
-    are_midnights = whole.any() and not (whole % _SECONDS_A_DAY).any()
-    return bool(are_midnights or (starts_as_days and last <= _DAYS_TO[2040]))
+def _was_read_as_number(source: Source, feature: Feature) -> bool:
+    """Whether the first step took the raw column's values for numbers."""
+    if isinstance(source.other, Formula):
+        return feature.kind == "number"
+    return any(isinstance(value, Real) for value in source.cases)
 
 
 def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:

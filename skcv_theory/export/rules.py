@@ -10,6 +10,8 @@ from skcv_theory.export.values import Kind, as_number, category_text, value_text
 
 Operator: TypeAlias = Literal["<=", ">", "is", "is not", "is missing", "is present"]
 
+AT_THRESHOLD = 1e-300  # the distance of a score that equals a threshold, and so passes it
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -83,13 +85,19 @@ class Threshold(NamedTuple):
     method: str
     value: float
     positive: int  # 0 or 1
+    shifts_scores: bool = False  # `decision_function` then gives the `distances`
 
-    def picks_second(self, scores: Array, probabilities: Floats) -> Array:
+    def distances(self, responses: Array) -> Floats:
+        """From the value, signed so that they are above 0 exactly for the second class."""
+        excess = responses.astype(np.float64) - self.value
+        excess = np.where(excess >= 0, np.maximum(excess, AT_THRESHOLD), excess)
+        return excess if self.positive else -excess
+
+    def distances_of(self, scores: Array, probabilities: Floats) -> Floats:
+        """The same, from both responses of a classifier."""
         if self.method == "predict_proba":
-            responses = probabilities[:, self.positive]
-        else:
-            responses = scores if self.positive else -scores
-        return (responses >= self.value) == bool(self.positive)
+            return self.distances(probabilities[:, self.positive])
+        return self.distances(scores if self.positive else -scores)
 
 
 @dataclass(frozen=True)
@@ -112,8 +120,9 @@ class StepRule:
         return [self.classes[code] for code in self.codes]
 
     def under(self, threshold: Threshold) -> "StepRule":
-        is_second = threshold.picks_second(self.scores, self.probabilities)
-        return replace(self, codes=is_second.astype(np.intp))
+        distances = threshold.distances_of(self.scores, self.probabilities)
+        scores = distances if threshold.shifts_scores else self.scores
+        return replace(self, codes=(distances > 0).astype(np.intp), scores=scores)
 
 
 @dataclass(frozen=True)
@@ -126,11 +135,25 @@ class LinearRule:
     classes: tuple[Any, ...]
     comparison: Literal[">", ">="] = ">"
     cutoff: float = 0.0
+    shift: Threshold | None = None  # from which `decision_function` gives the distance
+
+    @property
+    def origin(self) -> float:
+        """The sum at which `decision_function` changes its sign."""
+        if self.shift is None:
+            return 0.0
+        return self.shift.value if self.shift.positive else -self.shift.value
 
     def under(self, threshold: Threshold) -> "LinearRule":
+        if self.shift is not None and threshold.value == 0:  # no distance is 0, so its sign decides
+            threshold = self.shift
+        else:
+            origin = self.origin if threshold.positive else -self.origin
+            threshold = threshold._replace(value=threshold.value + origin)
+        rule = replace(self, shift=threshold) if threshold.shifts_scores else self
         if threshold.positive:
-            return replace(self, comparison=">=", cutoff=threshold.value)
-        return replace(self, comparison=">", cutoff=0.0 - threshold.value)
+            return replace(rule, comparison=">=", cutoff=threshold.value)
+        return replace(rule, comparison=">", cutoff=0.0 - threshold.value)
 
 
 class TrainingRows(NamedTuple):
@@ -155,10 +178,13 @@ class PointsRule:
     probabilities: Floats  # of each class at each of them; the second's rises
     has_real_rates: bool
     training: TrainingRows
+    distances: Floats | None = None  # at each total, if `decision_function` gives those instead
 
     def under(self, threshold: Threshold) -> "PointsRule":
-        is_second = threshold.picks_second(self.totals + self.score_offset, self.probabilities)
-        return replace(self, cutoff=int(self.totals[0] + np.count_nonzero(~is_second)))
+        scores = self.totals + self.score_offset if self.distances is None else self.distances
+        distances = threshold.distances_of(scores, self.probabilities)
+        rule = replace(self, distances=distances) if threshold.shifts_scores else self
+        return replace(rule, cutoff=int(self.totals[0] + np.count_nonzero(distances < 0)))
 
 
 Rule: TypeAlias = StepRule | LinearRule | PointsRule

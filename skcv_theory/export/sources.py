@@ -88,7 +88,6 @@ class RawColumn:
     kind: Kind = "number"
     seen_as: Kind | None = None  # in a sample of the raw table, if steps come before the classifier
     may_be_boolean: bool = False  # the steps hide whether it was
-    may_be_time: bool = False  # or whether they made its numbers of dates or durations
     has_namesake: bool = False  # another column's name differs from it at most in case
     n_categories: int = 0  # that an encoder knows, and that SQL may have to name
 

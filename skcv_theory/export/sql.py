@@ -14,6 +14,7 @@ import numpy as np
 from skcv_theory._typing import Floats
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
 from skcv_theory.export.rounding import is_just_below_decimal
+from skcv_theory.export.rules import AT_THRESHOLD
 from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
 from skcv_theory.export.values import TIME_KINDS, Kind, in_microseconds, natural
 
@@ -74,11 +75,15 @@ def _probability(raw: RawRule, code: int) -> str:
         )
     if isinstance(raw, RawSteps):
         return _by_segment(raw, raw.rule.probabilities[:, code])
+    return _by_total(raw, raw.rule.probabilities[:, code])
+
+
+def _by_total(raw: RawPoints, numbers: Floats) -> str:
     possible = {0}
     for points in raw.rule.points:
         possible |= {total + points for total in possible}
-    pairs = zip(raw.rule.totals.tolist(), raw.rule.probabilities[:, code].tolist(), strict=True)
-    lines = [f"\n  WHEN {total} THEN {_double(p)}" for total, p in pairs if total in possible]
+    pairs = zip(raw.rule.totals.tolist(), numbers.tolist(), strict=True)
+    lines = [f"\n  WHEN {total} THEN {_double(n)}" for total, n in pairs if total in possible]
     return f"CAST(CASE {_total(raw)}{''.join(lines)}\nEND AS DOUBLE PRECISION)"
 
 
@@ -101,7 +106,13 @@ def _score(raw: RawRule) -> str:
     if isinstance(raw, RawSteps):
         return _by_segment(raw, raw.rule.scores)
     if isinstance(raw, RawLinear):
-        return _linear_score(raw)
+        score, shift = _linear_score(raw), raw.rule.shift
+        if shift is None:
+            return score
+        origin, tied = _double(raw.rule.origin), AT_THRESHOLD if shift.positive else -AT_THRESHOLD
+        return _case([(f"{score} = {origin}", _double(tied))], f"{score} - ({origin})")
+    if raw.rule.distances is not None:
+        return _by_total(raw, raw.rule.distances)
     offset = raw.rule.score_offset
     return f"CAST({_total(raw)} AS DOUBLE PRECISION) {'-' if offset < 0 else '+'} {abs(offset)}"
 
@@ -262,11 +273,6 @@ def _name(column: RawColumn) -> str:
         raise NotExportable(
             f"Two columns are named {column.name!r}, but for case, and SQLite and DuckDB would "
             "take them for one. Give the database's own names as feature_names."
-        )
-    if column.may_be_time:
-        raise NotExportable(
-            f"Column {column.name!r} has numbers like those that scikit-learn's steps make of "
-            "dates and durations. Pass some rows of the raw table as X, to show its type."
         )
     return _quoted(column.name, '"')
 

@@ -53,8 +53,6 @@ def rule_page(
     columns = [column for rule in rules for column in _columns(rule)]
     if isinstance(rules[0], RawLinear) and any(column.kind == "category" for column in columns):
         page.append(_BRACKETS)
-    if names := dict.fromkeys(value_text(c.name) for c in columns if c.may_be_time):
-        page.append(f"(Dates or durations in {', '.join(names)} would appear as counts of ticks.)")
     if rounder.has_rounded:
         page.append(
             f"(Rounded to {rounder.digits} digit{'s' * (rounder.digits > 1)}, so a row near a "
@@ -102,7 +100,7 @@ def _steps(
 def _linear(raw: RawLinear, rounder: Rounder, sample: Sample | None, wide: bool) -> Page:
     terms = linear_terms(raw, rounder)
     negative, positive = raw.rule.classes
-    cutoff = value_text(rounder(raw.rule.cutoff))
+    cutoff = value_text(raw.rule.cutoff)
     if not wide:
         rows = [[number_text(rounder(t.weight)), t.factor or "1"] for t in terms]
         enough = f"{'above' if raw.rule.comparison == '>' else 'at least'} {cutoff}"

@@ -32,7 +32,7 @@ def threshold_of(wrapper: Estimator) -> Threshold:
         check_is_fitted(wrapper, "threshold_")
         method, value, label = wrapper.response_method_, wrapper.threshold_, wrapper.pos_label_
     positive = 1 if label is None else wrapper.classes_.tolist().index(label)
-    return Threshold(method, float(value), positive)
+    return Threshold(method, float(value), positive, getattr(wrapper, "_shifts_scores", False))
 
 
 def _method(wrapper: Estimator) -> str:

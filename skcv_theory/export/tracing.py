@@ -30,14 +30,8 @@ Inputs = Callable[[int], Source]  # the source of each column that a step receiv
 
 
 def steps_of(model: Estimator) -> list[Estimator]:
-    """The steps of any nesting of Pipelines and frozen estimators, less those that do nothing."""
-    steps = []
-    for step in flat_steps(model, lambda pipeline: not overrides_responses(pipeline)):
-        if isinstance(step, FrozenEstimator) and not overrides_responses(step):
-            steps += steps_of(step.estimator)
-        elif step != "drop":
-            steps.append(step)
-    return steps
+    """The transformers that a row passes, and last any classifier, from inside plain wrappers."""
+    return flat_steps(model, lambda wrapper: not overrides_responses(wrapper))
 
 
 def overrides_responses(wrapper: Estimator) -> bool:

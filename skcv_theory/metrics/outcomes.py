@@ -12,6 +12,8 @@ from sklearn.utils.multiclass import unique_labels
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.columns import check_spelling, listed
 
+# Beside a decision function that is shifted by a threshold, which merges the scores nearest to 0.
+UNSHIFTED = "unshifted_scores"
 _FEWEST_COMMON = 5  # rows of a label, for it not to be rare
 
 

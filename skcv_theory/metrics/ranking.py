@@ -7,7 +7,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats
 from skcv_theory.metrics.base import Statistic, UndefinedMetric, ratio
-from skcv_theory.metrics.outcomes import Outcomes, Targets
+from skcv_theory.metrics.outcomes import UNSHIFTED, Outcomes, Targets
 from skcv_theory.metrics.rates import OfOneClass
 
 
@@ -68,6 +68,8 @@ class Ranking(OfOneClass):
             )
         # With many classes, a decision function's column need not be that of one class.
         methods = self.methods if targets.n_classes == 2 else sorted(self.methods, reverse=True)
+        if UNSHIFTED in outcomes.responses and "decision_function" in methods:
+            methods = [UNSHIFTED]
         return outcomes.scores(code, methods), targets.codes == code
 
     def statistic(self, outcomes: Outcomes) -> Statistic:

@@ -1,20 +1,20 @@
 """What every search does: split, evaluate under a strategy, choose, refit and certify."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from time import time
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._leakage.copies import why_not_independent
-from skcv_theory._leakage.seen_rows import remember_rows, share_of_choice
+from skcv_theory._leakage.gate import Refusal
+from skcv_theory._leakage.seen_rows import SeenRows, Tuning
 from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page, page_text
-from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
 from skcv_theory._utils.checks import (
     check_between,
     check_count,
@@ -22,27 +22,42 @@ from skcv_theory._utils.checks import (
     check_flag,
     check_option,
 )
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
+from skcv_theory._utils.stored import Stored
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
-from skcv_theory.certificates.predictions import HoldoutPredictions
+from skcv_theory.certificates.certificate import Certificate, CertifyResult
+from skcv_theory.certificates.certification import certify_holdout
+from skcv_theory.certificates.predictions import HoldoutPredictions, positive_class
+from skcv_theory.certificates.statement import Statement
 from skcv_theory.certificates.wording import model_name
+from skcv_theory.estimates.estimate import EstimateResult
+from skcv_theory.estimates.estimation import estimate_holdout
+from skcv_theory.metrics.names import metric_of_scoring
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.callbacks import Callbacks
 from skcv_theory.model_selection.candidates import SearchSpace
 from skcv_theory.model_selection.evaluation import Evaluation
+from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
 from skcv_theory.model_selection.fitted import Predictor
 from skcv_theory.model_selection.fitting import Fitter
 from skcv_theory.model_selection.memory import ScoreMemory, folder_of, remembered_seed
-from skcv_theory.model_selection.plan import Holdout, Plan, Refusals, has_error_rate
+from skcv_theory.model_selection.plan import Holdout, Plan, verdict_after_fit
 from skcv_theory.model_selection.progress import Bar, Progress
 from skcv_theory.model_selection.scoring import Scoring
 from skcv_theory.model_selection.splits import Split
-from skcv_theory.model_selection.statements import Basis, Statements
 from skcv_theory.model_selection.strategies import run_search
 from skcv_theory.model_selection.table import ScoreTable
-from skcv_theory.model_selection.upgrades import upgraded
+from skcv_theory.model_selection.upgrades import search_from_format_2, with_evidence
+
+_NOT_STORED = (
+    "This search was loaded from a pickle, which holds no labels or predictions of rows, so it "
+    "gives only bound_, summary() and certify() with no arguments. For other statements, fit it "
+    "with keep_predictions=True, or call skcv_theory.certify or estimate_interval on new rows."
+)
+_NO_PREDICTIONS = "Guarantees speak of predictions, and this model makes none."
 
 # All that is settled before the first fit. The splits include any that only aid the choice.
 Setup = tuple[Plan, SearchSpace, Scoring, list[Split]]
@@ -53,8 +68,7 @@ class Choice(NamedTuple):
 
     table: ScoreTable
     winner: int = 0
-    n_candidates: int = 1
-    log_share: float = 0.0  # of delta
+    tuning: Tuning = Tuning()
 
 
 class Winner(NamedTuple):
@@ -65,7 +79,7 @@ class Winner(NamedTuple):
     remark: str = ""  # follows its name in a statement
 
 
-class BaseSearch(Statements, NotebookView, Exports):
+class BaseSearch(Stored, NotebookView, Exports):
     """A search supplies `_set_up`, `_choose` and `_fit_winner`, and its `fit` calls `_search`."""
 
     estimator: Estimator
@@ -75,12 +89,15 @@ class BaseSearch(Statements, NotebookView, Exports):
     best_index_: int
     best_params_: dict[str, Any]
     bound_: ErrorBound | None
+    holdout_indices_: Ints | None
+    _evidence: Evidence
 
     # For the searches that do not take these arguments.
     scoring: Any = None
     cv: Any = None
     share = "exact"
     race = False
+    keep_predictions = False
     patience: int | None = None
     max_time: float | None = None
     memory: Any = None
@@ -88,15 +105,104 @@ class BaseSearch(Statements, NotebookView, Exports):
     error_score: float | str = np.nan
     pre_dispatch: int | str = "2*n_jobs"
 
+    def certify(
+        self,
+        metric: Any = None,
+        *,
+        delta: float | None = None,
+        side: str = "worst",
+        class_mix: Any = None,
+        pos_label: Any = None,
+        by: Column | None = None,
+        **others: Any,
+    ) -> CertifyResult:
+        """A true bound on a metric of `best_estimator_`, corrected for the choice.
+
+        Where no bound holds, a `ValueError` says why.
+
+        Parameters
+        ----------
+        metric : str, metric object, scorer, or a list of them, optional
+            As in `skcv_theory.certify`. The default is that of `scoring`, if one was given.
+        delta : float, optional
+            The probability that the result is false. The default is the search's own.
+        side, class_mix, pos_label
+            As in `skcv_theory.certify`.
+        by : column or table, optional
+            The subgroup of each row that was given to `fit`, or of each row of `X_val`.
+        **others
+            `versus`, `groups` and the like need rows, so they are refused with the way out.
+
+        Returns
+        -------
+        Certificate, or a mapping of them for a list of metrics or for subgroups
+        """
+        check_is_fitted(self, "_evidence")
+        check_needs_no_table(by, others)
+        evidence = self._evidence
+        evidence.verdict.require_certificate()
+        if evidence.predictions is not None:
+            by = evidence.subgroups_held_out(by, self.holdout_indices_)
+            options = self._options(metric, delta, class_mix, pos_label)
+            return certify_holdout(evidence.predictions, side=side, by=by, **options)
+        is_default = all(given is None for given in (metric, class_mix, pos_label, by))
+        if not (is_default and side == "worst" and delta in (None, evidence.delta)):
+            raise ValueError(_NOT_STORED)
+        if evidence.certificate is None:
+            raise ValueError(evidence.why_no_certificate)
+        return evidence.certificate
+
+    def estimate_interval(
+        self,
+        metric: Any = None,
+        *,
+        delta: float | None = None,
+        side: str = "both",
+        block_length: int | None = None,
+        class_mix: Any = None,
+        pos_label: Any = None,
+        by: Column | None = None,
+        n_resamples: int = 2000,
+        random_state: Seed = 0,
+        **others: Any,
+    ) -> EstimateResult:
+        """An approximate interval for any metric of the winner, corrected for the choice.
+
+        Parameters
+        ----------
+        metric, delta, by
+            As in this search's `certify`.
+        side, block_length, class_mix, pos_label, n_resamples, random_state
+            As in `skcv_theory.estimate_interval`.
+        **others
+            `versus`, `groups` and the like need rows, so they are refused with the way out.
+
+        Returns
+        -------
+        Estimate, or a mapping of them for a list of metrics or for subgroups
+        """
+        check_is_fitted(self, "_evidence")
+        check_needs_no_table(by, others)
+        self._evidence.verdict.require_estimate(has_blocks=block_length is not None)
+        return self._estimate(
+            side=side,
+            block_length=block_length,
+            by=by,
+            n_resamples=n_resamples,
+            random_state=random_state,
+            **self._options(metric, delta, class_mix, pos_label),
+        )
+
     def summary(self) -> str:
         """Describe the winner, what can be said of it, and how it was found.
 
         Returns
         -------
         str
-            A few sentences. A notebook shows the same.
+            A few sentences. A notebook shows the same, but starts no bootstrap for an estimate.
         """
-        check_is_fitted(self, "_basis")
+        check_is_fitted(self, "_evidence")
+        self._statement()
         return page_text(self._notebook_page())
 
     def _search(self, X: Table, y: Column, params: dict[str, Any]) -> None:
@@ -126,6 +232,15 @@ class BaseSearch(Statements, NotebookView, Exports):
             winner = self._fit_winner(evaluation, plan, choice)
             self._record(evaluation, plan, choice)
             self._certify(plan, choice, winner, any(s.takes for s in scoring.scorers.values()))
+        self._note_column_types(plan.rows.X)
+
+    def _chosen_by(self) -> Any:
+        """The value of `scoring` that made the choice."""
+        raise NotImplementedError
+
+    def _metric_name(self) -> str | None:
+        """The name of the metric that made the choice, if it has one."""
+        raise NotImplementedError
 
     def _scores(self) -> ScoreTable:
         """The scores that made the choice, in the order of `cv_results_`."""
@@ -185,62 +300,137 @@ class BaseSearch(Statements, NotebookView, Exports):
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
     def _certify(self, plan: Plan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
-        basis = Basis(plan.refusals, float(self.delta), is_weighted=is_weighted)
-        self._choice_share = choice.n_candidates, choice.log_share
-        if (holdout := plan.holdout) is not None:
-            basis = replace(basis, is_stratified=holdout.is_stratified, n_rows=holdout.n_rows)
-            if winner.on_holdout is not None:
-                predictions, reason = self._predict(holdout, winner.on_holdout, winner.remark)
-                refusals = plan.refusals.then(Refusals.of_all(reason))
-                basis = replace(basis, predictions=predictions, refusals=refusals)
-        self._basis = basis
-        self.bound_, self.bound_note_ = basis.error_bound()
-        self._remember_rows(plan, winner.trained_on)
+        holdout, verdict, predictions = plan.holdout, plan.verdict, None
+        model = getattr(self, "best_estimator_", None)
+        if not verdict.why_no_estimate(has_blocks=True):  # or nothing is left to refuse
+            verdict = verdict_after_fit(plan.case, verdict, model)
+        if holdout is not None and winner.on_holdout is not None:
+            tuning = choice.tuning.times(verdict.tuning)
+            predictions = self._predict(holdout, winner.on_holdout, winner.remark, tuning)
+            if reason := _NO_PREDICTIONS if predictions is None else predictions.refusal:
+                verdict = verdict.followed_by(Refusal("no predictions", reason))
+        self._evidence = Evidence(
+            verdict=verdict,
+            seen_rows=SeenRows() if model is None else _seen_rows(plan, choice, winner),
+            delta=float(self.delta),
+            predictions=predictions,
+            n_rows=None if holdout is None else holdout.n_rows,
+            is_stratified=holdout is not None and holdout.is_stratified,
+            is_weighted=is_weighted,
+        )
+        self.bound_, self.bound_note_ = self._evidence.error_bound()
+        self._note_certificates()
 
     def _predict(
-        self, holdout: Holdout, predictor: Predictor, remark: str
-    ) -> tuple[HoldoutPredictions | None, str | None]:
-        """The winner's own predictions on the holdout, and a reason if nothing can rest on them."""
-        model, rows = predictor.model, holdout.rows
-        if not hasattr(model, "predict"):
-            return None, "Guarantees speak of predictions, and this model makes none."
-        if any(isinstance(part, FrozenEstimator) for part in (model, *model.get_params().values())):
-            try:  # a frozen search may have been trained or chosen on these very rows
-                n_earlier, log_earlier = share_of_choice(model, rows.X)
-            except ValueError as overlap:
-                return None, str(overlap)
-            n_candidates, log_share = self._choice_share
-            self._choice_share = n_candidates * n_earlier, log_share + log_earlier
+        self, holdout: Holdout, predictor: Predictor, remark: str, tuning: Tuning
+    ) -> HoldoutPredictions | None:
+        """The winner's own predictions on the holdout, if it makes any."""
+        if not hasattr(predictor.model, "predict"):
+            return None
         predictions = HoldoutPredictions.collect(
-            model,
-            rows.X,
-            rows.y,
+            predictor.model,
+            holdout.rows.X,
+            holdout.rows.y,
             groups=holdout.held_groups,
-            name=model_name(model, self.best_params_) + remark,
-            n_candidates=self._choice_share[0],
-            log_share=self._choice_share[1],
+            name=model_name(predictor.model, self.best_params_) + remark,
+            tuning=tuning,
             respond=predictor.respond,
         )
-        return replace(predictions, drew_holdout=holdout.is_plain_draw), predictions.refusal
+        return replace(predictions, drew_holdout=holdout.is_plain_draw)
 
-    def _remember_rows(self, plan: Plan, trained_on: Rows) -> None:
-        """So that `skcv_theory.certify(search, X, y)` can tell which rows it is given."""
-        self._seen_rows = None
-        if not hasattr(self, "best_estimator_"):
-            return
-        chosen_on = plan.holdout.rows.X if plan.holdout and self._choice_share[0] > 1 else None
-        is_suspect = plan.refusals.estimate is not None  # which spares the others a second check
-        has_copies = is_suspect and why_not_independent(
-            trained_on.X, trained_on.y, has_error_rate(self, trained_on)
-        )
-        self._seen_rows = remember_rows(trained_on.X, chosen_on, bool(has_copies))
+    def _note_certificates(self) -> None:
+        """Work out the default certificate, and that of the metric which made the choice."""
+        evidence, name = self._evidence, self._name_of_own_score()
+        default = shown = attempt(self.certify)
+        if isinstance(default, Certificate):
+            evidence.certificate = default
+        elif isinstance(default, Failure):
+            evidence.why_no_certificate = str(default.error)
+        # A regressor's own score is not the metric of the default certificate.
+        if name not in (None, "accuracy"):
+            shown = attempt(partial(self.certify, name))
+        if isinstance(shown, Certificate):
+            evidence.statement = shown
+        else:
+            evidence.is_estimate_due = evidence.verdict.why_no_estimate() is None
+
+    def _statement(self) -> Statement | None:
+        """The certificate of the metric that made the choice, or else its estimate."""
+        evidence = self._evidence
+        if evidence.is_estimate_due:
+            with suppress(ValueError):  # not every metric has one on every holdout
+                estimate = self.estimate_interval(self._name_of_own_score())
+                evidence.statement = estimate if isinstance(estimate, Statement) else None
+            evidence.is_estimate_due = False
+        return evidence.statement
+
+    def _name_of_own_score(self) -> str | None:
+        return self._metric_name() if self._chosen_by() is None else None
+
+    def _estimate(self, by: Column | None, **options: Any) -> EstimateResult:
+        if self._evidence.predictions is None:
+            raise ValueError(_NOT_STORED)
+        by = self._evidence.subgroups_held_out(by, self.holdout_indices_)
+        return estimate_holdout(self._evidence.predictions, by=by, **options)
+
+    def _options(
+        self, metric: Any, delta: float | None, class_mix: Any, pos_label: Any
+    ) -> dict[str, Any]:
+        """The arguments of a statement, with the search's own in place of those not given."""
+        evidence, scoring = self._evidence, self._chosen_by()
+        held = evidence.predictions
+        classes = getattr(self, "classes_", None) if held is None else held.classes
+        own, own_label = metric_of_scoring(scoring, classes)
+        if metric is None and own is None and scoring is not None:
+            raise ValueError(
+                "The metric of a plain callable is not known. Name one, as in metric='accuracy'."
+            )
+        return {
+            "metric": own if metric is None else metric,
+            "delta": evidence.delta if delta is None else delta,
+            "class_mix": "observed" if class_mix is None and evidence.is_stratified else class_mix,
+            "pos_label": positive_class(self, own_label if pos_label is None else pos_label),
+        }
 
     def _notebook_page(self) -> Page:
-        if not hasattr(self, "_basis"):
+        if not hasattr(self, "_evidence"):
             return []
-        (winner, *details), findings = self._on_the_choice(), self._findings()
-        statements = summary.on_the_winner(findings["shown"] or self.bound_, self._basis, self)
-        return [winner, *statements, *details, *self._notes, *summary.confusion(findings)]
+        winner, *details = self._on_the_choice()
+        statements = summary.on_the_winner(self._evidence, self.bound_)
+        return [winner, *statements, *details, *self._notes, *summary.confusion(self._evidence)]
 
-    def _upgraded(self, state: dict[str, Any], found_format: int) -> dict[str, Any]:
-        return upgraded(state)
+    @property
+    def _seen_rows(self) -> SeenRows:
+        return self._evidence.seen_rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if (evidence := state.get("_evidence")) is None:
+            return state
+        if evidence.predictions and not evidence.keeps_predictions(self.keep_predictions):
+            self._statement()  # which cannot be worked out later
+        return state | {"_evidence": evidence.to_plain(self.keep_predictions)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_evidence" in vars(self):
+            evidence = self._evidence = Evidence.from_plain(vars(self)["_evidence"])
+            if evidence.certificate is None and evidence.why_no_certificate is None:
+                self._note_certificates()  # earlier releases left that until they were asked
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        return search_from_format_2(state)
+
+    def _from_format_3(self, state: dict[str, Any]) -> dict[str, Any]:
+        return with_evidence(state)
+
+
+def _seen_rows(plan: Plan, choice: Choice, winner: Winner) -> SeenRows:
+    """So that `skcv_theory.certify(search, X, y)` can tell which rows it is given."""
+    return SeenRows.of(
+        [winner.trained_on.X],
+        plan.holdout.rows.X if plan.holdout and choice.tuning.n_candidates > 1 else None,
+        has_copies=plan.verdict.has("copies"),
+        groups=plan.case.units.kind,
+        tuning=choice.tuning,
+    )

@@ -231,7 +231,7 @@ class CrossValidatedSearch(BaseSearch):
             return super()._estimate(by, **options)
         if callable(self.refit) or (self.refit is False and self.multimetric_):
             raise ValueError("The estimate repeats the choice, so refit must name its metric.")
-        if self._basis.is_weighted:
+        if self._evidence.is_weighted:
             raise ValueError(
                 "The estimate cannot repeat a choice by weighted scores. Use holdout=."
             )
@@ -246,15 +246,13 @@ class CrossValidatedSearch(BaseSearch):
         )
 
     def _on_the_choice(self) -> Page:
-        basis, findings = self._basis, self._findings()
+        evidence = self._evidence
         lines: Page = [summary.chose(self, len(self.cv_results_["params"]))]
         if hasattr(self, "best_score_"):
             metric, where = self._metric_label(), "averaged over the splits"
-            lines.append(summary.optimistic_score(self.best_score_, metric, where, basis))
-        if "size" in findings:
-            lines.append(
-                f"Neither the search nor the refit saw {summary.the_holdout(findings, basis)}."
-            )
+            lines.append(summary.optimistic_score(self.best_score_, metric, where, evidence))
+        if evidence.holdout_size is not None:
+            lines.append(f"Neither the search nor the refit saw {summary.the_holdout(evidence)}.")
         return lines
 
 

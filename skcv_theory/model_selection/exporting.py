@@ -6,6 +6,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory import export
+from skcv_theory._typing import Table
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory.classifiers._tables import column_types
+from skcv_theory.export.models import parts_of
 
 _FITTED_MODEL = ["best_estimator_", "estimator_"]  # of a search, and of a threshold classifier
 
@@ -49,3 +53,13 @@ class Exports:
         """
         check_is_fitted(self, _FITTED_MODEL, all_or_any=any)
         return export.to_sql(self, feature_names=feature_names, **options)
+
+    def _note_column_types(self, X: Table) -> None:
+        """Keep what SQL needs of the raw table, if the winner has steps that would forget it."""
+        parts = parts_of(self) if export.can_export(self) else []
+        self._column_types = None
+        if any(part.steps for part in parts):
+            names = getattr(parts[0].first, "feature_names_in_", None)
+            # A column that the steps drop may be unreadable. `to_sql` then asks for rows.
+            types = attempt(lambda: column_types(X, names))
+            self._column_types = None if isinstance(types, Failure) else types

@@ -1,36 +1,38 @@
 """A cross-validated search's plan: first the holdout, and then `cv` over the rows that are left."""
 
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, PredefinedSplit
 from sklearn.utils import get_tags
 
+from skcv_theory._leakage.case import Units
+from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory._leakage.gate import Refusal, Verdict, judge
+from skcv_theory._leakage.splitters import keeps_time_order
 from skcv_theory._typing import Column, Estimator, Ints, Table
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import seeded_value
-from skcv_theory.bounds.exchangeable import WholeSample
 from skcv_theory.bounds.splitting import Sides
 from skcv_theory.model_selection.metadata import Metadata
-from skcv_theory.model_selection.plan import FRESH_ROWS, Plan, Refusals, Units, drawn_holdout
-from skcv_theory.model_selection.splits import (
-    is_in_order,
-    numbered,
-    splits_of,
-    treats_rows_as_independent,
-)
+from skcv_theory.model_selection.plan import Plan, case_of, drawn_holdout, params_of_splitter
+from skcv_theory.model_selection.splits import numbered, splits_of
 
-_ALL_ROWS_USED = Refusals(
-    f"The search and the refit used all the rows. Set holdout=0.2, or {FRESH_ROWS}",
-    "The search used all the rows. Set keep_predictions=True, or holdout.",
+_NO_HOLDOUT = Refusal(
+    "no holdout",
+    "The search used all the rows. For a certificate, set holdout=0.2, or certify on new rows.",
+    "allowed",
 )
-_UNKNOWN_SPLITS = Refusals.of_all(
-    "The splits of cv may keep related rows together or respect their order, and a statement about "
-    "independent rows would then be false. Pass groups= to fit; if the rows are independent, "
-    "groups=range(len(X)) says so. For rows in time order, keep the last ones aside, and call "
-    "estimate_interval(search, X_last, y_last, block_length=...)."
+_NOTHING_KEPT = Refusal(
+    "no holdout", f"{_NO_HOLDOUT.reason} For an estimate, set keep_predictions=True."
+)
+_NO_MODEL = Refusal(
+    "no model", f"refit=False leaves no model to speak of. Set refit, or {FRESH_ROWS}"
 )
 
 
@@ -47,15 +49,20 @@ def plan_folds(
     rows = Rows.of(like, X, y, metadata.fit, metadata.score, needs_y=needs_y)
     if search.holdout is None and (not search.keep_predictions or y is None):
         folds = splits_of(cv, rows, metadata.split, classifier=classifier)
-        return Plan(rows, numbered(rows, folds), None, _ALL_ROWS_USED)
+        case = case_of(search, like, rows, _units_of_any_groups(metadata.groups, len(rows)))
+        # It makes no statement. Its summary and its memory of the rows need only these facts.
+        verdict = judge(case, only=["time order", "copies"] if search.refit else ["time order"])
+        return Plan(
+            rows, numbered(rows, folds), None, case, _without_holdout(verdict, _NOTHING_KEPT)
+        )
 
     units = Units.of(metadata.groups, len(rows))
-    split_params = units.for_splitter(cv, metadata.split)
+    split_params = params_of_splitter(cv, units, metadata.split)
     if search.holdout is None:
         folds = splits_of(cv, rows, split_params, classifier=classifier)
-        refusals = Refusals(_ALL_ROWS_USED.certificate).then(_of_folds(cv, folds, units))
-        refusals = refusals.then(Refusals(estimate=units.why_dependent(like, rows)))
-        return Plan(rows, numbered(rows, folds), None, refusals, units.groups)
+        case = replace(case_of(search, like, rows, units), folds=folds)
+        verdict = _without_holdout(judge(case), _NO_HOLDOUT)
+        return Plan(rows, numbered(rows, folds), None, case, verdict, units.groups)
 
     holdout = drawn_holdout(like, rows, units, search.holdout, rng, search.stratify)
     train, searched = holdout.train, holdout.train_indices
@@ -68,34 +75,26 @@ def plan_folds(
     else:
         split_params = Rows(np.arange(len(rows)), None, split_params).take(searched).fit_params
         folds = splits_of(cv, train, split_params, classifier=classifier)
-    refusals = holdout.refusals.then(_of_splitter(cv, units))
-    if not search.refit:
-        refusals = Refusals.but_on_fresh_rows("refit=False leaves no model to speak of. Set refit")
-    return Plan(train, numbered(train, folds), holdout, refusals, holdout.train_groups)
+    case = case_of(search, like, rows, units, holdout)
+    verdict = judge(case) if search.refit else judge(case).led_by(_NO_MODEL)
+    return Plan(train, numbered(train, folds), holdout, case, verdict, holdout.train_groups)
 
 
-def _of_folds(cv: Any, folds: list[Sides], units: Units) -> Refusals:
-    """What stands in the way of an estimate from the predictions on the folds."""
-    groups = units.groups
-    if groups is not None and any(
-        np.isin(groups[test], groups[train]).any() for train, test in folds
-    ):
-        return Refusals(
-            estimate="A split of cv has a group on both sides, so its scores are optimistic. Use "
-            "GroupKFold or its like."
-        )
-    return Refusals(needs_blocks=True) if is_in_order(folds) else _of_splitter(cv, units)
+def _without_holdout(verdict: Verdict, refusal: Refusal) -> Verdict:
+    """The advice to hold rows out comes first, unless a time order rules that out too."""
+    return verdict.followed_by(refusal) if verdict.has("time order") else verdict.led_by(refusal)
 
 
-def _of_splitter(cv: Any, units: Units) -> Refusals:
-    is_known = units.are_declared or treats_rows_as_independent(cv) or type(cv) is WholeSample
-    return Refusals() if is_known else _UNKNOWN_SPLITS
+def _units_of_any_groups(groups: Column | None, n_rows: int) -> Units:
+    """As in `GridSearchCV`, only the splitter has to understand them, so they may be a table."""
+    units = attempt(partial(Units.of, groups, n_rows))
+    return Units(np.zeros(n_rows, np.int64), True) if isinstance(units, Failure) else units
 
 
 def _check_holdout(cv: Any, has_predictions: bool) -> None:
     if not has_predictions:
         raise ValueError("holdout certifies predictions, so it needs y and a model that predicts.")
-    if isinstance(cv, TimeSeriesSplit):
+    if keeps_time_order(cv):
         raise ValueError(
             "holdout draws rows at random, and TimeSeriesSplit says that they are in time order, "
             "where no bound holds. Keep the last rows aside yourself, and call "

@@ -12,6 +12,10 @@ from sklearn.model_selection import GroupShuffleSplit, ParameterGrid, ParameterS
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._leakage.case import Units, has_error_rate
+from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory._leakage.gate import Refusal, judge
+from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
@@ -29,14 +33,12 @@ from skcv_theory.model_selection.grids import as_one_grid, representative
 from skcv_theory.model_selection.joining import joined
 from skcv_theory.model_selection.metadata import addressed, scorers_for, sort_metadata
 from skcv_theory.model_selection.plan import (
-    AFTER_REFIT,
-    UNDER_CV,
     Holdout,
     Plan,
-    Units,
+    case_of,
     drawn_holdout,
-    has_error_rate,
     listed_holdout,
+    params_of_splitter,
     supplied_holdout,
 )
 from skcv_theory.model_selection.results import ONLY_METRIC
@@ -48,9 +50,22 @@ from skcv_theory.model_selection.table import ScoreTable
 
 _VALIDATION = ("X_val", "y_val", "sample_weight_val")
 _UNWEIGHTED = "unweighted_accuracy"
-_NO_HOLDOUT = UNDER_CV._replace(
-    estimate="Several splits leave no holdout. PathSearchCV(keep_predictions=True) gives an "
-    "estimate after cross-validation."
+_UNDER_CV = Refusal(
+    "cv",
+    "The splits of cv may be stratified, ordered or several, and no bound covers those. "
+    f"Use gamma in place of cv (inner_cv adds folds), or {FRESH_ROWS}",
+    "allowed",
+)
+_SEVERAL_SPLITS = Refusal(
+    "several splits",
+    "Several splits leave no holdout. PathSearchCV(keep_predictions=True) gives an estimate after "
+    "cross-validation.",
+)
+_AFTER_REFIT = Refusal(
+    "refit",
+    "refit=True trained the model on the holdout too, so no rows are left to certify it. "
+    f"Use refit=False, or {FRESH_ROWS}",
+    "allowed",
 )
 
 
@@ -297,6 +312,10 @@ class HoldoutComplexitySelector(Selector):
             splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
 
+    @property
+    def _holds_out_last_rows(self) -> bool:
+        return not self.shuffle
+
     def _check_params(self) -> None:
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(
@@ -406,7 +425,7 @@ class HoldoutComplexitySelector(Selector):
         n_candidates, log_share = choice.planned_share(planned, table, index, is_timed)
         if ranks is not None and not is_timed:
             log_share = share_of_rank(int(ranks[index]), n_candidates)
-        return Choice(table, index, n_candidates, log_share)
+        return Choice(table, index, Tuning(n_candidates, log_share))
 
     def _best_under_inner_cv(
         self, table: ScoreTable, whole: ScoreTable, holdout: Holdout
@@ -447,7 +466,7 @@ class HoldoutComplexitySelector(Selector):
 
     def _certify(self, plan: Plan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
         super()._certify(plan, chosen, winner, is_weighted)
-        holdout, predictions = plan.holdout, self._basis.predictions
+        holdout, predictions = plan.holdout, self._evidence.predictions
         if holdout is not None and predictions is not None and self._baseline is not None:
             advice.warn_of_unseen_classes(predictions, holdout.train)
         if self._by_error:
@@ -455,14 +474,14 @@ class HoldoutComplexitySelector(Selector):
             advice.warn_of_poor_winner(scored, self.best_score_, predictions)
 
     def _on_the_choice(self) -> Page:
-        table, basis, findings = self._table, self._basis, self._findings()
+        table, evidence = self._table, self._evidence
         lines: Page = [summary.chose(self, len(table))]
         # Otherwise the statement has these figures.
-        if (findings["shown"] or self.bound_) is None or basis.is_weighted:
-            where = f"on {summary.the_holdout(findings, basis)}"
+        if (evidence.statement or self.bound_) is None or evidence.is_weighted:
+            where = f"on {summary.the_holdout(evidence)}"
             where = where if self.n_splits_ == 1 else "averaged over the splits"
-            line = summary.optimistic_score(self.best_score_, self._metric, where, basis)
-            if self._baseline is not None and self._by_error and not basis.is_weighted:
+            line = summary.optimistic_score(self.best_score_, self._metric, where, evidence)
+            if self._baseline is not None and self._by_error and not evidence.is_weighted:
                 line += f" A constant model has {1 - self._baseline:.4g}."
             lines.append(line)
         lines += summary.on_the_runners_up(table, self.standard_error_)
@@ -483,21 +502,26 @@ def plan_holdout(
     rows, cv = Rows.of(like, X, y, metadata.fit, metadata.score), selector.cv
     units, stratify = Units.of(metadata.groups, len(rows)), selector.stratify
     if validation[0] is not None:
-        holdout = supplied_holdout(like, rows, units, X, validation, stratify, selector.shuffle)
+        holdout = supplied_holdout(like, rows, units, validation, stratify)
     elif cv is None:
         order = rng if selector.shuffle else None
         holdout = drawn_holdout(like, rows, units, selector.gamma, order, stratify)
     else:
         cv = seeded_value(cv, rng.spawn(1)[0]) if hasattr(cv, "split") else cv
-        split_params = units.for_splitter(cv, metadata.split)
+        split_params = params_of_splitter(cv, units, metadata.split)
         folds = given_splits(cv, rows, units.groups, split_params, classifier=is_classifier(like))
         if len(folds) > 1 and not selector.refit:
             raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
         if len(folds) > 1 and selector.inner_cv is not None:
             raise ValueError("inner_cv needs one holdout, but cv has several splits.")
         if len(folds) > 1:
-            return Plan(rows, numbered(rows, folds), None, _NO_HOLDOUT)
-        holdout = listed_holdout(like, rows, units, folds[0])
+            case = case_of(selector, like, rows, units)
+            verdict = judge(case, only=["copies"]).led_by(_UNDER_CV, _SEVERAL_SPLITS)
+            return Plan(rows, numbered(rows, folds), None, case, verdict)
+        holdout = listed_holdout(rows, units, folds[0])
+    case = case_of(selector, like, rows, units, holdout)
+    verdict = judge(case) if cv is None else judge(case).led_by(_UNDER_CV)
+    if selector.refit:
+        verdict = verdict.followed_by(_AFTER_REFIT)
     split = Split(0, holdout.train, holdout=holdout.rows, may_give_winner=True)
-    refusals = holdout.refusals.then(AFTER_REFIT) if selector.refit else holdout.refusals
-    return Plan(rows, [split], holdout, refusals)
+    return Plan(rows, [split], holdout, case, verdict)

@@ -9,6 +9,9 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from skcv_theory._leakage.case import Units
+from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory._leakage.gate import Refusal, judge
 from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_option
@@ -17,7 +20,7 @@ from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import generator
 from skcv_theory.bounds.capacity import model_class_of
-from skcv_theory.bounds.error_bounds import check_classification, training_bound
+from skcv_theory.bounds.error_bounds import check_classification, training_error_bound
 from skcv_theory.bounds.row_shapes import n_columns
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.model_selection import advice, summary
@@ -25,7 +28,7 @@ from skcv_theory.model_selection.base import Choice, Setup, Winner
 from skcv_theory.model_selection.criteria import Penalty
 from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.metadata import addressed
-from skcv_theory.model_selection.plan import FRESH_ROWS, Plan, Refusals, Units
+from skcv_theory.model_selection.plan import Plan, case_of
 from skcv_theory.model_selection.results import ONLY_METRIC
 from skcv_theory.model_selection.scorers import Scorer
 from skcv_theory.model_selection.scoring import Scoring
@@ -33,8 +36,9 @@ from skcv_theory.model_selection.selector import Selector
 from skcv_theory.model_selection.splits import Split
 from skcv_theory.theory.model_classes import RowShape
 
-_NO_HOLDOUT = Refusals.of_all(
-    f"This selector trains on all rows, and bound_ is its one guarantee. For others, {FRESH_ROWS}"
+_TRAINS_ON_ALL = Refusal(
+    "trains on all rows",
+    f"This selector trains on all rows, and bound_ is its one guarantee. For others, {FRESH_ROWS}",
 )
 
 
@@ -164,23 +168,16 @@ class PenalizedComplexitySelector(Selector):
             shape=RowShape(len(rows), len(rows), n_columns(rows.X), max(n_classes, 2)),
             delta=float(self.delta),
         )
-        reason = self._why_no_bound(rows, Units.of(groups, len(rows)))
-        refusals = _NO_HOLDOUT if reason is None else Refusals.of_all(reason)
-        plan = Plan(rows, [Split(0, rows, may_give_winner=True)], None, refusals)
-        return plan, space, penalty, plan.splits
-
-    def _why_no_bound(self, rows: Rows, units: Units) -> str | None:
+        case = case_of(self, self.estimator, rows, Units.of(groups, len(rows)))
+        verdict = judge(replace(case, is_shuffled=True, counts_rows=True))
         if self.criterion != "bound":
-            return (
+            reason = (
                 f"criterion={self.criterion!r} is a heuristic. Use criterion='bound', or call "
                 "holdout_bound on rows that the selector has not seen."
             )
-        if units.groups is not None:
-            return (
-                "Rows of one group are not independent, and a bound from the training error counts "
-                "rows. Keep one row of each group, or give groups= to HoldoutComplexitySelector."
-            )
-        return units.why_dependent(self.estimator, rows)
+            verdict = verdict.led_by(Refusal("heuristic", reason))
+        plan = Plan(rows, [Split(0, rows, may_give_winner=True)], None, case, verdict)
+        return plan, space, penalty, plan.splits
 
     def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
         table = evaluation.table()
@@ -195,15 +192,13 @@ class PenalizedComplexitySelector(Selector):
         return Winner(plan.rows)
 
     def _certify(self, plan: Plan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
-        super()._certify(plan, chosen, winner, is_weighted)
-        if plan.refusals is not _NO_HOLDOUT:
+        with_no_holdout = replace(plan, verdict=plan.verdict.followed_by(_TRAINS_ON_ALL))
+        super()._certify(with_no_holdout, chosen, winner, is_weighted)
+        if plan.verdict.refusals:
             return
-        rows = plan.rows  # which the plan has found independent
         self.bound_note_ = None
         self.bound_ = replace(
-            training_bound(
-                self.best_estimator_, rows.X, rows.y, delta=self.delta, groups=range(len(rows))
-            ),
+            training_error_bound(self.best_estimator_, plan.rows.X, plan.rows.y, self.delta),
             model=model_name(self.estimator, self.best_params_),
             n_candidates=len(chosen.table),
             log_share=float(chosen.table.cells["log_share"][0, self.best_index_]),

@@ -1,103 +1,21 @@
-"""The rows that a search may see, its holdout, and why no statement would hold on that."""
+"""The rows that a search may see, its holdout, and the case that they make for a statement."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import PredefinedSplit
 
-from skcv_theory._leakage import overlap as leaks
-from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.case import Case, Units, has_error_rate
+from skcv_theory._leakage.gate import Verdict, judge
+from skcv_theory._leakage.splitters import treats_rows_as_independent
 from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.columns import repeated_groups
-from skcv_theory._utils.rows import Rows, single_output
+from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.splitting import Sides, holdout_split
 from skcv_theory.metrics.outcomes import Targets, check_same_kind, check_same_labels
-from skcv_theory.model_selection.splits import (
-    Split,
-    auto_gamma,
-    is_in_order,
-    stratified_split,
-    treats_rows_as_independent,
-)
-
-FRESH_ROWS = "call certify or holdout_bound on a plain random sample that was not used here."
-
-
-class Refusals(NamedTuple):
-    """Why each kind of statement cannot be made, with the way to get it; None where it can."""
-
-    certificate: str | None = None
-    estimate: str | None = None
-    needs_blocks: bool = False  # the rows may be in time order
-
-    def then(self, later: "Refusals") -> "Refusals":
-        """These reasons, and the `later` ones where there is none yet."""
-        return Refusals(
-            self.certificate or later.certificate,
-            self.estimate or later.estimate,
-            self.needs_blocks or later.needs_blocks,
-        )
-
-    def no_certificate(self, offers_estimate: bool = True) -> str:
-        """The refusal of a certificate, which points to an estimate where there is one."""
-        refusal = f"No certificate holds. {self.certificate}"
-        if offers_estimate and self.estimate is None and "estimate_interval" not in refusal:
-            blocks = "block_length=..." * self.needs_blocks
-            refusal += f" estimate_interval({blocks}) gives an approximate interval."
-        return refusal
-
-    @classmethod
-    def of_all(cls, reason: str | None) -> Self:
-        return cls(reason, reason)
-
-    @classmethod
-    def but_on_fresh_rows(cls, reason: str | None) -> Self:
-        return cls.of_all(reason and f"{reason}, or {FRESH_ROWS}")
-
-
-UNDER_CV = Refusals(
-    "The splits of cv may be stratified, ordered or several, and no bound covers those. "
-    f"Use gamma in place of cv (inner_cv adds folds), or {FRESH_ROWS}"
-)
-AFTER_REFIT = Refusals(
-    "refit=True trained the model on the holdout too, so no rows are left to certify it. "
-    f"Use refit=False, or {FRESH_ROWS}"
-)
-IN_ORDER = Refusals(
-    "shuffle=False says that the rows may be in time order, and no bound covers later rows of a "
-    "series. estimate_interval(block_length=...) gives an estimate.",
-    needs_blocks=True,
-)
-_ESTIMATOR_IN_ORDER = (
-    "The estimator's own TimeSeriesSplit says that the rows are in time order, and no bound covers "
-    "later rows of a series. Hold out the last rows, as the selector's shuffle=False does, and "
-    "call estimate_interval(block_length=...)."
-)
-
-
-class Units(NamedTuple):
-    """What is independent: the groups if any of them has several rows, and else the rows."""
-
-    groups: Ints | None
-    are_declared: bool  # the caller gave groups, even if each has one row
-
-    @classmethod
-    def of(cls, groups: Column | None, n_rows: int) -> Self:
-        return cls(repeated_groups(groups, n_rows), groups is not None)
-
-    def for_splitter(self, cv: Any, params: dict[str, Any]) -> dict[str, Any]:
-        """`params` without the groups, where `cv` would only warn that it has no use for them."""
-        is_idle = self.groups is None and treats_rows_as_independent(cv)
-        return {} if is_idle or isinstance(cv, PredefinedSplit) else params
-
-    def why_dependent(self, estimator: Estimator, rows: Rows) -> str | None:
-        """A reason if the rows hold copies that the caller has said nothing of."""
-        if self.are_declared:
-            return None
-        return why_not_independent(rows.X, rows.y, has_error_rate(estimator, rows))
+from skcv_theory.model_selection.splits import Split, auto_gamma, stratified_split
 
 
 @dataclass(frozen=True)
@@ -110,8 +28,8 @@ class Holdout:
     indices: Ints | None  # None if the caller supplied the rows
     groups: Ints | None  # of all the rows of X
     n_rows: int  # of X
-    refusals: Refusals
     is_stratified: bool = False
+    is_shuffled: bool = False  # drawn at random
     gamma: float | None = None  # the fraction that was drawn
 
     @property
@@ -136,12 +54,43 @@ class Plan:
     rows: Rows
     splits: list[Split]
     holdout: Holdout | None
-    refusals: Refusals
+    case: Case
+    verdict: Verdict
     groups: Ints | None = None  # of `rows`
 
 
-def has_error_rate(estimator: Estimator, rows: Rows) -> bool:
-    return is_classifier(estimator) and single_output(rows.y) is not None
+def case_of(
+    owner: Estimator, like: Estimator, rows: Rows, units: Units, holdout: Holdout | None = None
+) -> Case:
+    """What the judge is shown before `owner` is fitted. `like` stands for its candidates."""
+    case = Case(
+        estimator=type(owner)(**owner.get_params(deep=False)),  # without what an earlier fit left
+        rows=rows,
+        units=units,
+        has_classes=has_error_rate(like, rows),
+        trains_on_rows=True,
+    )
+    if holdout is None:
+        return case
+    return replace(
+        case,
+        train=holdout.train,
+        held=holdout.rows,
+        is_held_supplied=holdout.indices is None,
+        is_shuffled=holdout.is_shuffled,
+    )
+
+
+def verdict_after_fit(case: Case, verdict: Verdict, model: Estimator) -> Verdict:
+    """Only fitted steps show which rows a frozen search behind them is given."""
+    later = judge(replace(case, estimator=model), only=["training rows"])
+    return verdict.followed_by(*later.refusals)
+
+
+def params_of_splitter(cv: Any, units: Units, params: dict[str, Any]) -> dict[str, Any]:
+    """`params` without the groups, where `cv` would only warn that it has no use for them."""
+    is_idle = units.groups is None and treats_rows_as_independent(cv)
+    return {} if is_idle or isinstance(cv, PredefinedSplit) else params
 
 
 def drawn_holdout(
@@ -166,27 +115,23 @@ def drawn_holdout(
     else:
         _check_can_stratify(estimator, rows)
         sides = stratified_split(rows.y, fraction, rng)
-    order = IN_ORDER if rng is None else Refusals.of_all(_why_in_order(estimator))
-    holdout = _holdout_of(estimator, rows, units, sides, order)
-    return replace(holdout, is_stratified=stratify, gamma=fraction)
+    holdout = listed_holdout(rows, units, sides)
+    return replace(holdout, is_stratified=stratify, is_shuffled=rng is not None, gamma=fraction)
 
 
-def listed_holdout(estimator: Estimator, rows: Rows, units: Units, sides: Sides) -> Holdout:
-    """The one split of the caller's `cv`."""
-    refusals = UNDER_CV._replace(needs_blocks=is_in_order([sides]))
-    return _holdout_of(estimator, rows, units, sides, refusals)
+def listed_holdout(rows: Rows, units: Units, sides: Sides) -> Holdout:
+    """The rows of one split."""
+    return Holdout(*Split(0, rows, sides).take(), *sides, units.groups, len(rows))
 
 
 def supplied_holdout(
     estimator: Estimator,
     rows: Rows,
     units: Units,
-    X: Table,
     validation: tuple[Table, Column, Column | None],
     is_stratified: bool = False,
-    is_shuffled: bool = True,
 ) -> Holdout:
-    """The caller's `X_val`, `y_val` and weights. `X` is the table that `rows` were made from."""
+    """The caller's `X_val`, `y_val` and weights."""
     X_val, y_val, weights = validation
     # A precomputed kernel of the holdout is not square, so its rows are checked as plain ones.
     plain = BaseEstimator() if rows.pairwise else estimator
@@ -197,44 +142,7 @@ def supplied_holdout(
     if has_error_rate(estimator, rows):
         check_same_kind(rows.y, held.y)
         check_same_labels(Targets(np.ravel(held.y), np.unique(rows.y)))
-    reason = leaks.why_overlapping(X, validation[0], rows, held)
-    if reason is None and units.groups is not None:
-        reason = "The groups of X_val are not known. Let gamma draw the holdout by groups"
-    refusals = _found_before_any_fit(estimator, units, rows, held, [rows, held], reason)
-    if not is_shuffled:
-        refusals = refusals.then(IN_ORDER)
-    elif reason := _why_in_order(estimator):
-        refusals = refusals.then(Refusals(reason, needs_blocks=True))
-    return Holdout(
-        rows, held, np.arange(len(rows)), None, units.groups, len(rows), refusals, is_stratified
-    )
-
-
-def _holdout_of(
-    estimator: Estimator, rows: Rows, units: Units, sides: Sides, refusals: Refusals
-) -> Holdout:
-    train, held = Split(0, rows, sides).take()
-    found = _found_before_any_fit(estimator, units, train, held, [rows])
-    return Holdout(train, held, *sides, units.groups, len(rows), found.then(refusals))
-
-
-def _found_before_any_fit(
-    estimator: Estimator,
-    units: Units,
-    train: Rows,
-    held: Rows,
-    tables: list[Rows],
-    leak: str | None = None,
-) -> Refusals:
-    if leak := leak or leaks.why_passed_to_fit(estimator, train, held):
-        return Refusals.but_on_fresh_rows(leak)
-    reasons = (units.why_dependent(estimator, rows) for rows in tables)
-    return Refusals.of_all(next(filter(None, reasons), None))
-
-
-def _why_in_order(estimator: Estimator) -> str | None:
-    values = estimator.get_params().values()
-    return _ESTIMATOR_IN_ORDER if any(isinstance(v, TimeSeriesSplit) for v in values) else None
+    return Holdout(rows, held, np.arange(len(rows)), None, units.groups, len(rows), is_stratified)
 
 
 def _check_can_stratify(estimator: Estimator, rows: Rows) -> None:

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 
 from skcv_theory._typing import Array, Estimator, Ints
-from skcv_theory._utils.pipelines import is_plain_pipeline
+from skcv_theory._utils.pipelines import answering, is_plain_pipeline
 from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.recorded import Recorded
@@ -107,8 +107,7 @@ def _own_score(model: Estimator, *data: Any, **params: Any) -> float:
 
 
 def _metric_of_score_method(estimator: Estimator) -> str | None:
-    while is_plain_pipeline(estimator):
-        estimator = estimator.steps[-1][1]
+    estimator = next(each for each in answering(estimator) if not is_plain_pipeline(each))
     method = getattr(type(estimator), "score", None)
     if method in (ClassifierMixin.score, KNeighborsClassifier.score):
         return "accuracy"

@@ -6,21 +6,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
 from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
 
+from skcv_theory._leakage.splitters import divides_a_group
 from skcv_theory._typing import Column, Ints
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import Rows
 from skcv_theory.bounds.splitting import Sides, held_of_each_class, n_held_of, sides_of
 
 _AUTO_HELD, _AUTO_LEAST, _AUTO_MOST = 500, 0.1, 0.3
-_OF_INDEPENDENT_ROWS = (
-    *(model_selection.KFold, model_selection.StratifiedKFold, model_selection.LeaveOneOut),
-    *(model_selection.RepeatedKFold, model_selection.RepeatedStratifiedKFold),
-    *(model_selection.ShuffleSplit, model_selection.StratifiedShuffleSplit),
-    model_selection.LeavePOut,
-)
 
 
 @dataclass(frozen=True)
@@ -46,16 +40,6 @@ class Split:
 
 def numbered(rows: Rows, folds: list[Sides], start: int = 0) -> list[Split]:
     return [Split(number, rows, sides) for number, sides in enumerate(folds, start)]
-
-
-def treats_rows_as_independent(cv: Any) -> bool:
-    """False where `cv` may keep together rows that belong together, or respect their order."""
-    return cv is None or isinstance(cv, Integral) or type(cv) in _OF_INDEPENDENT_ROWS
-
-
-def is_in_order(folds: list[Sides]) -> bool:
-    """Whether every split trains on earlier rows than it tests, as for a time series."""
-    return all(train.max(initial=-1) < test.min(initial=2**62) for train, test in folds)
 
 
 def auto_gamma(n_units: int) -> float:
@@ -84,7 +68,7 @@ def given_splits(
             raise ValueError("A split of cv has an empty side.")
         if np.isin(test, train).any():
             raise ValueError("The training and holdout rows of a split of cv overlap.")
-        if groups is not None and np.isin(groups[test], groups[train]).any():
+        if groups is not None and divides_a_group([(train, test)], groups):
             raise ValueError("A split of cv has a group on both sides. Use GroupKFold or its like.")
         checked.append((train, test))
     return checked

@@ -6,14 +6,14 @@ import numpy as np
 
 from skcv_theory._reports.pages import Page, TextTable
 from skcv_theory._typing import Ints
+from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import counted, settings_text, value_text
 from skcv_theory.model_selection.evaluation import Evaluation
-from skcv_theory.model_selection.statements import Basis
+from skcv_theory.model_selection.evidence import MOST_CLASSES_COUNTED, Evidence
 from skcv_theory.model_selection.table import ScoreTable
 
 _MOST_LISTED = 8
-_MOST_CLASSES = 12
 
 
 def chose(search: Any, n_candidates: int) -> str:
@@ -26,29 +26,34 @@ def chose(search: Any, n_candidates: int) -> str:
     return f"Chose {settings_text(search.best_params_) or 'the estimator as it is'} among {work}."
 
 
-def on_the_winner(statement: Any, basis: Basis, search: Any) -> Page:
+def on_the_winner(evidence: Evidence, bound: ErrorBound | None) -> Page:
     """A certificate or an estimate, and the reason if there is no guarantee."""
+    statement, verdict = evidence.statement or bound, evidence.verdict
     lines: Page = [] if statement is None else [str(statement)]
-    if statement is not None and basis.is_weighted:
+    if statement is not None and evidence.is_weighted:
         lines.append("That is for unweighted rows, although the choice was by weighted scores.")
     if isinstance(statement, Certificate) and statement.units == "groups":
         lines.append("There each group counts alike. In the choice and below, each row does.")
-    if basis.refusals.certificate and search.bound_ is None:
-        lines.append(basis.refusals.no_certificate(offers_estimate=statement is None))
+    if verdict.refusals and bound is None:
+        reason = verdict.advice() if statement is None else verdict.refusals[0].reason
+        # Nobody asked a search without a holdout for a certificate, so nothing has failed.
+        lines.append(reason if verdict.has("no holdout") else f"No certificate holds. {reason}")
+    elif evidence.is_estimate_due:
+        lines.append("estimate_interval() gives an approximate interval.")
     return lines
 
 
-def optimistic_score(score: float, metric: str, where: str, basis: Basis) -> str:
-    weighted = "weighted " * basis.is_weighted
+def optimistic_score(score: float, metric: str, where: str, evidence: Evidence) -> str:
+    weighted = "weighted " * evidence.is_weighted
     return f"Its {weighted}{metric} {where} is {score:.4g}, which is optimistic after tuning."
 
 
-def the_holdout(findings: dict[str, Any], basis: Basis) -> str:
-    if "size" not in findings:
+def the_holdout(evidence: Evidence) -> str:
+    if evidence.holdout_size is None:
         return "the holdout"
-    n_rows, n_groups = findings["size"]
+    n_rows, n_groups = evidence.holdout_size
     groups = "" if n_groups is None else f" in {n_groups:,} groups"
-    return f"the {'stratified ' * basis.is_stratified}holdout of {n_rows:,} rows{groups}"
+    return f"the {'stratified ' * evidence.is_stratified}holdout of {n_rows:,} rows{groups}"
 
 
 def on_the_work(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[str]:
@@ -103,13 +108,11 @@ def on_simplicity(table: ScoreTable, index: int) -> list[str]:
     return [line]
 
 
-def confusion(findings: dict[str, Any]) -> Page:
+def confusion(evidence: Evidence) -> Page:
     """A classifier's counts on the holdout."""
-    if not isinstance(findings.get("confusion"), tuple):
+    if evidence.confusion is None or len(evidence.confusion[0]) > MOST_CLASSES_COUNTED:
         return []
-    labels, counts = findings["confusion"]
-    if len(labels) > _MOST_CLASSES:
-        return []
+    labels, counts = evidence.confusion
     names = [value_text(label) for label in labels]
     header, cells = ["true \\ predicted", *names, "recall", "precision"], []
     for place, name in enumerate(names):

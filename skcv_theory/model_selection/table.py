@@ -1,12 +1,13 @@
 """The scores of a search by split and candidate, and the same in `GridSearchCV`'s columns."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
 from skcv_theory.model_selection.candidates import SearchSpace, Series, Settings
 from skcv_theory.model_selection.results import (
     CARRIED_OVER,
@@ -19,6 +20,8 @@ from skcv_theory.model_selection.scoring import Scoring
 
 TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
 _TIMES: tuple[str, ...] = ("fit_time", "score_time")
+_STORED = stored_keys("cells", "key", "extras", "tolerance", "error_score")
+_STORED_OF_SERIES = stored_keys("settings", "param", "values", "simpler", "family", "precedence")
 
 
 @dataclass
@@ -155,13 +158,13 @@ class ScoreTable:
 
     def to_plain(self) -> dict[str, Any]:
         """The table as built-in types and arrays, for a pickle."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self)}
-        del plain["candidate_starts"]
-        return plain | {"series": [dict(vars(one)) for one in self.series]}
+        series = [to_keys(one, _STORED_OF_SERIES) for one in self.series]
+        return to_keys(self, _STORED) | {"series": series}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return replace(cls(**plain), series=[Series(**one) for one in plain["series"]])
+        series = [Series(**from_keys(one, _STORED_OF_SERIES)) for one in plain["series"]]
+        return cls(series, **from_keys(plain, _STORED))
 
 
 def tabulate(

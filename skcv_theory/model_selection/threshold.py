@@ -13,16 +13,18 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from skcv_theory._leakage.seen_rows import remember_rows, share_of_choice
+from skcv_theory._leakage.case import Units
+from skcv_theory._leakage.gate import Verdict, judge
+from skcv_theory._leakage.seen_rows import SeenRows, Tuning
 from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_flag, check_option
 from skcv_theory._utils.columns import as_column, listed
 from skcv_theory._utils.failures import atomic
-from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded
+from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.certificate import Certificate, CertifyResult
 from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.certificates.predictions import HoldoutPredictions
@@ -30,13 +32,15 @@ from skcv_theory.certificates.thresholds import OF_ONE_CLASS, OTHER_RATE, certif
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.estimates.estimation import estimate_holdout
+from skcv_theory.export.rules import Threshold
 from skcv_theory.metrics.outcomes import Targets
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.base import BaseSearch
+from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
-from skcv_theory.model_selection.plan import Holdout, Refusals, Units
-from skcv_theory.model_selection.statements import Basis, KeepsBasis
+from skcv_theory.model_selection.plan import Holdout, case_of, verdict_after_fit
 from skcv_theory.model_selection.threshold_rows import fit_params, threshold_holdout, two_classes
+from skcv_theory.model_selection.upgrades import threshold_from_format_3
 
 RATES = {rate: rate for rate in OTHER_RATE} | {"sensitivity": "recall", "ppv": "precision"}
 _RESPONSE_METHODS = ("predict_proba", "decision_function")
@@ -47,7 +51,7 @@ def _estimator_has(method: str) -> Any:
 
 
 class CertifiedThresholdClassifier(
-    KeepsBasis, NotebookView, Exports, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
+    Stored, NotebookView, Exports, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 ):
     """Set a classifier's threshold so that a rate is at least a target on new rows.
 
@@ -83,7 +87,7 @@ class CertifiedThresholdClassifier(
     estimator_ : classifier
         The fitted estimator.
     threshold_ : float
-        A score at or above it is positive. Compare scores with it in float64, and do not round it.
+        A score at or above it is positive. Compare scores with it in float64, with all its digits.
     certificate_ : Certificate
         The guarantee. Its `lower` is `target`.
     classes_, pos_label_
@@ -105,6 +109,9 @@ class CertifiedThresholdClassifier(
     """
 
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    _evidence: Evidence  # its `certificate` is that of the other rate, if that has one
+    _cost: tuple[str, str]  # the other rate in words, and its value on the holdout
+    _shifts_scores = True  # not if release 0.3.0 fitted it
 
     def __init__(
         self,
@@ -170,11 +177,24 @@ class CertifiedThresholdClassifier(
         positive = 1 if self.pos_label is None else labels.code_of(self.pos_label)
         self.pos_label_ = self.classes_.tolist()[positive]
         units = Units.of(groups, len(rows))
-        holdout = threshold_holdout(self, RATES[self.metric], rows, units, (X, X_val, y_val), rng)
+        holdout = threshold_holdout(self, RATES[self.metric], rows, units, (X_val, y_val), rng)
+        case = case_of(self, self, rows, units, holdout)
+        verdict = _passed(judge(case))
         self._fit_estimator(holdout.train, rng)
-        self._set_threshold(holdout)
-        self.holdout_indices_ = holdout.indices
-        self._seen_rows = remember_rows(rows.X, None if X_val is None else holdout.rows.X)
+        verdict = _passed(verdict_after_fit(case, verdict, self.estimator_))
+        self.holdout_indices_, self._shifts_scores = holdout.indices, True
+        # The rows that set the threshold are spent too: no share of delta could pay for that.
+        used = [rows.X] if X_val is None else [rows.X, holdout.rows.X]
+        self._evidence = Evidence(
+            verdict=verdict,
+            seen_rows=SeenRows.of(used, groups=units.kind),
+            delta=float(self.delta),
+            predictions=self._set_threshold(holdout, verdict.tuning),
+            n_rows=holdout.n_rows,
+        )
+        self._note_target()
+        self._note_other_rate()
+        self._note_column_types(rows.X)
         return self
 
     def predict(self, X: Table) -> Array:
@@ -221,9 +241,9 @@ class CertifiedThresholdClassifier(
         """
         return self._respond(X, "predict_log_proba")
 
-    @_estimator_has("decision_function")
+    @available_if(lambda self: self._shifts_scores or hasattr(self.estimator_, "decision_function"))
     def decision_function(self, X: Table) -> Floats:
-        """The estimator's decision function, which the threshold does not shift.
+        """The score's distance from `threshold_`: above 0 where `predict` gives `classes_[1]`.
 
         Parameters
         ----------
@@ -234,10 +254,17 @@ class CertifiedThresholdClassifier(
         -------
         ndarray of shape (n_rows,)
         """
-        return self._respond(X, "decision_function")
+        if not self._shifts_scores:
+            return self._respond(X, "decision_function")
+        return self._distances(self._scores(self._respond(X)))
 
     def certify(
-        self, metric: str | None = None, *, delta: float | None = None, by: Column | None = None
+        self,
+        metric: str | None = None,
+        *,
+        delta: float | None = None,
+        by: Column | None = None,
+        **others: Any,
     ) -> CertifyResult:
         """A true bound from the rows that set the threshold, where there is one.
 
@@ -253,13 +280,16 @@ class CertifiedThresholdClassifier(
             The probability that the other rate's bound is false. The default is the classifier's.
         by : column or table, optional
             For the other rate: the subgroup of each row that was given to `fit`, or of `X_val`.
+        **others
+            `versus`, `groups` and the like need rows, so they are refused with the way out.
 
         Returns
         -------
         Certificate, or a mapping of them for subgroups
         """
-        check_is_fitted(self, "_basis")
-        own, other = self.certificate_, self._findings()["other"]
+        check_is_fitted(self, "_evidence")
+        check_needs_no_table(by, others)
+        own, other = self.certificate_, self._evidence.certificate
         rate = RATES.get(str(own.metric if metric is None else metric))
         is_plain = by is None and delta in (None, own.delta)
         if is_plain and rate == RATES[own.metric]:
@@ -283,6 +313,7 @@ class CertifiedThresholdClassifier(
         by: Column | None = None,
         n_resamples: int = 2000,
         random_state: Seed = 0,
+        **others: Any,
     ) -> EstimateResult:
         """An approximate interval for any metric at the threshold, from the rows that set it.
 
@@ -295,12 +326,15 @@ class CertifiedThresholdClassifier(
             As in this classifier's `certify`.
         side, class_mix, n_resamples, random_state
             As in `skcv_theory.estimate_interval`.
+        **others
+            `versus`, `groups` and the like need rows, so they are refused with the way out.
 
         Returns
         -------
         Estimate, or a mapping of them for a list of metrics or for subgroups
         """
-        check_is_fitted(self, "_basis")
+        check_is_fitted(self, "_evidence")
+        check_needs_no_table(by, others)
         metric = OTHER_RATE[RATES[self.certificate_.metric]] if metric is None else metric
         return estimate_holdout(
             **self._arguments(metric, delta, by),
@@ -318,7 +352,7 @@ class CertifiedThresholdClassifier(
         str
             A few sentences. A notebook shows the same.
         """
-        check_is_fitted(self, "_basis")
+        check_is_fitted(self, "_evidence")
         return page_text(self._notebook_page())
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -383,49 +417,55 @@ class CertifiedThresholdClassifier(
             )
         self.estimator_, self.response_method_ = model, offered[0]
 
-    def _set_threshold(self, holdout: Holdout) -> None:
+    def _set_threshold(self, holdout: Holdout, tuning: Tuning) -> HoldoutPredictions:
+        """Set `threshold_`, and give the predictions on the holdout at it."""
         held, groups, rate = holdout.rows, holdout.held_groups, RATES[self.metric]
         targets = Targets(as_column(held.y, "y"), self.classes_)
         if len(targets.labels) > 2:
             raise ValueError(f"y_val has labels that y lacks: {listed(targets.labels[2:])}.")
-        # A search that was fitted elsewhere may have used these rows.
-        is_frozen = isinstance(final_step(self.estimator)[1], FrozenEstimator)
-        n_candidates, log_share = share_of_choice(self.estimator_, held.X) if is_frozen else (1, 0)
-        self._choice_share = None if is_frozen or holdout.indices is None else (1, 0.0)
-        respond = cache(lambda method: self._respond(held.copy_of_X(), method))
-        scores = self._scores(respond(self.response_method_))
+        ask = cache(lambda method: self._respond(held.copy_of_X(), method))
+        scores = self._scores(ask(self.response_method_))
         self.threshold_ = certified_threshold(
             scores,
             targets.codes == self._positive,
             rate,
             float(self.target),
-            self.delta * math.exp(log_share),
+            self.delta * math.exp(tuning.log_share),
             groups=groups,
             unit=float(self.response_method_ == "decision_function"),
         )
+        own = {"predict": self._labels(scores), "decision_function": self._distances(scores)}
         predictions = HoldoutPredictions.collect(
             self,
             held.X,
             targets.y,
             groups=groups,
             name=model_name(self.estimator_),
-            n_candidates=n_candidates,
-            log_share=log_share,
-            respond=lambda method: self._labels(scores) if method == "predict" else respond(method),
+            tuning=tuning,
+            respond=lambda method: own[method] if method in own else ask(method),
         )
-        predictions = replace(
+        return replace(
             predictions,
             threshold=self.threshold_,
             chose_threshold=True,
             drew_holdout=holdout.is_plain_draw,
         )
-        self._basis = Basis(Refusals(), float(self.delta), predictions, n_rows=holdout.n_rows)
-        method = "order statistic" if groups is None else "Gaffke"
+
+    def _note_target(self) -> None:
+        rate = RATES[self.metric]
+        method = "order statistic" if self._predictions().groups is None else "Gaffke"
         self.certificate_ = replace(
             self._plain_certificate(self.metric),
             lower=float(self.target),
             method=method if rate in OF_ONE_CLASS else "Clopper-Pearson on a ladder of thresholds",
         )
+
+    def _note_other_rate(self) -> None:
+        rate = RATES[self.certificate_.metric]
+        other = self._plain_certificate(OTHER_RATE[rate])
+        self._cost = other.quantity, other.shown(other.observed)
+        if rate in OF_ONE_CLASS and self._predictions().groups is None:
+            self._evidence.certificate = other
 
     def _respond(self, X: Table, method: str | None = None) -> Array:
         check_is_fitted(self, "estimator_")
@@ -436,32 +476,39 @@ class CertifiedThresholdClassifier(
             return response[:, self._positive]
         return response.ravel() if self._positive else -response.ravel()
 
-    def _labels(self, scores: Array) -> Array:
+    def _unshifted_scores(self, X: Table) -> Array:
+        """What the threshold is set on, signed so that it rises towards `classes_[1]`."""
+        scores = self._scores(self._respond(X))
+        return scores if self._positive else -scores
+
+    def _distances(self, scores: Array) -> Floats:
         if n_missing := np.count_nonzero(np.isnan(scores)):
             raise ValueError(f"The estimator gave NaN as the score of {n_missing:,} rows.")
-        is_positive = scores.astype(np.float64) >= self.threshold_
-        return self.classes_[(is_positive == self._positive).astype(int)]
+        return Threshold(self.response_method_, self.threshold_, self._positive).distances(scores)
+
+    def _labels(self, scores: Array) -> Array:
+        return self.classes_[(self._distances(scores) > 0).astype(int)]
 
     @property
     def _positive(self) -> int:
         return self.classes_.tolist().index(self.pos_label_)
 
     def _predictions(self) -> HoldoutPredictions:
-        if self._basis.predictions is None:
+        if self._evidence.predictions is None:
             raise ValueError(
                 "This classifier was loaded from a pickle, which holds no labels or scores of "
                 "rows. Fit it with keep_predictions=True, or pass new rows to skcv_theory.certify, "
                 "estimate_interval or ThresholdDisplay.from_estimator."
             )
-        return self._basis.predictions
+        return self._evidence.predictions
 
     def _arguments(self, metric: Any, delta: float | None, by: Column | None) -> dict[str, Any]:
         return {
             "predictions": self._predictions(),
             "metric": metric,
-            "delta": self._basis.delta if delta is None else delta,
+            "delta": self._evidence.delta if delta is None else delta,
             "pos_label": self.pos_label_,
-            "by": self._held_out(by),
+            "by": self._evidence.subgroups_held_out(by, self.holdout_indices_),
         }
 
     def _plain_certificate(self, metric: str) -> Certificate:
@@ -470,29 +517,42 @@ class CertifiedThresholdClassifier(
         assert isinstance(certificate, Certificate)
         return certificate
 
-    def _findings(self) -> dict[str, Any]:
-        """The other rate's certificate if it has one, and the counts on the holdout."""
-        if not (findings := self._basis.findings):
-            predictions, rate = self._predictions(), RATES[self.certificate_.metric]
-            other = self._plain_certificate(OTHER_RATE[rate])
-            holds = rate in OF_ONE_CLASS and predictions.groups is None
-            findings["other"] = other if holds else None
-            findings["cost"] = other.quantity, other.shown(other.observed)
-            findings["confusion"] = predictions.confusion()
-        return findings
-
     def _notebook_page(self) -> Page:
-        if not hasattr(self, "_basis"):
+        if not hasattr(self, "_evidence"):
             return []
-        own, findings = self.certificate_, self._findings()
-        cost = "Its {} was {} on these rows".format(*findings["cost"])
-        if (other := findings["other"]) is None:
+        own, cost = self.certificate_, "Its {} was {} on these rows".format(*self._cost)
+        if (other := self._evidence.certificate) is None:
             cost += "; estimate_interval() gives an approximate interval."
         else:
             cost += f", and by a separate bound at the same confidence it is {other.claim()}."
-        # With tied scores, the rounded threshold of the sentence may be on the wrong side of a tie.
         rule = (
             f"A row is called {self.pos_label_!r} if its score from {self.response_method_} for "
             f"that class is at least {self.threshold_!r}."
         )
-        return [rule, own.sentence(), cost, own.assumptions(), *summary.confusion(findings)]
+        return [rule, own.sentence(), cost, own.assumptions(), *summary.confusion(self._evidence)]
+
+    @property
+    def _seen_rows(self) -> SeenRows:
+        return self._evidence.seen_rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_evidence" in state:
+            state["_evidence"] = self._evidence.to_plain(self.keep_predictions)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_evidence" in vars(self):
+            self._evidence = Evidence.from_plain(vars(self)["_evidence"])
+            if not hasattr(self, "_cost"):  # release 0.3.0 left that until it was asked
+                self._note_other_rate()
+
+    def _from_format_3(self, state: dict[str, Any]) -> dict[str, Any]:
+        return threshold_from_format_3(state)
+
+
+def _passed(verdict: Verdict) -> Verdict:
+    if reason := verdict.why_no_certificate():
+        raise ValueError(f"No threshold can be certified. {reason}")
+    return verdict

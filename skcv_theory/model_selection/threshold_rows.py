@@ -4,27 +4,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.multiclass import type_of_target
 
+from skcv_theory._leakage.case import Units
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.columns import as_column, listed
-from skcv_theory._utils.pipelines import final_step
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
-from skcv_theory.bounds.exchangeable import WholeSample
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
 from skcv_theory.model_selection.metadata import addressed
-from skcv_theory.model_selection.plan import (
-    Holdout,
-    Refusals,
-    Units,
-    drawn_holdout,
-    supplied_holdout,
-)
-from skcv_theory.model_selection.splits import treats_rows_as_independent
+from skcv_theory.model_selection.plan import Holdout, drawn_holdout, supplied_holdout
 
 
 def fit_params(
@@ -47,18 +38,16 @@ def threshold_holdout(
     rate: str,
     rows: Rows,
     units: Units,
-    given: tuple[Table, Table, Column],
+    validation: tuple[Table, Column],
     rng: np.random.Generator,
 ) -> Holdout:
-    """The rows that set the threshold, if a certificate can rest on them."""
-    (X, X_val, y_val), estimator = given, classifier.estimator
+    """The rows that are to set the threshold."""
+    (X_val, y_val), estimator = validation, classifier.estimator
     is_frozen = isinstance(estimator, FrozenEstimator)
     if (X_val is None) != (y_val is None):
         raise ValueError("X_val and y_val must be given together.")
     if X_val is not None and is_frozen:
         raise ValueError("A FrozenEstimator needs no training rows: pass X_val as X.")
-    if units.groups is not None and X_val is not None:
-        raise ValueError("The groups of X_val are not known. Pass all rows as X, with groups.")
     if units.groups is not None and rate not in OF_ONE_CLASS:
         raise ValueError(
             f"A threshold for {rate} needs independent rows, so it cannot go with "
@@ -71,15 +60,11 @@ def threshold_holdout(
             "drawn from it. Pass X_val and y_val."
         )
     if is_frozen:
-        refusals, every = Refusals(units.why_dependent(classifier, rows)), np.arange(len(rows))
-        holdout = Holdout(rows, rows, every[:0], every, units.groups, len(rows), refusals)
-    elif X_val is None:
-        holdout = drawn_holdout(estimator, rows, units, classifier.holdout, rng)
-    else:
-        holdout = supplied_holdout(estimator, rows, units, X, (X_val, y_val, None))
-    if reason := holdout.refusals.certificate or _why_not_at_random(estimator, units):
-        raise ValueError(f"No threshold can be certified. {reason}")
-    return holdout
+        every = np.arange(len(rows))
+        return Holdout(rows, rows, every[:0], every, units.groups, len(rows))
+    if X_val is None:
+        return drawn_holdout(estimator, rows, units, classifier.holdout, rng)
+    return supplied_holdout(estimator, rows, units, (X_val, y_val, None))
 
 
 def two_classes(y: Column) -> Array:
@@ -93,21 +78,3 @@ def two_classes(y: Column) -> Array:
             f"{found}: {listed(classes.tolist())}."
         )
     return classes
-
-
-def _why_not_at_random(estimator: Estimator, units: Units) -> str | None:
-    """A reason if a search's own splits say that its rows are not independent."""
-    search = final_step(estimator)[1]
-    if isinstance(search, FrozenEstimator):
-        return _why_not_at_random(search.estimator, units)
-    cv = getattr(search, "cv", None)
-    if isinstance(cv, TimeSeriesSplit) or (
-        isinstance(search, HoldoutComplexitySelector) and not search.shuffle
-    ):
-        return "The estimator splits its rows in time order, and no bound covers later rows."
-    if units.are_declared or isinstance(cv, str | WholeSample) or treats_rows_as_independent(cv):
-        return None
-    return (
-        "The estimator's cv may keep together rows that belong together, which a random holdout "
-        "would not. Pass groups=, all distinct if the rows are independent."
-    )

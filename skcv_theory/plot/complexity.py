@@ -116,7 +116,7 @@ class ComplexityCurveDisplay(Display):
             name = f"{rows} {'error' if is_rate else metric}"
             curve = 1 - table.means if is_rate else table.means
             shown = _statements(selector, is_rate)
-            held = the_holdout(selector._findings(), selector._basis)
+            held = the_holdout(selector._evidence)
             shown["rows"] = held if is_holdout else f"{selector.n_splits_} splits of the rows"
             if not np.isnan(error := getattr(selector, "standard_error_", np.nan)):
                 best = curve[table.best()]
@@ -237,9 +237,9 @@ def _text(value: Any, longest: int = _MOST_LETTERS // 2) -> str:
 
 def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:
     """The baseline and the certificate of the plotted metric, where it has them."""
-    if search._basis.is_weighted:  # neither speaks of weighted rows
+    if search._evidence.is_weighted:  # neither speaks of weighted rows
         return {}
-    found = search._findings()["shown"]
+    found = search._statement()
     if found is None or found.baseline is None:
         return {"baseline": getattr(search, "_baseline", None) if is_error_rate else None}
     score = found.baseline if found.greater_is_better else -found.baseline

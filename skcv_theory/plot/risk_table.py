@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import check_consistent_length
 
-from skcv_theory._leakage.seen_rows import share_of_choice
+from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.gate import judge
 from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._utils.columns import check_aligned
+from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.predictions import positive_class
 from skcv_theory.certificates.risk_table import RiskTable, risk_table, table_by_band
 from skcv_theory.certificates.wording import one_line, percent_confidence
@@ -77,11 +81,12 @@ class RiskTableDisplay(Display):
         """
         if isinstance(estimator, ScorecardClassifier) and "bands" not in options:
             return cls(estimator.risk_table(X, y, **options)).plot(ax)
-        risks = estimator.predict_proba(X)
+        check_consistent_length(X, y)
+        check_aligned(X=X, y=y)
+        risks, classes = estimator.predict_proba(copy_of(X)), np.asarray(estimator.classes_)
+        tuning = judge(Case.of(estimator, X, y, options.get("groups"))).require_certificate().tuning
         options["pos_label"] = positive_class(estimator, options.get("pos_label"))
-        if not np.isin(y, estimator.classes_).all():
-            raise ValueError(f"y has labels other than the model's, {estimator.classes_.tolist()}.")
-        return cls(table_by_band(y, risks, share_of_choice(estimator, X), **options)).plot(ax)
+        return cls(table_by_band(y, risks, tuning, classes, **options)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         table = self.table

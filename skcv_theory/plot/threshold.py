@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcv_theory._typing import Column, Floats, Table
-from skcv_theory._utils.columns import as_column, listed
+from skcv_theory._utils.columns import as_column, check_aligned, listed
 from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.thresholds import OTHER_RATE
 from skcv_theory.certificates.wording import percent_confidence, percent_exact
-from skcv_theory.metrics.outcomes import Targets
+from skcv_theory.metrics.outcomes import UNSHIFTED, Targets
 from skcv_theory.metrics.rates import SHARES
 from skcv_theory.model_selection.threshold import RATES, CertifiedThresholdClassifier
 from skcv_theory.plot import _display
@@ -77,13 +77,17 @@ class ThresholdDisplay(Display):
             raise ValueError("X and y must be given together.")
         if X is None:
             held = classifier._predictions()
-            response, y, groups = held.responses[classifier.response_method_], held.y, held.groups
+            scores, y, groups = held.responses[UNSHIFTED], held.y, held.groups
             rows = f"the {len(y):,} rows that set the threshold"
         else:
             check_consistent_length(X, y)
-            response, y, groups = classifier._respond(copy_of(X)), as_column(y, "y"), None
+            check_aligned(X=X, y=y)
+            scores, y, groups = classifier._unshifted_scores(copy_of(X)), as_column(y, "y"), None
             rows = f"{len(y):,} given rows"
-        targets, scores = Targets(y, classifier.classes_), classifier._scores(response)
+        targets, scores = (
+            Targets(y, classifier.classes_),
+            scores if classifier._positive else -scores,
+        )
         if len(targets.labels) > 2:
             raise ValueError(f"y has labels that the model lacks: {listed(targets.labels[2:])}.")
         weights = np.ones(len(y)) if groups is None else 1 / np.bincount(groups)[groups]
@@ -124,7 +128,7 @@ class ThresholdDisplay(Display):
         target = f"Target: {names[0]} of at least {percent_exact(certificate.lower)}"
         ax.axhline(certificate.lower, color=BOUND, linestyle="--", linewidth=1, label=target)
         sure = percent_confidence(certificate.delta)
-        choice = f"Choice: {certificate.threshold:.4g}, with {sure} confidence"
+        choice = f"Choice: {certificate.threshold!r}, with {sure} confidence"
         ax.axvline(certificate.threshold, color=CHOICE, linewidth=1, label=choice)
         label = _display.shortened(repr(certificate.pos_label), 30)
         ax.set_xlabel(f"Threshold on the {self.score_name} of class {label}")

@@ -1,0 +1,117 @@
+"""What the judge is shown: a model, its rows, and what the caller has said of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, Self
+
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+
+from skcv_theory._leakage.seen_rows import Match, SeenRows, seen_by
+from skcv_theory._typing import Column, Estimator, Ints, Table
+from skcv_theory._utils.columns import repeated_groups
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.pipelines import Part, parts_within, transformed
+from skcv_theory._utils.rows import Rows, n_rows_of, single_output
+
+
+class Units(NamedTuple):
+    """What is independent: the groups if any of them has several rows, and else the rows."""
+
+    groups: Ints | None
+    are_declared: bool  # the caller gave groups, even if each has one row
+
+    @classmethod
+    def of(cls, groups: Column | None, n_rows: int) -> Self:
+        return cls(repeated_groups(groups, n_rows), groups is not None)
+
+    @property
+    def kind(self) -> Literal["none", "distinct", "shared"]:
+        """The groups, as a fit remembers them."""
+        if self.groups is not None:
+            return "shared"
+        return "distinct" if self.are_declared else "none"
+
+
+class EarlierFit(NamedTuple):
+    """A model that remembers its rows, and what the tested rows have in common with them."""
+
+    name: str
+    seen: SeenRows
+    match: Match
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Case:
+    """A statement that is about to be made."""
+
+    estimator: Estimator
+    rival: Estimator | None = None  # that it is compared with
+    rows: Rows  # as the caller gave them
+    units: Units
+    has_classes: bool
+    trains_on_rows: bool = False  # so only what is frozen within the estimator was fitted elsewhere
+    train: Rows | None = None  # and `held`, if there is one holdout
+    held: Rows | None = None
+    is_held_supplied: bool = False  # as `X_val`, and so no part of `rows`
+    folds: Sequence[tuple[Ints, Ints]] = ()  # if the statement rests on their test sides
+    is_shuffled: bool = False  # the tested rows are drawn at random, which loses their order
+    counts_rows: bool = False  # the statement has no form for groups
+
+    @classmethod
+    def of(
+        cls, estimator: Estimator, X: Table, y: Column, groups: Column | None, **facts: Any
+    ) -> Self:
+        """The case of a function's arguments. `facts` are further fields."""
+        rows = Rows(X, y)
+        return cls(
+            estimator=estimator,
+            rows=rows,
+            units=Units.of(groups, n_rows_of(X)),
+            has_classes=has_error_rate(estimator, rows),
+            **facts,
+        )
+
+    @property
+    def samples(self) -> list[Rows]:
+        """The tables whose rows are taken to be independent, unless the caller gave groups."""
+        if self.units.are_declared:
+            return []
+        return [self.rows, self.held] if self.is_held_supplied and self.held else [self.rows]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Every estimator and splitter within the model, at any depth."""
+        return list(parts_within([self.estimator, self.rival]))
+
+    @cached_property
+    def earlier_fits(self) -> list[EarlierFit]:
+        """The fits within the model that remember their rows, each set against the tested rows."""
+        X, fits = (self.rows if self.held is None else self.held).X, []
+        for part in self.parts:
+            if (seen := seen_by(part.value)) is None or self._is_fitted_by_an_owner(part):
+                continue
+            name, match = type(part.value).__name__, seen.match(X)
+            if not part.steps:
+                fits.append(EarlierFit(name, seen, match))
+                continue
+            # A step may have given the search other values in `fit` than it gives now.
+            fits.append(EarlierFit(name, seen, match._replace(may_have_chosen=True)))
+            behind_steps = attempt(partial(transformed, part.steps, X))  # they may be unfitted yet
+            if not isinstance(behind_steps, Failure):
+                fits.append(EarlierFit(name, seen, seen.match(behind_steps)))
+        return fits
+
+    def _is_fitted_by_an_owner(self, part: Part) -> bool:
+        """Whether its rows are among those that an outer fit answers for."""
+        for owner in reversed(part.owners):
+            if isinstance(owner, FrozenEstimator):
+                return False
+            if seen_by(owner) is not None:
+                return True
+        return self.trains_on_rows
+
+
+def has_error_rate(estimator: Estimator, rows: Rows) -> bool:
+    return is_classifier(estimator) and single_output(rows.y) is not None
