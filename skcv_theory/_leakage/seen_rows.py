@@ -7,10 +7,15 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from scipy.stats import binom
 
-from skcv_theory._leakage.fingerprints import as_cells, cells_by_name, column_names, fingerprints
+from skcv_theory._leakage.fingerprints import (
+    as_cells,
+    as_table,
+    cells_by_name,
+    column_names,
+    fingerprints,
+)
 from skcv_theory._leakage.overlap import RARE, overlap_beyond_chance
 from skcv_theory._typing import Array, Estimator, Table
-from skcv_theory._utils.rows import n_rows_of
 from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
 
 _UNLIKELY = 1e-2  # the chance of charging new rows for the choice
@@ -55,14 +60,14 @@ class SeenRows:
     @classmethod
     def of(cls, trained_on: Sequence[Table], chosen_on: Table = None, **facts: Any) -> Self:
         """Remember one or more tables of training rows. `facts` are further fields."""
-        names = column_names(trained_on[0])
-        first = as_cells(trained_on[0], sampled=True)
-        samples = [first, *(cells_by_name(table, names, sampled=True) for table in trained_on[1:])]
+        tables = list(map(as_table, trained_on))
+        names, first = column_names(tables[0]), as_cells(tables[0], sampled=True)
+        samples = [first, *(cells_by_name(table, names, sampled=True) for table in tables[1:])]
         chosen = None if chosen_on is None else cells_by_name(chosen_on, names, sampled=True)
         return cls(
             columns=tuple(names),
             width=first.shape[1],
-            n_rows=sum(map(n_rows_of, trained_on)),
+            n_rows=sum(table.shape[0] for table in tables),
             trained_on=np.concatenate(list(map(_hashes, samples))),
             chosen_on=None if chosen is None else _hashes(chosen),
             **facts,

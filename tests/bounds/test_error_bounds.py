@@ -87,16 +87,6 @@ def test_training_bounds_hold_only_with_the_growth_count(model):
     assert (uncounted > 0.5).all()
 
 
-def test_a_training_bound_refuses_copies_unless_they_are_called_independent():
-    X, y = make_intervals(60, 4, noise=0.5, random_state=0)
-    rows = np.arange(60).repeat(50)
-    model, X, y = IntervalClassifier(40).fit(X[rows], y[rows]), X[rows], y[rows]
-    for groups, reason in ((None, "copies of other rows"), (rows, "share a group")):
-        with pytest.raises(ValueError, match=reason):
-            training_bound(model, X, y, groups=groups)
-    assert training_bound(model, X, y, groups=range(3000)).upper < 0.5
-
-
 def test_a_size_read_off_the_fit_pays_for_it():
     X, y = make_intervals(500, 4, random_state=0)
     free = training_bound(IntervalClassifier(None).fit(X, y), X, y)

@@ -251,3 +251,38 @@ def test_auc_in_a_log_that_is_sorted_by_score(order):
         misses.append(found.lower > truth)
     assert any(misses)
     assert not exceeds(misses, 0.3)
+
+
+def test_for_stratified_rows_accuracy_holds_at_their_own_class_mix_and_not_at_the_populations():
+    rng, misses = np.random.default_rng(0), np.zeros(2)
+    # The rare classes, which are predicted badly, lose their rows when the shares are rounded.
+    counts, population = np.r_[[20] * 5, [0] * 95], np.r_[[0.17] * 5, [0.15 / 95] * 95]
+    recalls, y = np.r_[np.linspace(0.6, 1, 5), [0] * 95], np.arange(100).repeat(counts)
+    for _ in range(500):
+        predicted = np.where(rng.random(100) < recalls[y], y, (y + 1) % 5)
+        found = certify_predictions(y, predicted, "accuracy", delta=DELTA)
+        assert found.assumptions().endswith("if stratified, it holds at their class mix.")
+        misses += found.lower > np.array([recalls[y].mean(), recalls @ population])
+    assert misses[0] <= 500 * DELTA < misses[1]
+
+
+def test_the_claim_for_stratified_rows_is_exact_wherever_it_is_made():
+    """Each row is right with a chance of its own, which is the least that a class can have."""
+    worst = np.zeros(2)
+    for n_rows, side in itertools.product([2, 3, 5, 12, 30], ["worst", "both"]):
+        y = np.arange(n_rows) % 2
+        found = [
+            certify_predictions(y, y ^ (np.arange(n_rows) >= k), "accuracy", delta=DELTA, side=side)
+            for k in range(n_rows + 1)
+        ]
+        lower, upper = np.array([(each.lower, each.upper) for each in found]).T
+        is_claimed = np.array(["it holds at" in each.assumptions() for each in found])
+        edges = np.r_[lower[1:] - 1e-9, upper[upper < 1] + 1e-9]
+        for mean, n_wrong, n_right in itertools.product(edges, range(n_rows), range(n_rows)):
+            # The extremes have some rows that are always wrong or right, and the rest alike.
+            n_rest = n_rows - n_wrong - n_right
+            if n_rest > 0 and 0 <= (chance := (mean * n_rows - n_right) / n_rest) <= 1:
+                chances = stats.binom.pmf(np.arange(n_rows + 1) - n_right, n_rest, chance)
+                is_missed = (mean < lower) | (upper < mean)
+                worst = np.maximum(worst, [chances @ (is_missed & is_claimed), chances @ is_missed])
+    assert worst[0] <= DELTA < worst[1]

@@ -55,7 +55,9 @@ def test_every_form_keeps_the_report(name):
         assert "approximate" in str(report)
         assert "bound" not in f"{report}{report!r}{report._repr_html_()}{record}".lower()
     if name != "training":
-        assert "feature selection, an outer search" in str(report)
+        assumptions = [line for line in str(report).splitlines() if line.startswith("Assumes")]
+        assert len(assumptions) == 1
+        assert len(assumptions[0]) <= 100
 
 
 @pytest.mark.parametrize("make", [certify, estimate_interval])
@@ -71,8 +73,7 @@ def test_the_sentence_names_all_that_it_rests_on():
     assert str(found) == (
         "With 95% confidence, the true recall for class 1 of Says is at least 80.11% (observed "
         "90.00%: 45 of 50 positives in 200 rows; one-sided, Clopper-Pearson).\n"
-        "Assumes i.i.d. rows (not stratified, or else pass class_mix) whose labels no earlier "
-        "step used: fitting, feature selection, an outer search."
+        "Assumes i.i.d. rows that no earlier step used."
     )
     assert "choosing among 3 candidates" in str(certify(Says(), X, Y, n_candidates=3))
     assert "mix of 75% of class '<b>', 25% of class '<i>'" in str(REPORTS["mix"]())

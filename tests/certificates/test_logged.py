@@ -1,18 +1,30 @@
 """Statements from predictions alone."""
 
 import io
+import re
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.csv
 import pytest
+from pyarrow import parquet
 from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from skcv_theory import certify, certify_predictions, estimate_interval, estimate_predictions
+from skcv_theory import (
+    Subgroups,
+    certify,
+    certify_predictions,
+    estimate_interval,
+    estimate_predictions,
+    risk_table,
+)
 from skcv_theory.metrics import Cost, ErrorQuantile
 from tests.given import Guesses, Scores, columns
 
@@ -64,7 +76,7 @@ def test_labels_numbers_and_a_rival():
     )
     assert_same(pair, expected)
     assert "new at the threshold 0.5 minus that of old at the threshold 50" in str(pair)
-    assert "setting the threshold" in str(pair)
+    assert "set no model or threshold" in str(pair)
     quantile = ErrorQuantile(0.8)
     assert_same(certify_predictions(Y, P, quantile), certify(Guesses(), X, Y, quantile))
     for metric in ("r2", "explained_variance"):
@@ -183,3 +195,96 @@ SCORES = [0.1, 0.2, 0.3, 0.4]
 def test_bad_input_is_named(make, y, given, metric, options, message):
     with pytest.raises(ValueError, match=message):
         make(y, given, metric, **options)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("names", [(1, 0), ("1", "0"), (True, False), (10, 20, 5)], ids=str)
+def test_columns_that_bear_the_classes_names_go_by_them(names, frame):
+    rng = np.random.default_rng(0)
+    classes = np.array([int(name) if isinstance(name, str) else name for name in names])
+    chances = rng.dirichlet([0.5] * len(names), 300)
+    truth = classes[(chances + rng.normal(size=chances.shape) / 4).argmax(axis=1)]
+    header = names if frame is pd.DataFrame else map(str, names)
+    table = frame(dict(zip(header, chances.T, strict=True)))
+    right = np.mean(classes[chances.argmax(axis=1)] == truth)
+    assert certify_predictions(truth, table, "accuracy").observed == right > 0.7
+    if len(names) == 2:
+        assert risk_table(truth, table) == risk_table(truth, chances[:, 0])
+
+
+@pytest.mark.parametrize("container", [np.array, pd.Series, pl.Series])
+def test_a_threshold_is_compared_in_the_precision_of_the_scores(container):
+    scores = np.float32([0.2, 0.7, 0.9]).repeat(20)
+    truth = np.r_[np.zeros(20), np.arange(20) < 12, np.arange(20) < 19].astype(int)
+    found = certify_predictions(truth, container(scores), "precision", threshold=0.7)
+    assert found.observed == 0.775
+
+
+def test_two_series_with_one_index_in_different_orders_are_refused():
+    truth = pd.Series(np.arange(100) % 2)
+    scores = (0.1 + 0.8 * truth).sample(frac=1, random_state=0)
+    for ask in (partial(certify_predictions, metric="recall", threshold=0.5), risk_table):
+        with pytest.raises(ValueError, match="same index in different orders"):
+            ask(truth, scores)
+        unrelated = scores.sort_index().set_axis(range(500, 600))
+        assert ask(truth, unrelated) == ask(truth, scores.loc[truth.index])
+
+
+@pytest.mark.parametrize(("stray", "reason"), [("", "blank"), (" ", "blank"), ("y", "case or")])
+def test_blank_labels_and_second_spellings_are_refused_unless_they_are_listed(stray, reason):
+    truth, predicted = ["Y", "N"] * 20 + [stray], ["Y", "N"] * 20 + ["Y"]
+    table = np.arange(41)[:, np.newaxis]
+    with pytest.raises(ValueError, match=f"{reason}.*labels="):
+        certify_predictions(truth, predicted, "accuracy")
+    with pytest.raises(ValueError, match=reason):
+        certify(DummyClassifier().fit(table, predicted), table, truth)
+    listed = certify_predictions(truth, predicted, "accuracy", labels=["N", "Y", stray])
+    assert listed.observed == 40 / 41
+    assert certify(DummyClassifier().fit(table, truth), table, truth).observed == 20 / 41
+
+
+def test_the_nulls_of_a_category_from_parquet_stay_missing(tmp_path):
+    cells, truth = ["a", "b", None, "a"] * 15, np.arange(60) % 2
+    parquet.write_table(pa.table({"c": pa.array(cells).dictionary_encode()}), tmp_path / "t")
+    category = parquet.read_table(tmp_path / "t")["c"]
+    found = certify_predictions(truth, truth, "accuracy", by=category)
+    assert {key: each.n_rows for key, each in found.items()} == {"a": 30, "b": 15, None: 15}
+    with pytest.raises(ValueError, match="missing"):
+        certify_predictions(category, ["a"] * 60, "accuracy")
+    with pytest.raises(ValueError, match="missing"):
+        certify_predictions(truth, truth, "accuracy", groups=category)
+
+
+@pytest.mark.parametrize("column", [pl.Series, pa.array, lambda cells: pl.DataFrame({"id": cells})])
+def test_large_integers_with_a_null_stay_apart_as_subgroups(column):
+    cells, truth = [2**53, 2**53 + 1, None] * 20, np.arange(60) % 2
+    found = certify_predictions(truth, truth, "accuracy", by=column(cells))
+    assert [each.n_rows for each in found.values()] == [20, 20, 20]
+
+
+def test_subgroups_count_a_group_once_or_refuse_it():
+    rng = np.random.default_rng(0)
+    truth, districts, sex = rng.integers(2, size=600), np.arange(600) // 10, np.arange(600) % 2
+    table = estimate_predictions(truth, truth, "accuracy", groups=districts, by=sex, n_resamples=9)
+    for each in (table, Subgroups.from_dict(table.to_dict())):
+        assert "600 rows in 60 groups" in str(each)
+    with pytest.raises(ValueError, match="one subgroup"):
+        certify_predictions(truth, truth, "accuracy", groups=districts, by=sex)
+
+
+def test_counts_beside_a_weighted_value_are_marked_as_unweighted():
+    truth, metrics = 1 * (np.arange(100) < 30), ["observed_to_expected", "brier_score"]
+    options = {"sample_weight": 1 + truth + np.arange(100) % 2, "n_resamples": 9}
+    table = estimate_predictions(truth, np.full(100, 0.4), metrics, **options)
+    for text in (str(table), str(table["observed_to_expected"])):
+        assert re.search("30 events for 40.0 expected[ a-z0-9]*, unweighted", text)
+
+
+@pytest.mark.parametrize("make", [certify_predictions, estimate_predictions])
+def test_a_model_that_is_shown_to_be_worse_is_called_so(make):
+    truth = np.arange(400) % 2
+    ours = np.where(np.arange(400) < 90, 1 - truth, truth)
+    found = make(truth, ours, "accuracy", versus=truth, side="both")
+    assert found.upper < 0
+    assert "worse" in str(found)
+    assert "does not" not in str(found)

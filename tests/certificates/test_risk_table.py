@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
-from skcv_theory import HoldoutComplexitySelector, RiskTable, ScorecardClassifier, risk_table
+from skcv_theory import RiskTable, ScorecardClassifier, risk_table
 from skcv_theory.plot import RiskTableDisplay
 
 RISKS = np.repeat([0.0, 0.1, 0.15, 0.3, 0.7, 1.0], 50)
@@ -159,30 +159,8 @@ def test_a_card_has_a_line_for_each_total():
     assert table.n_events.tolist() == [sum(y[totals == total] == "died") for total in table.totals]
     assert ((table.lower < table.predicted) & (table.predicted < table.upper)).mean() > 0.7
     assert_allclose(card.risk_table(X, y).upper, 1 - table.lower)
-    with pytest.raises(ValueError, match=r"y has \['dead'\]"):
+    with pytest.raises(ValueError, match=r"other than the model's, \['dead'\]"):
         card.risk_table(X, np.where(y == "died", "dead", y))
-
-
-def test_training_rows_are_refused():
-    X, y = patients(600, 0)
-    card = ScorecardClassifier(effort=0.05, class_weight="balanced").fit(X[:400], y[:400])
-    selector = HoldoutComplexitySelector(card, scoring="roc_auc", random_state=0).fit(
-        X[:400], y[:400]
-    )
-    for model in card, selector.best_estimator_:
-        for rows in slice(400), slice(100), slice(600):
-            with pytest.raises(ValueError, match="rows that this card was fitted on"):
-                model.risk_table(X[rows], y[rows])
-        assert model.risk_table(X[400:], y[400:]).n_rows.sum() == 200
-    with pytest.raises(ValueError, match="overlaps the rows"):
-        RiskTableDisplay.from_estimator(selector, X, y)
-    rows, ax = selector.holdout_indices_, Figure().add_subplot()
-    table = RiskTableDisplay.from_estimator(selector, X.iloc[rows], y[rows], ax=ax).table
-    n_tried = len(selector.cv_results_["params"])
-    plain = risk_table(y[rows], selector.predict_proba(X.iloc[rows]), delta=0.05 / n_tried)
-    assert table.n_candidates == n_tried > 1
-    assert_allclose([table.lower, table.upper], [plain.lower, plain.upper])
-    assert not hasattr(pickle.loads(pickle.dumps(card)), "_training_rows")
 
 
 def test_the_display_of_an_estimator_is_that_of_its_predictions():
@@ -192,3 +170,20 @@ def test_the_display_of_an_estimator_is_that_of_its_predictions():
     display = RiskTableDisplay.from_estimator(model, X, y, pos_label="died", ax=ax)
     assert display.table == risk_table(y, model.predict_proba(X)[:, 0], pos_label="died")
     assert (ax.get_title(), ax.get_ylabel()) == ("Calibration on 200 rows", "Rate of died")
+
+
+def test_a_period_with_no_event_gets_upper_limits():
+    table = risk_table(
+        np.zeros(100, int), np.repeat([0.1, 0.3], 50), bands=[0, 0.2, 1], pos_label=1
+    )
+    assert table.lower.tolist() == [0, 0]
+    assert table.upper == pytest.approx([1 - (0.05 / 4) ** (1 / 50)] * 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("tenths", range(1, 10))
+def test_a_band_holds_its_printed_left_edge(tenths, dtype):
+    risks = np.full(40, tenths / 10, dtype)
+    table = risk_table(np.arange(40) % 2, risks, bands=np.linspace(0, 1, 11))
+    (line,) = [line for line in str(table).splitlines() if line.startswith("[") and " 40 " in line]
+    assert line.startswith(f"[{tenths}0%, ")

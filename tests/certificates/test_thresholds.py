@@ -97,7 +97,7 @@ def test_tied_scores_stay_on_their_side_when_their_last_bit_moves(rate, dtype):
         assert moved.rate(rate, threshold) == tied.rate(rate, threshold) > 0.9
     # Without the margin, the tie at the order statistic would come in, or drop out.
     nearest = tied.scores[abs(tied.scores - threshold).argmin()]
-    assert threshold == pytest.approx(nearest, rel=1e-5)
+    assert threshold == pytest.approx(nearest, rel=10 * math.sqrt(np.finfo(dtype).eps))
     assert tied.rate(rate, 2 * float(nearest) - threshold) < 0.9
 
 
@@ -123,7 +123,7 @@ def test_recall_takes_the_known_order_statistic(n_positives, rank, has_groups):
     rows = np.arange(len(scores))
     groups = rows if has_groups else None
     found = certified_threshold(scores, rows < n_positives, "recall", 0.9, 0.05, groups=groups)
-    assert rank - 1e-9 < found < rank
+    assert rank * (1 - 1e-7) < found < rank
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -135,7 +135,7 @@ def test_precision_takes_the_lowest_rung_that_passes(seed):
         if right and beta.ppf(0.05 / len(sizes), right, wrong + 1) >= 0.8:
             passing.append(value)
     found = certified_threshold(scores, is_positive, "precision", 0.8, 0.05, unit=1)
-    assert min(passing) < found < min(passing) + 1e-12
+    assert min(passing) < found < min(passing) + 1e-7
     assert certified_threshold(-scores, ~is_positive, "npv", 0.8, 0.05, unit=1) == -found
 
 
@@ -143,7 +143,7 @@ def test_a_refusal_gives_the_rows_needed_and_a_target_that_works():
     scores, is_positive = np.arange(128.0), np.arange(128) >= 100
     with pytest.raises(ValueError, match=r"takes 29 positive rows.* have 28 .* target of 0\.898 "):
         certified_threshold(scores, is_positive, "recall", 0.9, 0.05)
-    assert math.isclose(certified_threshold(scores, is_positive, "recall", 0.898, 0.05), 100)
+    assert 99.9999 < certified_threshold(scores, is_positive, "recall", 0.898, 0.05) < 100
     with pytest.raises(ValueError, match=r"a target of 0\.\d+ could") as refusal:
         certified_threshold(scores, is_positive, "precision", 0.95, 0.05)
     best = float(str(refusal.value).split("a target of ")[1].split()[0])

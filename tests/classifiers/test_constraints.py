@@ -57,9 +57,12 @@ def test_a_name_needs_a_table_with_names():
         Constraints.of(["age"], None, np.ones((2, 3)))
 
 
-def test_integers_are_positions_even_where_they_are_names():
-    with pytest.warns(UserWarning, match="positions, not names"):
-        assert Constraints.of([1], None, as_table(pd.DataFrame(columns=[1, 0]))).include == (1,)
+@pytest.mark.parametrize("limits", [([1], None), (None, {1: 1})], ids=["include", "signs"])
+def test_an_integer_that_could_be_a_name_or_a_position_is_refused(limits):
+    table = pd.DataFrame(columns=[1, 0])
+    with pytest.raises(ValueError, match="could mean the column of that name"):
+        Constraints.of(*limits, as_table(table))
+    assert Constraints.of(*limits, as_table(table.rename(columns=str)))
 
 
 def test_included_columns_need_room():

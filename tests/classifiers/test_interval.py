@@ -266,12 +266,13 @@ def test_dates_at_any_resolution(unit):
         model.predict(pd.DataFrame({"day": [1.6e9]}))
 
 
-def test_an_old_model_of_dates_predicts_with_a_warning():
+def test_an_old_model_of_dates_refuses_them_and_takes_its_ticks():
     days = np.arange(4).astype("M8[D]")[:, None]
     model = IntervalClassifier().fit(days.astype(int), [0, 0, 1, 1])
     model._feature = None
-    with pytest.warns(UserWarning, match="Fit it again"):
-        assert_array_equal(model.predict(days), [0, 0, 1, 1])
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.predict(days)
+    assert_array_equal(model.predict(days.astype(int)), [0, 0, 1, 1])
 
 
 def test_a_failed_fit_leaves_the_model_as_it_was():
@@ -294,9 +295,7 @@ def test_integers_that_would_merge_are_refused(container):
         IntervalClassifier().fit(container(X), [0, 0, 0, 1, 1, 1])
 
 
-def test_doubtful_input_gets_a_warning():
-    with pytest.warns(UserWarning, match="positions"):
-        IntervalClassifier(feature=1).fit(pd.DataFrame([[0, 1], [1, 0]], columns=[1, 0]), [0, 1])
+def test_labels_that_differ_only_in_spelling_get_a_warning():
     with pytest.warns(UserWarning, match="case or spaces: 'Yes', 'Yes ', 'yes'"):
         IntervalClassifier().fit(column(range(4)), ["Yes", "yes", "Yes ", "No"])
 

@@ -13,7 +13,7 @@ def test_probabilities_that_are_no_real_rates_are_neither_printed_nor_exported(n
     model = loads(PICKLES[name, "unused"])
     assert "%" not in model.to_text()
     with pytest.raises(NotExportable, match="Fit it again"):
-        model.to_sql(output="probability")
+        model.to_sql(list("abcd"), output="probability")
 
 
 @pytest.mark.parametrize("name", ["card", "card, weights"])
@@ -21,4 +21,4 @@ def test_real_probabilities_are_shown_without_counts(name):
     model = loads(PICKLES[name, "unused"])
     assert "kept no counts" in model.to_text()
     assert "%" in model.to_text()
-    assert model.to_sql(output="probability").count("WHEN") >= len(model.totals_)
+    assert model.to_sql(list("abcd"), output="probability").count("WHEN") >= len(model.totals_)

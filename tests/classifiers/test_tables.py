@@ -102,8 +102,8 @@ def test_values_that_would_merge_are_refused_by_name(table):
 
 def test_integers_are_positions():
     assert column_position("feature", 1, as_table(pd.DataFrame([[0, 0]]))) == 1
-    with pytest.warns(UserWarning, match="positions.*1 means the column named 0"):
-        assert column_position("feature", 1, as_table(pd.DataFrame([[0, 0]], columns=[1, 0]))) == 1
+    with pytest.raises(ValueError, match="the one at that position, which is named 0"):
+        column_position("feature", 1, as_table(pd.DataFrame([[0, 0]], columns=[1, 0])))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_pickles_of_models_and_paths_name_only_public_classes(model):
         path = model.fit_path(X, y, [1, 2, 3])
         stored = io.BytesIO(pickle.dumps([model.fit(X, y), path]))
         loaded, loaded_path = PublicOnly(stored).load()
-        assert loaded.to_sql() == model.to_sql()
+        assert loaded.to_sql(["a", "b"]) == model.to_sql(["a", "b"])
         assert_array_equal(*(p.model(2).decision_function(X) for p in (loaded_path, path)))
         assert_array_equal(*(p.on(X).total_loss(y.__ne__) for p in (loaded_path, path)))
 

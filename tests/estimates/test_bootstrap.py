@@ -11,6 +11,7 @@ from sklearn.metrics import (
 )
 
 from skcv_theory import estimate_interval
+from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates.estimation import estimate_holdout
 from tests.given import Guesses, Says, Scores, columns, from_confusion
@@ -67,9 +68,8 @@ def test_groups_and_blocks_widen_it_as_the_dependence_demands():
     errors, groups = rng.uniform(size=100), np.arange(1600) // 16
     X, y = columns(errors[groups]), np.zeros(1600)
     found = estimate_interval(Guesses(), X, y, MAE, groups=groups)
-    assert width(found) / width(estimate_interval(Guesses(), X, y, MAE)) == pytest.approx(
-        4, rel=0.2
-    )
+    as_rows = estimate_interval(Guesses(), X, y, MAE, groups=range(1600))
+    assert width(found) / width(as_rows) == pytest.approx(4, rel=0.2)
     assert (found.n_units, found.units) == (100, "groups")
 
     # A series with autocorrelation 0.8 has a mean three times as uncertain as independent rows.
@@ -90,7 +90,9 @@ def test_a_difference_is_paired():
 
 def test_a_choice_is_corrected_by_the_standard_error():
     errors = np.random.default_rng(0).uniform(size=2000)
-    evidence = HoldoutPredictions.collect(Guesses(), columns(errors), 0 * errors, n_candidates=5000)
+    evidence = HoldoutPredictions.collect(
+        Guesses(), columns(errors), 0 * errors, tuning=Tuning(5000, -np.log(5000))
+    )
     found = estimate_holdout(evidence, MAE, side="worst")
     assert found.upper - found.observed == pytest.approx(
         stats.norm.isf(1e-5) * stats.sem(errors), rel=0.05

@@ -1,3 +1,4 @@
+import pickle
 import warnings
 from datetime import date, datetime
 
@@ -31,6 +32,7 @@ from skcv_theory import (
     CertifiedThresholdClassifier,
     HoldoutComplexitySelector,
     IntervalClassifier,
+    PathSearchCV,
     ScorecardClassifier,
     SparsePerceptron,
 )
@@ -42,17 +44,18 @@ DOUBLE = "DOUBLE PRECISION"
 
 
 def assert_sql_equals_predict(model, table, types, engines=ENGINES):
+    sql = to_sql(model, X=table)
     for engine in engines:
-        assert run_sql(engine, to_sql(model), table, types) == model.predict(table).tolist()
+        assert run_sql(engine, sql, table, types) == model.predict(table).tolist()
 
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("family", ["steps", "perceptron", "scorecard"])
 def test_labels_scores_and_probabilities_equal_pythons_for_random_pipelines(family, seed):
     model, table, predictions = random_case(seed, family)
-    rng, expected = np.random.default_rng(seed), {to_sql(model): predictions}
+    rng, expected = np.random.default_rng(seed), {to_sql(model, X=table): predictions}
     code = rng.integers(len(model.classes_))
-    asked = {"pos_label": model.classes_[code], "X": table if seed % 2 else None}
+    asked = {"pos_label": model.classes_[code], "X": table}
     with warnings.catch_warnings(action="ignore"):  # of empty columns and unknown categories
         scores = model.decision_function(table)
         scores = scores[:, code] if scores.ndim == 2 else scores * (2 * code - 1)
@@ -62,7 +65,7 @@ def test_labels_scores_and_probabilities_equal_pythons_for_random_pipelines(fami
             expected[to_sql(model, output="probability", **asked)] = probabilities
         for _ in range(3 * (len(model.classes_) == 2)):
             wrapped = at_a_tied_threshold(rng, model, table)
-            expected[to_sql(wrapped)] = wrapped.predict(table)
+            expected[to_sql(wrapped, X=table)] = wrapped.predict(table)
     for engine in ENGINES:
         assert run_all(engine, expected, table) == [found.tolist() for found in expected.values()]
 
@@ -86,11 +89,12 @@ def test_thresholds_in_and_around_pipelines_and_searches(classifier):
         make_pipeline(MinMaxScaler(), GridSearchCV(strict, {}, cv=2)),
         OneVsRestClassifier(strict),
         CertifiedThresholdClassifier(inner, target=0.7, pos_label=1, random_state=0),
+        CertifiedThresholdClassifier(inner, target=0.7, pos_label=2, random_state=0),
         CertifiedThresholdClassifier(
             GridSearchCV(inner, {}, cv=2), "specificity", 0.5, pos_label=2, random_state=0
         ),
     ]:
-        expressions = to_sql(model.fit(table, y)), to_sql(model, output="score")
+        expressions = to_sql(model.fit(table, y), X=table), to_sql(model, output="score", X=table)
         labels, scores = run_all("sqlite", expressions, table, dict.fromkeys("ab", "INTEGER"))
         assert labels == model.predict(table).tolist()
         assert scores == model.decision_function(table).tolist()
@@ -112,7 +116,7 @@ def test_thresholds_in_and_around_pipelines_and_searches(classifier):
 )
 def test_bad_arguments_are_named(model, options, message):
     with pytest.raises(ValueError, match=message):
-        to_sql(model.fit([[1], [2], [3]], [0, 1, 2]), **options)
+        to_sql(model.fit([[1], [2], [3]], [0, 1, 2]), feature_names=["a"], **options)
 
 
 @pytest.mark.parametrize("steps", [[], [StandardScaler()]])
@@ -155,8 +159,9 @@ def test_times_with_a_zone_and_durations():
 def test_dates_as_categories():
     table = pd.DataFrame({"a": [date(2020, 1, day) for day in (1, 2, 3)]})
     model = make_pipeline(OneHotEncoder(), IntervalClassifier()).fit(table, [0, 1, 0])
+    sql = to_sql(model, X=table)
     for engine in ENGINES:
-        assert run_sql(engine, to_sql(model), table.astype("M8[s]"), {"a": "DATE"}) == [0, 1, 0]
+        assert run_sql(engine, sql, table.astype("M8[s]"), {"a": "DATE"}) == [0, 1, 0]
 
 
 @pytest.mark.parametrize("steps", [[], [OneHotEncoder()]])
@@ -179,7 +184,7 @@ def test_a_far_date_as_a_category(never):
 def test_a_category_that_predict_refuses_gives_null(classifier):
     model = make_pipeline(OneHotEncoder(), classifier).fit(pd.DataFrame({"a": ["x", "y"]}), [0, 1])
     table = pd.DataFrame({"a": ["x", "y", "z", None]})
-    assert run_sql("sqlite", to_sql(model), table, {"a": "TEXT"}) == [0, 1, None, None]
+    assert run_sql("sqlite", to_sql(model, X=table), table, {"a": "TEXT"}) == [0, 1, None, None]
 
 
 def test_missing_values_written_as_none():
@@ -188,7 +193,7 @@ def test_missing_values_written_as_none():
     assert_sql_equals_predict(make_pipeline(*steps).fit(table, [0, 0, 0, 1]), table, {"a": "TEXT"})
     table.loc[0, "a"] = np.nan
     with pytest.raises(NotExportable, match="tells None from NaN in column 'a'"):
-        to_sql(make_pipeline(*steps[1:]).fit(table, [0, 0, 0, 1]))
+        to_sql(make_pipeline(*steps[1:]).fit(table, [0, 0, 0, 1]), X=table)
 
 
 def test_an_imputer_keeps_a_column_that_is_mostly_none():
@@ -322,7 +327,7 @@ def test_missing_values_that_passed_an_imputer_are_refused(classifier):
     table, y = pd.DataFrame({"a": [True, True, True, False, None, None]}), [1, 1, 1, 1, 0, 0]
     model = make_pipeline(SimpleImputer(strategy="most_frequent"), classifier)
     with pytest.raises(NotExportable, match="'a' still had missing"):
-        to_sql(model.fit(table, y))
+        to_sql(model.fit(table, y), X=table)
     table = table.where(table.notna(), np.nan)
     assert_sql_equals_predict(model.fit(table, [1, 1, 1, 0, 1, 1]), table, {"a": "BOOLEAN"})
 
@@ -342,11 +347,13 @@ DAYS = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=4)})
 )
 def test_times_that_a_step_read_as_ticks_are_refused(step, table):
     model = make_pipeline(step, IntervalClassifier()).fit(table, [0, 0, 1, 1])
-    with pytest.raises(NotExportable, match=r"'day' has numbers like.*as X"):
+    with pytest.raises(NotExportable, match="as X="):
         to_sql(model)
-    assert "ticks" in to_text(model)
     with pytest.raises(NotExportable, match=r"'day' holds (dates|durations), which the steps"):
         to_sql(model, X=table)
+    search = PathSearchCV(model, {}, cv=[(np.arange(4), np.arange(4))]).fit(table, [0, 0, 1, 1])
+    with pytest.raises(NotExportable, match=r"'day' holds (dates|durations), which the steps"):
+        search.to_sql()
 
 
 def test_x_shows_that_large_numbers_are_no_ticks():
@@ -358,9 +365,9 @@ def test_x_shows_that_large_numbers_are_no_ticks():
 @pytest.mark.parametrize("steps", [[], [OneHotEncoder()]])
 def test_bytes_are_refused(steps):
     model = make_pipeline(*steps, ScorecardClassifier())
-    model.fit(pd.DataFrame({"a": [b"x", b"y"]}), [0, 1])
+    table = pd.DataFrame({"a": [b"x", b"y"]})
     with pytest.raises(NotExportable, match="'a' has a category of type bytes"):
-        to_sql(model)
+        to_sql(model.fit(table, [0, 1]), X=table)
 
 
 def test_names_that_differ_only_in_case_are_refused():
@@ -400,4 +407,51 @@ def test_a_rule_on_encoded_identifiers_is_refused(encoder, classifier):
             export(model)
     table.loc[:19, "email"] = "none"
     pooling = OneHotEncoder(min_frequency=10, handle_unknown="infrequent_if_exist")
-    assert "@" not in to_sql(make_pipeline(pooling, classifier).fit(table, np.arange(50) < 20))
+    model = make_pipeline(pooling, classifier).fit(table, np.arange(50) < 20)
+    assert "@" not in to_sql(model, X=table)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: HoldoutComplexitySelector(model, random_state=0),
+        lambda model: PathSearchCV(model, {}, cv=2),
+        lambda model: CertifiedThresholdClassifier(model, target=0.5, random_state=0),
+    ],
+    ids=["selector", "search", "threshold"],
+)
+def test_steps_need_rows_unless_one_of_our_fits_noted_the_types(wrap):
+    rng = np.random.default_rng(0)
+    towns = rng.choice(list("xxxyz"), 200)
+    table = pl.DataFrame({"a": towns, "b": rng.normal(size=200)})
+    encode = make_pipeline(
+        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+    )
+    model = make_pipeline(make_column_transformer((encode, ["a"])), IntervalClassifier())
+    with pytest.raises(NotExportable, match="as X="):
+        to_sql(model.fit(table, 1 * (towns == "x")))
+    stored = pickle.loads(pickle.dumps(wrap(model).fit(table, 1 * (towns == "x"))))
+    cells = {"a": ["x", "y", "z", "new", None], "b": [0.0] * 5}
+    labels = run_sql("sqlite", stored.to_sql(), pd.DataFrame(cells), {"a": "TEXT", "b": DOUBLE})
+    assert labels == stored.predict(pl.DataFrame(cells)).tolist()
+
+
+def test_a_model_without_column_names_needs_them():
+    model = IntervalClassifier().fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    with pytest.raises(NotExportable, match="feature_names"):
+        model.to_sql()
+    table = pd.DataFrame({"a": [1.0, 4.0]})
+    assert run_sql("sqlite", model.to_sql(["a"]), table, {"a": DOUBLE}) == [0, 1]
+
+
+def test_under_a_threshold_the_probability_is_that_of_its_positive_class():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"])
+    y = np.where(table.a + rng.normal(size=400) > 0.5, "bad", "good")
+    model = CertifiedThresholdClassifier(
+        ScorecardClassifier(3), target=0.7, pos_label="bad", random_state=0
+    )
+    sql = model.fit(table, y).to_sql(output="probability")
+    risks = np.array(run_sql("sqlite", sql, table, dict.fromkeys("ab", DOUBLE)))
+    assert risks.tolist() == model.predict_proba(table)[:, 0].tolist()
+    assert ((risks >= model.threshold_) == (model.predict(table) == "bad")).all()

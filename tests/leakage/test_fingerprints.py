@@ -10,9 +10,10 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from skcv_theory._leakage.copies import why_not_independent
+from skcv_theory._leakage.copies import find_copies
 from skcv_theory._leakage.fingerprints import fingerprints
-from skcv_theory._leakage.seen_rows import remember_rows
+from skcv_theory._leakage.interpolation import interpolated_share
+from skcv_theory._leakage.seen_rows import SeenRows
 
 CONTAINERS = [np.asfortranarray, sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix]
 CONTAINERS += [pd.DataFrame, pl.DataFrame, np.ndarray.tolist, lambda X: X.astype(object)]
@@ -95,5 +96,6 @@ def test_small_integers_do_not_collide():
     ids=lambda table: type(table).__name__,
 )
 def test_whatever_an_estimator_might_take(table):
-    assert len(set(remember_rows(table, table)["chosen_on"])) == 40
-    assert why_not_independent(table, np.arange(40) % 2, True) is None
+    assert len(set(SeenRows.of([table], table).chosen_on)) == 40
+    assert find_copies(table, np.arange(40) % 2, True) is None
+    assert interpolated_share(table, np.arange(40) % 2) == 0

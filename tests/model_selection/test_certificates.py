@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import confusion_matrix, make_scorer, recall_score
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
@@ -123,7 +123,7 @@ def test_stratify_names_what_it_cannot_go_with(options, params, message):
 
 def test_rows_in_order_are_pointed_to_blocks_and_not_to_a_certificate():
     selector = Selector(Ridge(), shuffle=False).fit(*make_regression(100, 3, random_state=0))
-    with pytest.raises(ValueError, match=r"block_length=\.\.\.\) gives an estimate\.$") as refusal:
+    with pytest.raises(ValueError, match=r"block_length=\.\.\.\)\.$") as refusal:
         selector.certify("median_absolute_error")
     assert str(refusal.value) in selector.summary()
     assert "certify()" not in selector.summary()
@@ -158,7 +158,7 @@ def miss_rates(selector, make_data, truth, spoil, n_trials=200):
     for seed in range(n_trials):
         X, y, params = make_data(rng)
         selector.set_params(random_state=seed).fit(X, y, **params)
-        spoilt = certify_holdout(spoil(selector._basis.predictions), selector.scoring)
+        spoilt = certify_holdout(spoil(selector._evidence.predictions), selector.scoring)
         misses.append([selector.certify().lower > truth, spoilt.lower > truth])
     return np.mean(misses, axis=0)
 
@@ -263,15 +263,15 @@ def test_kept_predictions_take_the_optimism_out():
     "search",
     [
         Selector(TREE, random_state=0),
-        CertifiedThresholdClassifier(TREE, target=0.3, random_state=0),
+        CertifiedThresholdClassifier(LogisticRegression(), "npv", 0.3, random_state=0),
     ],
 )
 def test_only_rows_that_the_caller_split_off_may_have_been_stratified(search):
     drawn = pickle.loads(pickle.dumps(clone(search).fit(X, y)))
     assert "stratified" not in f"{drawn.summary()} {getattr(drawn, 'bound_', '')}"
     given = clone(search).fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:])
-    assert "not stratified" in given.summary()
-    assert "not stratified" in str(getattr(given, "bound_", given.certify()))
+    assert "if stratified" in given.summary()
+    assert "if stratified" in str(getattr(given, "bound_", given.certify()))
 
 
 def test_a_subgroup_that_lacks_a_class_has_no_macro_average_after_cross_validation():

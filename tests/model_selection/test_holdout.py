@@ -193,7 +193,7 @@ def test_weights_count_in_the_score(estimator, param, in_pipeline, routing):
         selector = Selector(estimator, param, [2], gamma=0.5, shuffle=False)
         assert selector.fit(X, y, sample_weight=weights).best_score_ == 0.1
         assert selector.score(X[2:], y[2:], sample_weight=weights[2:]) == 0.1
-    assert selector._basis.predictions.confusion()[1].tolist() == [[0, 0], [1, 1]]
+    assert selector._evidence.predictions.confusion()[1].tolist() == [[0, 0], [1, 1]]
 
 
 @pytest.mark.parametrize("routing", [False, True])

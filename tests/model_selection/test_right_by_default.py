@@ -1,4 +1,4 @@
-"""Ordinary calls that could print a false guarantee, or leak rows."""
+"""What the searches do under their default settings, and what their pickles keep."""
 
 import copy
 import pickle
@@ -6,17 +6,12 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_classification, make_regression
+from sklearn.datasets import load_iris, make_classification, make_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import (
     FixedThresholdClassifier,
-    GridSearchCV,
-    GroupKFold,
-    PredefinedSplit,
-    RepeatedStratifiedKFold,
-    TimeSeriesSplit,
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -34,12 +29,12 @@ from skcv_theory import (
     risk_table,
 )
 from skcv_theory import HoldoutComplexitySelector as Selector
+from skcv_theory.model_selection import base
 from tests.released.facts import loads, read_pickles
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 X, y = make_classification(300, n_features=5, random_state=0)
 TREE, GRID = DecisionTreeClassifier(random_state=0), {"max_leaf_nodes": [2, 4, None]}
-GROUPS = np.arange(300) // 3
 SEARCHES = [
     Selector(TREE, random_state=0),
     PathSearchCV(TREE, GRID, holdout=0.3, cv=2, random_state=0),
@@ -64,38 +59,10 @@ def test_with_a_holdout_plain_folds_keep_groups_whole():
     assert "each group counts alike" in search.summary()
 
 
-@pytest.mark.filterwarnings("ignore:The groups parameter")
-def test_folds_that_divide_a_group_give_no_estimate():
-    search = PathSearchCV(TREE, GRID, keep_predictions=True).fit(X, y, groups=np.arange(300) % 50)
-    with pytest.raises(ValueError, match="GroupKFold"):
-        search.estimate_interval()
-
-
-@pytest.mark.filterwarnings("ignore:The groups parameter")
-@pytest.mark.parametrize("search", SEARCHES)
-@pytest.mark.parametrize("is_numbered", [False, True])
-def test_repeated_rows_get_no_guarantee_unless_they_are_declared_independent(search, is_numbered):
-    rows = np.arange(100).repeat(3)
-    table, search = np.c_[X[rows], np.arange(300) * is_numbered], clone(search)
-    assert_withheld(search.fit(table, y[rows]), "groups=")
-    with pytest.raises(ValueError, match="groups="):
-        search.estimate_interval()
-    assert search.fit(table, y[rows], groups=np.arange(300)).bound_ is not None
-    assert search.fit(table, y[rows], groups=rows).bound_ is None
-
-
 @pytest.mark.parametrize("search", [*SEARCHES, Selector(TREE, stratify=True, random_state=0)])
 def test_groups_that_are_all_distinct_change_nothing(search):
     plain = clone(search).fit(X, y).summary()
     assert clone(search).fit(X, y, groups=[f"p{row}" for row in range(300)]).summary() == plain
-
-
-def test_with_a_supplied_holdout_copies_are_looked_for_too():
-    rows = np.random.default_rng(0).permutation(np.arange(100).repeat(3))
-    validation, selector = {"X_val": X[rows[240:]], "y_val": y[rows[240:]]}, Selector(TREE)
-    assert selector.fit(X[rows[:240]], y[rows[:240]], **validation).bound_ is None
-    validation = {"X_val": X[200:], "y_val": y[200:]}
-    assert selector.fit(X[:200], y[:200], groups=range(200), **validation).bound_ is not None
 
 
 @pytest.mark.parametrize("validation", [{}, {"X_val": X[200:], "y_val": y[200:]}])
@@ -107,61 +74,19 @@ def test_rows_in_order_get_no_bound_and_an_estimate_only_from_blocks(validation)
     assert selector.estimate_interval(block_length=5).observed == selector.best_score_
 
 
-@pytest.mark.parametrize("validation", [{}, {"X_val": X[200:], "y_val": y[200:]}])
-def test_an_estimator_that_splits_in_time_order_gets_no_bound(validation):
-    selector = Selector(GridSearchCV(TREE, GRID, cv=TimeSeriesSplit(2)), "refit", [True])
-    assert_withheld(selector.fit(X[:200], y[:200], **validation), "time order")
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize("data", [load_iris(return_X_y=True), (X, np.arange(300) > 200), (X, y)])
+def test_nothing_advises_shuffling_rows_that_may_be_in_time_order(data, recwarn):
+    selector = Selector(TREE, gamma=0.4, shuffle=False).fit(*data)
+    with pytest.raises(ValueError, match="estimate_interval") as refusal:
+        selector.certify()
+    for text in (selector.summary(), refusal.value, *(warning.message for warning in recwarn)):
+        assert "shuffle=True" not in str(text)
 
 
 def test_rows_in_order_get_no_bound_from_a_selector_that_an_earlier_release_stored():
     selector = loads(read_pickles("0.2.0/pickles.xz")["holdout, time order", "unused"])
     assert_withheld(selector, "block_length")
-
-
-def test_a_frozen_search_is_charged_for_the_rows_that_it_has_seen():
-    first = Selector(TREE).fit(X[:100], y[:100], X_val=X[100:200], y_val=y[100:200])
-    model = FixedThresholdClassifier(FrozenEstimator(first))
-    second = Selector(model, "threshold", [0.3, 0.6], gamma=0.6, random_state=0)
-    assert_withheld(second.fit(X[:100], y[:100]), "overlaps")
-    assert second.fit(X[100:200], y[100:200]).bound_.n_candidates == 2 * first.bound_.n_candidates
-    assert second.fit(X[200:], y[200:]).bound_.n_candidates == 2
-
-
-@pytest.mark.parametrize("cv", [TimeSeriesSplit(3), list(TimeSeriesSplit(3).split(X))])
-def test_folds_in_order_give_an_estimate_only_from_blocks(cv):
-    search = PathSearchCV(TREE, GRID, cv=cv, keep_predictions=True).fit(X, y)
-    with pytest.raises(ValueError, match="block_length"):
-        search.estimate_interval()
-    assert "estimate_interval(block_length" in search.summary()
-    assert search.estimate_interval(block_length=15, n_resamples=50).n_units == 15
-
-
-@pytest.mark.parametrize(
-    "cv",
-    [
-        list(GroupKFold(2).split(X, y, GROUPS)),
-        list(TimeSeriesSplit(2).split(X)),
-        PredefinedSplit(GROUPS % 2),
-    ],
-)
-def test_splits_of_an_unknown_kind_need_groups(cv):
-    search = PathSearchCV(TREE, GRID, cv=cv, holdout=0.2)
-    assert_withheld(search.fit(X, y), "groups=")
-    assert search.fit(X, y, groups=GROUPS).certify().units == "groups"
-    assert search.fit(X, y, groups=range(300)).bound_ is not None
-    with pytest.raises(ValueError, match="no estimate"):
-        search.set_params(holdout=None, keep_predictions=True).fit(X, y).estimate_interval()
-    known = RepeatedStratifiedKFold(n_splits=2, n_repeats=1)
-    assert search.set_params(holdout=0.2, cv=known).fit(X, y).bound_ is not None
-
-
-def test_certifying_a_search_on_rows_that_it_has_seen():
-    selector = Selector(TREE, random_state=0).fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:])
-    for each in (selector, pickle.loads(pickle.dumps(selector))):
-        assert certify(each, X[200:], y[200:]).lower == selector.certify().lower
-    for search in (PathSearchCV(TREE, GRID), Selector(TREE, refit=True), *SEARCHES):
-        with pytest.raises(ValueError, match="rows"):
-            certify(clone(search).fit(X, y), X[:150], y[:150])
 
 
 @pytest.mark.parametrize(
@@ -240,3 +165,30 @@ def test_statements_are_about_the_class_that_the_model_was_told_is_positive():
 def test_a_risk_table_refuses_two_spellings_of_a_label():
     with pytest.raises(ValueError, match="one way"):
         risk_table(["Yes", "yes ", "No"], [0.9, 0.9, 0.1], pos_label="Yes")
+
+
+@pytest.mark.parametrize("search", SEARCHES[:3])
+@pytest.mark.parametrize("arguments", [{"by": "a column"}, {"versus": TREE}, {"groups": y}])
+def test_what_needs_the_table_points_to_the_function_that_takes_it(search, arguments):
+    search = clone(search).fit(X, y)
+    for statement in (search.certify, search.estimate_interval):
+        with pytest.raises(ValueError, match=r"certify\(search, X, y, \.\.\.\)"):
+            statement(**arguments)
+    with pytest.raises(TypeError, match="'detla'"):
+        search.certify(detla=0.1)
+
+
+def test_the_summary_of_a_plain_search_hints_at_a_holdout_and_reports_no_failure():
+    text = PathSearchCV(TREE, GRID).fit(X, y).summary()
+    assert "For a certificate, set holdout=" in text
+    assert "No certificate holds" not in text
+
+
+def test_showing_a_search_in_a_notebook_computes_nothing(monkeypatch):
+    selector = Selector(TREE, scoring="adjusted_rand_score", random_state=0).fit(X, y)
+    with monkeypatch.context() as patch:
+        for name in ("estimate_holdout", "certify_holdout"):
+            patch.setattr(base, name, lambda *_, **__: pytest.fail("a statement was worked out"))
+        assert "estimate_interval()" in selector._repr_html_()
+    assert "approximate" in selector.summary()
+    assert "between" in selector._repr_html_()

@@ -23,7 +23,8 @@ PAGES = {
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_documented_name_takes_the_arguments_that_it_did(release):
     now, then = public_objects(), read(f"{release}/interface.json")
-    assert not then.keys() - now.keys()
+    # Release 0.3.0 had this argument's default on the class as well, which no page showed.
+    assert then.keys() - now.keys() <= {"skcv_theory.CertifiedThresholdClassifier.keep_predictions"}
     for name, released in then.items():
         if released is not None:
             positional, keywords = arguments(now[name])

@@ -110,7 +110,7 @@ def test_a_rule_exports_what_it_did(name):
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("CREATE TABLE t (x0, x1, x2, x3)")
         database.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", X.tolist())
-        for sql in (THEN[name]["sql"], model.to_sql()):
+        for sql in (THEN[name]["sql"], model.to_sql(["x0", "x1", "x2", "x3"], X=X)):
             labels = [label for (label,) in database.execute(f"SELECT {sql} FROM t")]
             assert labels == model.predict(X).tolist()
     assert str(model.predict(X)[0]) in model.to_text()

@@ -85,7 +85,7 @@ def test_a_rule_exports_what_it_did(name):
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("CREATE TABLE t (x0 REAL, x1 REAL, x2 REAL, x3 REAL)")
         database.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", X.tolist())
-        for sql in (THEN[name]["sql"], model.to_sql()):
+        for sql in (THEN[name]["sql"], model.to_sql(["x0", "x1", "x2", "x3"], X=X)):
             labels = [label for (label,) in database.execute(f"SELECT {sql} FROM t")]
             assert labels == model.predict(X).tolist()
     assert set(re.findall(r"x\d", model.to_text())) == set(re.findall(r"x\d", THEN[name]["text"]))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skcv_theory import holdout_bound, training_bound
+from skcv_theory import certify_predictions, training_bound
 from skcv_theory.bounds.row_shapes import shape_of
 from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of
 from skcv_theory.classifiers._tables import as_table, read_column
@@ -68,6 +68,6 @@ def test_the_training_bound_holds_and_fails_without_the_count():
         new["town"] = rng.integers(0, 30, len(new)).astype(str)
         truth = 0.25 + 0.5 * np.mean(model.predict(new) != (new.x0 > 0))
         counted.append(training_bound(model, X, y).upper - truth)
-        uncounted.append(holdout_bound(model, X, y).upper - truth)
+        uncounted.append(certify_predictions(y, model.predict(X), "error").upper - truth)
     assert 0 < min(counted) <= max(counted) < 0.7
     assert np.mean(np.less(uncounted, 0)) > 0.5

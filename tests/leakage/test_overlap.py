@@ -1,21 +1,19 @@
-"""Holdouts that the fit has seen, and rows that were copied before the split."""
+"""A holdout is recognised among the training rows or in a fit parameter, in any form."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
-from skcv_theory import PathSearchCV, certify
+from skcv_theory._leakage.fingerprints import fingerprints
+from skcv_theory._leakage.overlap import overlap_beyond_chance
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 rng = np.random.default_rng(0)
@@ -104,14 +102,6 @@ def test_no_bound_when_a_fit_parameter_holds_the_holdout(eval_set):
     assert "patience" in selector.bound_note_
 
 
-@pytest.mark.parametrize(
-    "search", [Selector(Peeker(), "size", [1]), PathSearchCV(Peeker(), {"size": [1]}, holdout=0.2)]
-)
-def test_an_eval_set_of_all_rows_holds_a_drawn_holdout_too(search):
-    assert_nothing_is_promised(search.fit(X, y, eval_set=[(X, y)]), "holds rows")
-    assert search.fit(X, y, eval_set=[OTHER]).bound_ is not None
-
-
 def test_an_eval_set_behind_other_steps_cannot_be_cleared():
     selector = Selector(make_pipeline(StandardScaler(), Peeker()), "peeker__size", [1])
     selector.fit(X, y, peeker__eval_set=[(StandardScaler().fit_transform(X)[:200], y[:200])])
@@ -132,56 +122,11 @@ def test_a_booster_that_stops_on_the_holdout_gets_no_bound(library, tmp_path, mo
     assert_nothing_is_promised(selector, "eval_set")
 
 
-RARE = (np.arange(300) % 10 == 0).astype(int)
-
-
-@pytest.mark.parametrize(
-    "search",
-    [Selector(TREE), PathSearchCV(TREE, {"max_depth": [None]}, cv=2, holdout=0.2)],
-)
-@pytest.mark.parametrize("is_numbered", [False, True])
-def test_no_bound_on_copied_rows_unless_groups_declare_them_independent(search, is_numbered):
-    table = np.c_[np.tile(X, (3, 1)), is_numbered * np.arange(900)]
-    assert_nothing_is_promised(search.fit(table, np.tile(y, 3)), "600 of the 900 rows are copies")
-    assert "groups=" in search.summary()
-    assert search.fit(table, np.tile(y, 3), groups=range(900)).bound_ is not None
-
-
-def test_no_bound_on_a_supplied_holdout_of_copies():
-    selector = Selector(TREE).fit(X, y, X_val=V.repeat(5, axis=0), y_val=v.repeat(5))
-    assert_nothing_is_promised(selector, "240 of the 300 rows are copies")
-
-
-@pytest.mark.parametrize("search", [Selector(TREE), PathSearchCV(TREE, {"max_depth": [3]}, cv=2)])
-def test_certify_refuses_the_rows_that_a_search_was_fitted_on(search):
-    search.fit(X, y)
-    for rows in (slice(None), slice(100, 130)):
-        with pytest.raises(ValueError, match="overlaps"):
-            certify(search, X[rows], y[rows])
-    assert certify(search, V, v).n_candidates == 1
-
-
-@pytest.mark.parametrize("search", [Selector(TREE), PathSearchCV(TREE, {"max_depth": [3]}, cv=2)])
-def test_certify_refuses_the_test_side_of_a_table_that_was_resampled_before_its_split(search):
-    trained, tested = np.random.default_rng(0).integers(300, size=(2, 1000))
-    search.fit(X[trained], y[trained])
-    with pytest.raises(ValueError, match="further copies"):
-        certify(search, X[tested], y[tested])
-    assert certify(search, V, v).lower < 0.5
-
-
-def test_the_safe_ways_to_repeat_rows_keep_their_certificates():
-    pipeline = make_sampling_pipeline(RandomOverSampler(), TREE)
-    assert Selector(pipeline, random_state=0).fit(X, RARE).bound_ is not None
-    twice = Selector(TREE).fit(np.tile(X, (2, 1)), np.tile(y, 2), groups=np.tile(range(300), 2))
-    assert twice.certify().n_units == 90
-
-
-@pytest.mark.filterwarnings("always")
-@pytest.mark.parametrize("data", [load_iris(return_X_y=True), (X, np.arange(300) > 200), (X, y)])
-def test_nothing_advises_shuffling_rows_that_may_be_in_time_order(data, recwarn):
-    selector = Selector(TREE, gamma=0.4, shuffle=False).fit(*data)
-    with pytest.raises(ValueError, match="estimate_interval") as refusal:
-        selector.certify()
-    for text in (selector.summary(), refusal.value, *(warning.message for warning in recwarn)):
-        assert "shuffle=True" not in str(text)
+def test_independent_samples_overlap_no_more_often_than_the_level():
+    rng, n_alarms = np.random.default_rng(0), 0
+    for _ in range(400):
+        chances = rng.dirichlet(np.full(rng.choice([1, 2, 3, 20, 300, 5000]), rng.choice([0.2, 5])))
+        sizes = rng.choice([10, 100, 100, 600], size=2)
+        first, second = (fingerprints(rng.choice(len(chances), n, p=chances)) for n in sizes)
+        n_alarms += overlap_beyond_chance(first, second, 0.02)
+    assert n_alarms <= 8
