@@ -97,9 +97,7 @@ def _count_copies(
 
     # From here on, one random row stands for each of a sample of the distinct inputs.
     rng = np.random.default_rng(0)
-    order = np.argsort(inputs)
-    starts = np.flatnonzero(np.append(True, np.diff(inputs[order]) > 0))
-    sizes = np.diff(starts, append=len(rows))
+    order, starts, sizes = _runs(inputs)
     drawn = rng.permutation(len(starts))[:_MOST_ROWS]
     chosen = order[starts[drawn] + rng.integers(sizes[drawn])]
     sample, weights = cells[chosen], sizes[drawn]
@@ -137,6 +135,13 @@ def _count_copies(
     return 0 if _classes_explain(table, sizes[drawn], labels[chosen]) else n_copies
 
 
+def _runs(prints: Array) -> tuple[Ints, Ints, Ints]:
+    """An order that brings equal fingerprints together, where each run starts, and its length."""
+    order = np.argsort(prints)
+    starts = np.flatnonzero(np.append(True, np.diff(prints[order]) > 0))
+    return order, starts, np.diff(starts, append=len(prints))
+
+
 def _repeat_alike(repeats: Ints) -> bool:
     """Whether all counts are multiples of some k, or many are k and hardly any k - 1 or k + 1."""
     if len(repeats) >= _FEWEST_REPEATED and np.gcd.reduce(repeats) > 1:
@@ -148,8 +153,8 @@ def _repeat_alike(repeats: Ints) -> bool:
 
 def _repeat_by_class(rows: Array, labels: Array) -> bool:
     """Whether a row of one class has ten times the odds of repeating as one of the largest."""
-    _, firsts, repeats = np.unique(rows, return_index=True, return_counts=True)
-    classes = np.unique(labels[firsts], return_inverse=True)[1]
+    order, starts, repeats = _runs(rows)
+    classes = _codes(labels[order[starts]])
     n_distinct, n_repeated = np.bincount(classes), np.bincount(classes, repeats > 1)
     odds = (n_repeated + 1) / (n_distinct - n_repeated + 1)
     # Oversampling makes classes about equally large. Of those, the most varied is the original.
@@ -178,7 +183,7 @@ def _narrow(cells: Table) -> Floats:
     return np.fmin(cells, 1e300, dtype=np.float64).clip(-1e300)
 
 
-def _codes(column: Floats) -> Ints:
+def _codes(column: Array) -> Ints:
     """Each value's place among the distinct ones. Ties make the usual way, an argsort, slow."""
     ordered = np.sort(column)
     return np.searchsorted(ordered[np.append(True, ordered[1:] > ordered[:-1])], column)

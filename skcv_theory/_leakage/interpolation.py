@@ -4,7 +4,7 @@ Measured rows are all but never exactly in line with two others, unless their va
 There the steps along the line have a simple ratio, which SMOTE's random steps do not.
 """
 
-import math
+from itertools import cycle
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ from skcv_theory._utils.columns import distinct_values
 
 _FEWEST_COLUMNS, _MOST_COLUMNS = 3, 24
 _COLUMNS_LOOKED_AT = 512  # of an array, whose type does not tell which have fractions
-_FEWEST_ROWS, _MOST_ROWS = 10, 2000  # of a class
+_FEWEST_ROWS, _MOST_ROWS = 10, 1200  # of a class
 _N_QUERIES = 100  # rows of a class for which a line is sought
 _PAIRS_A_QUERY = 3
 _LEAST_SHARE, _FEWEST_IN_LINE = 0.03, 4  # of the queries
@@ -57,11 +57,13 @@ def _points(table: Table, rows: Ints) -> Floats:
     columns = _columns_with_fractions(as_cells(table[rows[:: len(rows) // 200 + 1]]))
     if len(columns) < _FEWEST_COLUMNS:
         return np.empty((0, 0))
-    # A random sample would tear the lines apart. Halving by one column after another keeps most.
-    for turn in range(math.ceil(math.log2(len(rows) / _MOST_ROWS))):
-        column = columns[turn % len(columns)]
+    # A random sample would tear the lines apart. A corner of the class keeps most of them.
+    for column in cycle(columns):
+        if len(rows) <= _MOST_ROWS:
+            break
         values = as_cells(table[:, column : column + 1][rows]).ravel()
-        rows = rows[np.argpartition(values, len(rows) // 2)[: len(rows) // 2]]
+        n_kept = max(len(rows) // 4, _MOST_ROWS)
+        rows = rows[np.argpartition(values, n_kept)[:n_kept]]
     points = as_cells(table[rows][:, columns]).astype(np.float64)
     points = points[np.isfinite(points).all(axis=1)]
     return points[np.unique(fingerprints(points), return_index=True)[1]]
@@ -117,8 +119,9 @@ def _pairs_in_one_direction(points: Floats) -> tuple[Ints, Ints]:
     """
     plane = points @ np.random.default_rng(0).normal(size=(points.shape[1], 2))
     runs, rises = (axis - axis[:_N_QUERIES, np.newaxis] for axis in np.ascontiguousarray(plane.T))
-    with np.errstate(invalid="ignore"):  # the point itself gets NaN, which sorts last
+    with np.errstate(invalid="ignore"):
         slopes = rises / np.copysign(np.abs(rises) + np.abs(runs), runs)
+    slopes = np.fmin(slopes, 2)  # the point itself goes last; as NaN it would slow the sort
     order = np.argsort(slopes, axis=1)[:, :-1]
     gaps = np.diff(np.take_along_axis(slopes, order, axis=1), axis=1)
     places = np.argpartition(gaps, _PAIRS_A_QUERY, axis=1)[:, :_PAIRS_A_QUERY]

@@ -67,7 +67,8 @@ class Population:
 
     def misses(self, rows, **options):
         versus = self.model(column=1) if self.is_difference else None
-        options = {"delta": DELTA, "versus": versus} | options
+        # Draws with replacement look like copies, so they are declared independent.
+        options = {"delta": DELTA, "versus": versus, "groups": range(len(rows))} | options
         found = certify(self.model(), self.X[rows], self.y[rows], self.metric, **options)
         return not found.lower - 1e-12 <= self.truth <= found.upper + 1e-12
 
