@@ -89,15 +89,17 @@ class Case:
     def earlier_fits(self) -> list[EarlierFit]:
         """The fits within the model that remember their rows, each set against the tested rows."""
         X, fits = (self.rows if self.held is None else self.held).X, []
+        y = self.held.y if self.held and self.is_held_supplied else self.rows.y
         for part in self.parts:
             if (seen := seen_by(part.value)) is None or self._is_fitted_by_an_owner(part):
                 continue
-            name, match = type(part.value).__name__, seen.match(X)
+            name, match = type(part.value).__name__, seen.match(X, y)
             if not part.steps:
                 fits.append(EarlierFit(name, seen, match))
                 continue
             # A step may have given the search other values in `fit` than it gives now.
             fits.append(EarlierFit(name, seen, match._replace(may_have_chosen=True)))
+            fits.append(EarlierFit(name, seen, seen.match_labels(y)))
             behind_steps = attempt(partial(transformed, part.steps, X))  # they may be unfitted yet
             if not isinstance(behind_steps, Failure):
                 fits.append(EarlierFit(name, seen, seen.match(behind_steps)))

@@ -48,15 +48,17 @@ def cause(name: str, *, blocks_help: bool = False) -> Callable[[Check], Check]:
 @cause("training rows")
 def _training_rows(case: Case) -> str | None:
     for name, _, match in case.earlier_fits:
-        if match.trained_it:
+        # Training rows that were repeated are copies, which only groups would let pass.
+        if match.trained_it and (not match.are_too_many or case.units.groups is not None):
             return (
                 f"X overlaps the rows that this {name} was fitted on, so any statement from it "
                 "would be too optimistic. Pass rows that fit has never seen."
             )
-        if match.are_further_copies:
+        if match.are_further_copies and case.units.kind != "distinct":
             return (
                 f"X overlaps the rows that this {name} was fitted on: they were copied, and X "
-                "holds further copies. Split before you oversample or repeat."
+                "holds further copies. Split first, and oversample in a Pipeline inside the "
+                f"search. {_IF_INDEPENDENT}"
             )
     return None
 

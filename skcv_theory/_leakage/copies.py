@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skcv_theory._leakage.fingerprints import as_cells, fingerprints
+from skcv_theory._leakage.fingerprints import as_cells, fingerprints, without_columns
 from skcv_theory._typing import Array, Column, Floats, Ints, Table
 
 _FEWEST_REPEATED = 20  # distinct rows; fewer pass for categories
@@ -71,19 +71,15 @@ def _identifiers(sample: Table) -> list[int]:
 
 
 def _n_repeats(sample: Table, ignored: list[int]) -> int:
-    prints = np.sort(fingerprints(_without(sample, ignored)))
+    prints = np.sort(fingerprints(without_columns(sample, ignored)))
     return int(np.count_nonzero(prints[1:] == prints[:-1]))
-
-
-def _without(cells: Table, columns: list[int]) -> Table:
-    return cells[:, np.delete(np.arange(cells.shape[1]), columns)] if columns else cells
 
 
 def _count_copies(
     cells: Table, ignored: list[int], y: Column, is_classification: bool, sampled: bool = False
 ) -> int:
     """How many rows repeat an earlier one with its target, or 0 if chance explains them."""
-    cells = _without(cells, ignored)
+    cells = without_columns(cells, ignored)
     y = np.zeros((cells.shape[0], 1)) if y is None else as_cells(y, sampled=sampled)
     inputs, labels = fingerprints(cells), fingerprints(y)
     rows = inputs * np.uint64(3) + labels

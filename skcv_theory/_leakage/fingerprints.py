@@ -93,6 +93,10 @@ def cells_by_name(X: Table, names: Sequence[str], *, sampled: bool = False) -> T
     return cells
 
 
+def without_columns(cells: Table, columns: Sequence[int]) -> Table:
+    return cells[:, np.delete(np.arange(cells.shape[1]), columns)] if columns else cells
+
+
 def _sample(table: Table) -> Table:
     n_rows = table.shape[0]
     if (size := int(_SAMPLE_FACTOR * math.sqrt(n_rows))) >= n_rows:

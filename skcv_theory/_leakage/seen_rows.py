@@ -1,7 +1,9 @@
 """What a fit remembers of its rows, to tell them from new ones when a statement is asked for."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,15 +15,19 @@ from skcv_theory._leakage.fingerprints import (
     cells_by_name,
     column_names,
     fingerprints,
+    without_columns,
 )
 from skcv_theory._leakage.overlap import RARE, overlap_beyond_chance
-from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
 
 _UNLIKELY = 1e-2  # the chance of charging new rows for the choice
 # In a pickle, one new row in five then matches by chance, so that a match proves nothing.
 _STORED_VALUES_A_ROW = 4
-_STORED = stored_keys("columns", "width", "n_rows", "has_copies", "groups")
+_ROWS_LOOKED_AT = 500  # to find identifiers
+_LABELS_HASHED = 1000
+_FEWEST_BYTES = 36  # of their compressed pattern; sorted or periodic labels may be any table's
+_STORED = stored_keys("columns", "width", "identifiers", "labels", "n_rows", "has_copies", "groups")
 _STORED_OF_TUNING = stored_keys("n_candidates", "log_share")
 
 
@@ -41,6 +47,7 @@ class Match(NamedTuple):
     trained_it: bool = False
     are_further_copies: bool = False  # of training rows that were copies among themselves
     may_have_chosen: bool = True
+    are_too_many: bool = False  # those that equal a training row, to be mostly those rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,6 +56,10 @@ class SeenRows:
 
     columns: tuple[str, ...] = ()
     width: int | None = None  # None if no rows are known
+    identifiers: tuple[
+        int, ...
+    ] = ()  # columns that are not hashed, as callers drop or renumber them
+    labels: tuple[int, int] | None = None  # how many of the first ones were hashed, and the hash
     n_rows: int = 0  # that trained
     trained_on: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     chosen_on: Array | None = None
@@ -58,31 +69,45 @@ class SeenRows:
     tuning: Tuning = field(default_factory=Tuning)
 
     @classmethod
-    def of(cls, trained_on: Sequence[Table], chosen_on: Table = None, **facts: Any) -> Self:
-        """Remember one or more tables of training rows. `facts` are further fields."""
+    def of(
+        cls, trained_on: Sequence[Table], chosen_on: Table = None, y: Column = None, **facts: Any
+    ) -> Self:
+        """Remember tables of training rows, and the `y` that `fit` got. `facts` are more fields."""
         tables = list(map(as_table, trained_on))
         names, first = column_names(tables[0]), as_cells(tables[0], sampled=True)
         samples = [first, *(cells_by_name(table, names, sampled=True) for table in tables[1:])]
         chosen = None if chosen_on is None else cells_by_name(chosen_on, names, sampled=True)
+        identifiers = _identifiers(first) if names else ()
+        hashes = partial(_hashes, identifiers=identifiers)
         return cls(
             columns=tuple(names),
             width=first.shape[1],
+            identifiers=identifiers,
+            labels=_hash_of_labels(y, _LABELS_HASHED),
             n_rows=sum(table.shape[0] for table in tables),
-            trained_on=np.concatenate(list(map(_hashes, samples))),
-            chosen_on=None if chosen is None else _hashes(chosen),
+            trained_on=np.concatenate(list(map(hashes, samples))),
+            chosen_on=None if chosen is None else hashes(chosen),
             **facts,
         )
 
-    def match(self, X: Table) -> Match:
-        """Compare the rows of X with those of the fit, if it has the same columns."""
-        if self.width is None or (cells := cells_by_name(X, self.columns)).shape[1] != self.width:
-            return Match()
-        given = self._cut(_hashes(cells)) if self.are_cut else _hashes(cells)
+    def match(self, X: Table, y: Column = None) -> Match:
+        """Compare the rows of X with those of the fit, or else `y` if X has other columns."""
+        if (given := self._hashes_of(X)) is None:
+            return self.match_labels(y)
+        given = self._cut(given) if self.are_cut else given
+        trained_it = overlap_beyond_chance(self.trained_on, given)
         return Match(
-            overlap_beyond_chance(self.trained_on, given),
+            trained_it,
             self.has_copies and self._has_twins_of(given),
             self.chosen_on is None or _may_overlap(self.chosen_on, given),
+            trained_it and self._is_outnumbered_by(given),
         )
+
+    def match_labels(self, y: Column) -> Match:
+        """Where rows cannot be compared, the order of its labels still gives a table away."""
+        if self.labels is None:
+            return Match()
+        return Match(trained_it=self.labels == _hash_of_labels(y, self.labels[0]))
 
     def to_plain(self) -> dict[str, Any]:
         """For a pickle, which shows no row, and does not prove that one was used."""
@@ -98,6 +123,23 @@ class SeenRows:
             are_cut=True,
             tuning=Tuning(**from_keys(plain, _STORED_OF_TUNING)),
         )
+
+    def _hashes_of(self, X: Table) -> Array | None:
+        """None if X lacks a column that was hashed."""
+        hashed = [name for place, name in enumerate(self.columns) if place not in self.identifiers]
+        if hashed and set(hashed) <= set(column_names(X)):
+            return _hashes(cells_by_name(X, hashed))
+        if self.width is not None and (cells := as_cells(X)).shape[1] == self.width:
+            return _hashes(cells, self.identifiers)
+        return None
+
+    def _is_outnumbered_by(self, given: Array) -> bool:
+        """As a table of frequencies is by any large sample, which holds each of its rows often."""
+        trained, n_trained = np.unique(self.trained_on, return_counts=True)
+        given = given[np.isin(given, trained)]
+        n_given = np.bincount(np.searchsorted(trained, given), minlength=len(trained))
+        n_possible = np.minimum(n_given, n_trained * self.n_rows / len(self.trained_on)).sum()
+        return bool(len(given) > 2 * n_possible)
 
     @property
     def _n_cut_values(self) -> int:
@@ -120,9 +162,27 @@ def seen_by(model: Estimator) -> SeenRows | None:
     return getattr(model, "_seen_rows", None) if hasattr(type(model), "_seen_rows") else None
 
 
-def _hashes(cells: Table) -> Array:
+def _hashes(cells: Table, identifiers: Sequence[int] = ()) -> Array:
     # Single precision also recognises a table that was converted to it in the meantime.
-    return fingerprints(cells, np.float32)
+    return fingerprints(without_columns(cells, identifiers), np.float32)
+
+
+def _hash_of_labels(y: Column, n_most: int) -> tuple[int, int] | None:
+    if y is None:
+        return None
+    hashes = _hashes(as_table(y)[:n_most])
+    pattern = hashes[1:] > hashes[:-1]
+    is_irregular = len(zlib.compress(pattern.tobytes())) >= _FEWEST_BYTES
+    return (len(hashes), zlib.crc32(hashes.tobytes())) if is_irregular else None
+
+
+def _identifiers(cells: Array) -> tuple[int, ...]:
+    """The columns of distinct whole numbers or texts, if the others still tell the rows apart."""
+    cells = cells[:_ROWS_LOOKED_AT]
+    ordered = np.sort(cells.astype(np.float64), axis=0)
+    is_distinct = (ordered[1:] > ordered[:-1]).all(axis=0)
+    found = tuple(np.flatnonzero(is_distinct & (ordered == np.floor(ordered)).all(axis=0)).tolist())
+    return found if found and len(np.unique(_hashes(cells, found))) > 0.9 * len(cells) else ()
 
 
 def _may_overlap(chosen: Array, given: Array) -> bool:

@@ -226,10 +226,9 @@ def _as_name(label: Any) -> Any:
 
 
 def _index_of(value: Any) -> Any:
-    is_pandas = nw.dependencies.is_pandas_series(value) or nw.dependencies.is_pandas_dataframe(
-        value
-    )
-    return value.index if is_pandas else None
+    if nw.dependencies.is_pandas_series(value) or nw.dependencies.is_pandas_dataframe(value):
+        return value.index
+    return None
 
 
 def _has_nulls(column: Any) -> bool:

@@ -16,11 +16,7 @@ from skcv_theory._leakage.gate import Verdict, judge
 from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._typing import Array, Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory._utils.columns import (
-    as_array,
-    as_column,
-    group_codes,
-)
+from skcv_theory._utils.columns import as_array, as_column, group_codes
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import answering, flat_steps, transformed
 from skcv_theory._utils.rows import copy_of, n_rows_of

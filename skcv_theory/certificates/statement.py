@@ -114,7 +114,7 @@ class Statement(Report, ABC):
         if self.counts is None:
             sample = f" on {sample}"
         elif self._is_reweighted():
-            sample = f", reweighted from {self.counts} in {sample}, unweighted"
+            sample = f", reweighted from an unweighted {self.counts} in {sample}"
         else:
             sample = f": {self.counts} in {sample}"
         details = [

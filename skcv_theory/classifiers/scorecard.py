@@ -327,7 +327,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         targets = read_targets(y, sample_weight, self.class_weight, table.shape[0])
         check_two_classes(targets.classes, "ScorecardClassifier")
         self.classes_, self._has_real_rates = targets.classes, True
-        self._seen_rows = SeenRows.of([X])
+        self._seen_rows = SeenRows.of([X], y=y)
         return table, targets, Constraints.of(self.include, self.signs, table)
 
     def _fit_cards(

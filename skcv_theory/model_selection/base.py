@@ -430,6 +430,7 @@ def _seen_rows(plan: Plan, choice: Choice, winner: Winner) -> SeenRows:
     return SeenRows.of(
         [winner.trained_on.X],
         plan.holdout.rows.X if plan.holdout and choice.tuning.n_candidates > 1 else None,
+        plan.case.rows.y,
         has_copies=plan.verdict.has("copies"),
         groups=plan.case.units.kind,
         tuning=choice.tuning,

@@ -82,8 +82,9 @@ def case_of(
 
 
 def verdict_after_fit(case: Case, verdict: Verdict, model: Estimator) -> Verdict:
-    """Only fitted steps show which rows a frozen search behind them is given."""
-    later = judge(replace(case, estimator=model), only=["training rows"])
+    """Only the fitted model shows which splitter a grid gave it, and what its steps pass on."""
+    causes = ("training rows", "time order", "unknown splits")
+    later = judge(replace(case, estimator=model), only=[c for c in causes if not verdict.has(c)])
     return verdict.followed_by(*later.refusals)
 
 

@@ -187,7 +187,7 @@ class CertifiedThresholdClassifier(
         used = [rows.X] if X_val is None else [rows.X, holdout.rows.X]
         self._evidence = Evidence(
             verdict=verdict,
-            seen_rows=SeenRows.of(used, groups=units.kind),
+            seen_rows=SeenRows.of(used, y=rows.y, groups=units.kind),
             delta=float(self.delta),
             predictions=self._set_threshold(holdout, verdict.tuning),
             n_rows=holdout.n_rows,

@@ -68,6 +68,8 @@ def with_evidence(state: dict[str, Any]) -> dict[str, Any]:
     seen_rows = {
         "columns": (),
         "width": None,
+        "identifiers": (),
+        "labels": None,
         "n_rows": 0,
         "cut_hashes": np.empty(0, np.uint64),
         "has_copies": False,

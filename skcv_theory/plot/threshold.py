@@ -84,10 +84,8 @@ class ThresholdDisplay(Display):
             check_aligned(X=X, y=y)
             scores, y, groups = classifier._unshifted_scores(copy_of(X)), as_column(y, "y"), None
             rows = f"{len(y):,} given rows"
-        targets, scores = (
-            Targets(y, classifier.classes_),
-            scores if classifier._positive else -scores,
-        )
+        targets = Targets(y, classifier.classes_)
+        scores = scores if classifier._positive else -scores
         if len(targets.labels) > 2:
             raise ValueError(f"y has labels that the model lacks: {listed(targets.labels[2:])}.")
         weights = np.ones(len(y)) if groups is None else 1 / np.bincount(groups)[groups]

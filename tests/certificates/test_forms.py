@@ -186,7 +186,7 @@ def test_a_statement_gives_the_counts_that_it_rests_on():
         [180, 200],
     ]
     mixed = certify(Says(), X, Y, "ppv", class_mix={0: 0.9, 1: 0.1})
-    assert "50.00%, reweighted from 45 of 60" in str(mixed)
+    assert "50.00%, reweighted from an unweighted 45 of 60" in str(mixed)
     assert "not stratified" not in str(mixed)
 
 

@@ -1,7 +1,6 @@
 """Statements from predictions alone."""
 
 import io
-import re
 from decimal import Decimal
 from functools import partial
 
@@ -276,8 +275,8 @@ def test_counts_beside_a_weighted_value_are_marked_as_unweighted():
     truth, metrics = 1 * (np.arange(100) < 30), ["observed_to_expected", "brier_score"]
     options = {"sample_weight": 1 + truth + np.arange(100) % 2, "n_resamples": 9}
     table = estimate_predictions(truth, np.full(100, 0.4), metrics, **options)
-    for text in (str(table), str(table["observed_to_expected"])):
-        assert re.search("30 events for 40.0 expected[ a-z0-9]*, unweighted", text)
+    assert "30 events for 40.0 expected, unweighted" in str(table)
+    assert "an unweighted 30 events for 40.0 expected" in str(table["observed_to_expected"])
 
 
 @pytest.mark.parametrize("make", [certify_predictions, estimate_predictions])

@@ -2,7 +2,7 @@
 
 import pickle
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -98,8 +98,8 @@ def deeply(frozen):
     return make_pipeline("passthrough", FixedThresholdClassifier(vote))
 
 
-def behind_a_scaler(rows=(X, y)):
-    return after(make_pipeline(StandardScaler(), search()).fit(X, y), rows)
+def behind(step, rows=(X, y)):
+    return after(make_pipeline(step, search()).fit(X, y), rows)
 
 
 def with_threshold(rows=(X, y)):
@@ -226,7 +226,7 @@ TABLE = {
     ),
     "a search's rows": used_rows(lambda rows=(X, y): after(fitted_search(), rows)),
     "a threshold's rows": used_rows(with_threshold),
-    "a search behind a scaler": used_rows(behind_a_scaler),
+    "a search behind a scaler": used_rows(partial(behind, StandardScaler())),
     "a frozen search, calibrated": used_rows(lambda rows=(X, y): within(calibrated, rows)),
     "a frozen search, four deep": used_rows(lambda rows=(X, y): within(deeply, rows)),
     "a plain model's rows": Row(

@@ -24,6 +24,18 @@ def test_synthetic_rows_are_noticed_in_any_container(sampler, container):
     assert interpolated_share(container(X), y.astype(str)) == 0
 
 
+def test_other_classes_may_lie_anywhere():
+    table, labels = SMOTE(random_state=0).fit_resample(X, y)
+    table = np.c_[table, np.where(labels == 1, 0, rng.normal(size=len(labels)))]
+    table[labels == 0] *= 10.0 ** rng.integers(-200, 200, size=(np.sum(labels == 0), 1))
+    assert interpolated_share(table, labels) > 0.5
+
+
+def test_every_class_may_have_been_enlarged():
+    sampler = SMOTE(sampling_strategy={0: 3000, 1: 3000}, random_state=0)
+    assert interpolated_share(*sampler.fit_resample(X, y))
+
+
 @pytest.mark.parametrize(("n_rows", "n_columns"), [(200, 3), (1000, 100), (30_000, 4)])
 def test_tables_of_any_shape(n_rows, n_columns):
     rng = np.random.default_rng(0)
@@ -40,11 +52,24 @@ def test_tables_of_any_shape(n_rows, n_columns):
         rng.integers(4, size=(1000, 4)) * rng.random(4) + rng.random(4),
         X[:, :1] * [1, 2.54, 1.8] + [0, 0, 32],
         np.exp(X[:, :1] * [1, 0.5, -1]),
+        X[:, :1] * np.c_[np.ones(5), rng.random((5, 2))][rng.integers(5, size=1000)],
+        np.c_[X[:, 0], np.eye(4)[rng.integers(4, size=1000)]] @ rng.normal(size=(5, 4)),
         X.cumsum(axis=0),
         np.where(rng.random((1000, 5)) < 0.3, np.nan, X),
         np.where(rng.random((1000, 5)) < 0.8, 0, X),
     ],
-    ids=["grid", "rounded", "scaled grid", "units", "curve", "walk", "missing", "mostly zero"],
+    ids=[
+        "grid",
+        "rounded",
+        "scaled grid",
+        "units",
+        "curve",
+        "rates",
+        "rotated",
+        "walk",
+        "missing",
+        "mostly zero",
+    ],
 )
 def test_rows_that_are_in_line_for_another_reason_pass(table):
     assert interpolated_share(table, y) == 0

@@ -1,26 +1,32 @@
 """Telling rows that a search has used from new ones."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from skcv_theory import CertifiedThresholdClassifier, PathSearchCV, certify
+from skcv_theory import CertifiedThresholdClassifier, PathSearchCV, ScorecardClassifier, certify
 from skcv_theory import HoldoutComplexitySelector as Selector
-from skcv_theory._leakage.seen_rows import SeenRows
+from skcv_theory._leakage.seen_rows import Match, SeenRows
 from skcv_theory.certificates.thresholds import certified_threshold
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 TRAINED, CHOSEN, NEW = np.random.default_rng(0).normal(size=(3, 300, 4))
+MAY_HAVE_CHOSEN = Match(trained_it=False, may_have_chosen=True)
 MODEL, y = LogisticRegression(), np.arange(300) % 2
 
 
@@ -51,9 +57,38 @@ def test_rows_are_known_in_another_container_or_order(container):
     for rows in (TRAINED, TRAINED[::-50], np.r_[NEW, TRAINED[:30]], np.r_[TRAINED, CHOSEN]):
         assert seen.match(container(rows)).trained_it
     for rows in (CHOSEN, CHOSEN[:1], np.r_[NEW, CHOSEN[:30]]):
-        assert seen.match(container(rows)) == (False, False, True)
+        assert seen.match(container(rows)) == MAY_HAVE_CHOSEN
     assert not any(seen.match(container(NEW)))
     assert stored(seen).match(container(TRAINED)).trained_it
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_rows_are_known_when_an_identifier_was_dropped_or_renumbered(frame):
+    def table(rows, **more):
+        return frame(more | dict(zip("abcd", rows.T, strict=True)))
+
+    seen = SeenRows.of([table(TRAINED, id=np.arange(300))])
+    for memory, (rows, is_used) in product([seen, stored(seen)], [(TRAINED, True), (NEW, False)]):
+        for given in (table(rows), table(rows, id=np.arange(300) + 7), np.c_[range(300), rows]):
+            assert memory.match(given).trained_it == is_used
+    flags = table(TRAINED > 0, id=np.arange(300))
+    assert SeenRows.of([flags]).match(flags[:30]).trained_it
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_on_a_table_of_frequencies_takes_new_rows(seed):
+    rng = np.random.default_rng(seed)
+    rows, new = rng.integers(3, size=(2, 2000, 4))
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    card = ScorecardClassifier(1).fit(distinct[:, 1:], distinct[:, 0] > 0, sample_weight=counts)
+    assert certify(card, new[:, 1:], new[:, 0] > 0).n_rows == 2000
+
+
+def test_training_rows_are_refused_however_often_they_are_repeated():
+    search, rows = PathSearchCV(MODEL, {}).fit(TRAINED, y), np.arange(300).repeat(4)
+    for groups, reason in ((None, "copies of other rows"), (rows, "overlaps")):
+        with pytest.raises(ValueError, match=reason):
+            certify(search, TRAINED[rows], y[rows], groups=groups)
 
 
 def test_a_small_part_of_a_large_table_is_known_from_a_sample():
@@ -61,7 +96,7 @@ def test_a_small_part_of_a_large_table_is_known_from_a_sample():
     seen = SeenRows.of([trained], chosen)
     assert len(seen.trained_on) < 25_000
     assert seen.match(trained[5000:5100]).trained_it
-    assert seen.match(chosen[5000:5100]) == (False, False, True)
+    assert seen.match(chosen[5000:5100]) == MAY_HAVE_CHOSEN
     assert stored(seen).match(trained[5000:6000]).trained_it
     assert not stored(seen).match(chosen).trained_it
 
@@ -70,12 +105,12 @@ def test_a_table_of_categories_is_known_by_its_counts():
     trained, chosen, new = np.random.default_rng(0).integers(3, size=(3, 1000, 2))
     seen = SeenRows.of([trained], chosen)
     assert seen.match(trained[::-1]).trained_it
-    assert seen.match(chosen[:100]) == seen.match(new) == (False, False, True)
+    assert seen.match(chosen[:100]) == seen.match(new) == MAY_HAVE_CHOSEN
 
 
 def test_rows_that_cannot_be_compared_may_have_made_the_choice():
-    assert SeenRows.of([TRAINED], CHOSEN).match(NEW[:, :3]) == (False, False, True)
-    assert SeenRows().match(NEW) == (False, False, True)
+    assert SeenRows.of([TRAINED], CHOSEN).match(NEW[:, :3]) == MAY_HAVE_CHOSEN
+    assert SeenRows().match(NEW) == MAY_HAVE_CHOSEN
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -140,3 +175,41 @@ def test_the_test_side_of_a_table_that_was_resampled_before_its_split_is_refused
     with pytest.raises(ValueError, match="overlaps"):
         certify(search, TRAINED[tested], y[tested])
     assert certify(search, NEW, y).lower < 0.5
+
+
+def test_chance_twins_of_rows_that_a_pipeline_oversampled_can_be_declared_independent():
+    rng = np.random.default_rng(0)
+    table, labels = rng.integers(20, size=(3000, 4)), rng.random(3000) < 0.1
+    model = make_sampling_pipeline(RandomOverSampler(random_state=0), PathSearchCV(MODEL, {}))
+    model.fit(table[:2000], labels[:2000])
+    with pytest.raises(ValueError, match=r"further copies.*range\(len\(X\)\)"):
+        certify(model, table[2000:], labels[2000:])
+    assert certify(model, table[2000:], labels[2000:], groups=range(1000)).n_rows == 1000
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda search: make_pipeline(TargetEncoder(target_type="binary"), search),
+        lambda search: make_pipeline(PCA(2, svd_solver="randomized", iterated_power=0), search),
+        lambda search: BaggingClassifier(search, 2, max_features=0.5, bootstrap=False),
+    ],
+    ids=["TargetEncoder", "PCA", "bagging"],
+)
+def test_behind_steps_that_hide_the_rows_the_training_table_is_known_by_its_labels(wrap):
+    rng = np.random.default_rng(0)
+    (table, new), (labels, others) = rng.integers(9, size=(2, 300, 20)), rng.random((2, 300)) < 0.3
+    model = wrap(PathSearchCV(MODEL, {})).fit(table, labels)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(ValueError, match="overlaps"):
+            certify(each, table, labels)
+        with pytest.raises(ValueError, match="overlaps"):
+            CertifiedThresholdClassifier(FrozenEstimator(each)).fit(table, labels)
+        assert certify(each, new, others).n_rows == 300
+
+
+@pytest.mark.parametrize("n_rows", [20, 200, 5000])
+def test_labels_that_two_tables_may_share_give_nothing_away(n_rows):
+    rows = np.arange(n_rows)
+    for labels in (rows % 2, rows % 10, rows > n_rows / 3, rows * 10 // n_rows, rows % 400 == 7):
+        assert not SeenRows.of([TRAINED], y=labels).match_labels(labels).trained_it

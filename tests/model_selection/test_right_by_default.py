@@ -8,10 +8,11 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification, make_regression
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifierCV
 from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import (
     FixedThresholdClassifier,
+    TimeSeriesSplit,
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -82,6 +83,12 @@ def test_nothing_advises_shuffling_rows_that_may_be_in_time_order(data, recwarn)
         selector.certify()
     for text in (selector.summary(), refusal.value, *(warning.message for warning in recwarn)):
         assert "shuffle=True" not in str(text)
+
+
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(2), list(TimeSeriesSplit(2).split(X[:90]))])
+def test_splits_that_a_grid_gives_to_the_model_count_too(cv):
+    search = PathSearchCV(RidgeClassifierCV(), {"cv": [cv]}, cv=2, holdout=0.3, random_state=0)
+    assert_withheld(search.fit(X, y), "block_length")
 
 
 def test_rows_in_order_get_no_bound_from_a_selector_that_an_earlier_release_stored():
