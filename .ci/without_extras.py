@@ -23,7 +23,7 @@ for model in (tree, booster, sk.IntervalClassifier(), sk.ScorecardClassifier(2))
     assert selector.certify("roc_auc").lower > 0.7
     selector = pickle.loads(pickle.dumps(selector))
     assert "at least" in selector.summary()
-assert "CASE" in selector.to_sql()
+assert "CASE" in selector.to_sql([f"x{j}" for j in range(selector.n_features_in_)])
 
 search = sk.PathSearchCV(tree, {"max_leaf_nodes": [2, 4, 8]}, holdout=0.3, random_state=0)
 assert search.fit(X, y).bound_.upper < 0.2
