@@ -48,8 +48,8 @@ def cause(name: str, *, blocks_help: bool = False) -> Callable[[Check], Check]:
 @cause("training rows")
 def _training_rows(case: Case) -> str | None:
     for name, _, match in case.earlier_fits:
-        # Training rows that were repeated are copies, which only groups would let pass.
-        if match.trained_it and (not match.are_too_many or case.units.groups is not None):
+        # Training rows that were repeated are copies, which any groups would let pass.
+        if match.trained_it and (not match.are_too_many or case.units.are_declared):
             return (
                 f"X overlaps the rows that this {name} was fitted on, so any statement from it "
                 "would be too optimistic. Pass rows that fit has never seen."

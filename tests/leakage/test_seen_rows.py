@@ -86,7 +86,11 @@ def test_a_fit_on_a_table_of_frequencies_takes_new_rows(seed):
 
 def test_training_rows_are_refused_however_often_they_are_repeated():
     search, rows = PathSearchCV(MODEL, {}).fit(TRAINED, y), np.arange(300).repeat(4)
-    for groups, reason in ((None, "copies of other rows"), (rows, "overlaps")):
+    for groups, reason in (
+        (None, "copies of other rows"),
+        (rows, "overlaps"),
+        (range(1200), "overlaps"),
+    ):
         with pytest.raises(ValueError, match=reason):
             certify(search, TRAINED[rows], y[rows], groups=groups)
 
