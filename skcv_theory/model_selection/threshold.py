@@ -33,7 +33,7 @@ from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.estimates.estimation import estimate_holdout
 from skcv_theory.export.rules import Threshold
-from skcv_theory.metrics.outcomes import Targets
+from skcv_theory.metrics.outcomes import UNSHIFTED, Targets
 from skcv_theory.model_selection import summary
 from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
@@ -434,7 +434,7 @@ class CertifiedThresholdClassifier(
             groups=groups,
             unit=float(self.response_method_ == "decision_function"),
         )
-        own = {"predict": self._labels(scores), "decision_function": self._distances(scores)}
+        labels = self._labels(scores)
         predictions = HoldoutPredictions.collect(
             self,
             held.X,
@@ -442,10 +442,13 @@ class CertifiedThresholdClassifier(
             groups=groups,
             name=model_name(self.estimator_),
             tuning=tuning,
-            respond=lambda method: own[method] if method in own else ask(method),
+            respond=lambda method: labels if method == "predict" else ask(method),
+            methods=["predict_proba"],  # the others follow from the scores
         )
+        derived = {"decision_function": self._distances(scores), UNSHIFTED: self._signed(scores)}
         return replace(
             predictions,
+            responses=predictions.responses | derived,
             threshold=self.threshold_,
             chose_threshold=True,
             drew_holdout=holdout.is_plain_draw,
@@ -477,8 +480,10 @@ class CertifiedThresholdClassifier(
         return response.ravel() if self._positive else -response.ravel()
 
     def _unshifted_scores(self, X: Table) -> Array:
+        return self._signed(self._scores(self._respond(X)))
+
+    def _signed(self, scores: Array) -> Array:
         """What the threshold is set on, signed so that it rises towards `classes_[1]`."""
-        scores = self._scores(self._respond(X))
         return scores if self._positive else -scores
 
     def _distances(self, scores: Array) -> Floats:

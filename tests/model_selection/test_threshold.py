@@ -198,6 +198,15 @@ def test_a_threshold_that_no_probability_can_reach_is_refused():
         Certified(GaussianNB(), "specificity", 0.95, random_state=0).fit(table, y)
 
 
+def test_a_fit_scores_the_holdout_once(monkeypatch):
+    calls, score = [], GaussianNB.predict_proba
+    monkeypatch.setattr(
+        GaussianNB, "predict_proba", lambda *given: calls.append(1) or score(*given)
+    )
+    Certified(GaussianNB()).fit(X, y)
+    assert len(calls) == 1
+
+
 def test_the_holdout_never_reaches_the_estimator_and_weights_shape_only_the_fit():
     weights = np.arange(1000.0)
     plain = Certified(make_pipeline("passthrough", FirstColumn()), random_state=0).fit(X, y)
