@@ -91,18 +91,9 @@ class Case:
         X, fits = (self.rows if self.held is None else self.held).X, []
         y = self.held.y if self.held and self.is_held_supplied else self.rows.y
         for part in self.parts:
-            if (seen := seen_by(part.value)) is None or self._is_fitted_by_an_owner(part):
-                continue
-            name, match = type(part.value).__name__, seen.match(X, y)
-            if not part.steps:
-                fits.append(EarlierFit(name, seen, match))
-                continue
-            # A step may have given the search other values in `fit` than it gives now.
-            fits.append(EarlierFit(name, seen, match._replace(may_have_chosen=True)))
-            fits.append(EarlierFit(name, seen, seen.match_labels(y)))
-            behind_steps = attempt(partial(transformed, part.steps, X))  # they may be unfitted yet
-            if not isinstance(behind_steps, Failure):
-                fits.append(EarlierFit(name, seen, seen.match(behind_steps)))
+            if (seen := seen_by(part.value)) is not None and not self._is_fitted_by_an_owner(part):
+                name = type(part.value).__name__
+                fits += [EarlierFit(name, seen, match) for match in _matches(seen, part, X, y)]
         return fits
 
     def _is_fitted_by_an_owner(self, part: Part) -> bool:
@@ -113,6 +104,17 @@ class Case:
             if seen_by(owner) is not None:
                 return True
         return self.trains_on_rows
+
+
+def _matches(seen: SeenRows, part: Part, X: Table, y: Column) -> list[Match]:
+    """The rows as they are given, and as they reach the part behind any steps."""
+    if not part.steps:
+        return [seen.match(X, y)]
+    # A step may have given the search other values in `fit` than it gives now, so the labels are
+    # compared too. That match never rules out that these rows made the choice.
+    matches = [seen.match(X), seen.match_labels(y)]
+    behind_steps = attempt(partial(transformed, part.steps, X))  # they may be unfitted yet
+    return matches if isinstance(behind_steps, Failure) else [*matches, seen.match(behind_steps)]
 
 
 def has_error_rate(estimator: Estimator, rows: Rows) -> bool:

@@ -34,7 +34,7 @@ def fingerprints(X: Table, precision: type = np.float64) -> Array:
     return np.concatenate([_mixed(block, precision) @ factors for block in blocks])
 
 
-def as_table(X: Table) -> Table:
+def as_sliceable(X: Table) -> Table:
     """X as a CSR array, a narwhals frame or a 2D array, which all take `table[rows]`."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
@@ -49,7 +49,7 @@ def as_cells(X: Table, *, sampled: bool = False) -> Table:
 
     With `sampled`, a table of more than 2,500 rows gives a fixed random sample of them.
     """
-    table = _sample(as_table(X)) if sampled else as_table(X)
+    table = _sample(as_sliceable(X)) if sampled else as_sliceable(X)
     if isinstance(table, np.ndarray):
         return _as_numbers(table)
     if sparse.issparse(table):

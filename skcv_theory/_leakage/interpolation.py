@@ -10,7 +10,7 @@ from itertools import cycle
 import numpy as np
 from scipy import sparse
 
-from skcv_theory._leakage.fingerprints import as_cells, as_table, fingerprints
+from skcv_theory._leakage.fingerprints import as_cells, as_sliceable, fingerprints
 from skcv_theory._typing import Array, Column, Floats, Ints, Table
 from skcv_theory._utils.columns import distinct_values
 
@@ -29,7 +29,7 @@ _SAME_COLUMN = 0.999  # a correlation from which a column only restates another
 
 def interpolated_share(X: Table, y: Column) -> float:
     """The share of a class's rows that are in line with two others, or 0 if no class has many."""
-    table = _narrow(as_table(X))
+    table = _narrow(as_sliceable(X))
     if table.shape[1] < _FEWEST_COLUMNS:
         return 0.0
     codes = distinct_values(y)[1]

@@ -11,7 +11,7 @@ from scipy.stats import binom
 
 from skcv_theory._leakage.fingerprints import (
     as_cells,
-    as_table,
+    as_sliceable,
     cells_by_name,
     column_names,
     fingerprints,
@@ -56,9 +56,7 @@ class SeenRows:
 
     columns: tuple[str, ...] = ()
     width: int | None = None  # None if no rows are known
-    identifiers: tuple[
-        int, ...
-    ] = ()  # columns that are not hashed, as callers drop or renumber them
+    identifiers: tuple[int, ...] = ()  # not hashed, as callers drop or renumber such columns
     labels: tuple[int, int] | None = None  # how many of the first ones were hashed, and the hash
     n_rows: int = 0  # that trained
     trained_on: Array = field(default_factory=lambda: np.empty(0, np.uint64))
@@ -73,7 +71,7 @@ class SeenRows:
         cls, trained_on: Sequence[Table], chosen_on: Table = None, y: Column = None, **facts: Any
     ) -> Self:
         """Remember tables of training rows, and the `y` that `fit` got. `facts` are more fields."""
-        tables = list(map(as_table, trained_on))
+        tables = list(map(as_sliceable, trained_on))
         names, first = column_names(tables[0]), as_cells(tables[0], sampled=True)
         samples = [first, *(cells_by_name(table, names, sampled=True) for table in tables[1:])]
         chosen = None if chosen_on is None else cells_by_name(chosen_on, names, sampled=True)
@@ -170,7 +168,7 @@ def _hashes(cells: Table, identifiers: Sequence[int] = ()) -> Array:
 def _hash_of_labels(y: Column, n_most: int) -> tuple[int, int] | None:
     if y is None:
         return None
-    hashes = _hashes(as_table(y)[:n_most])
+    hashes = _hashes(as_sliceable(y)[:n_most])
     pattern = hashes[1:] > hashes[:-1]
     is_irregular = len(zlib.compress(pattern.tobytes())) >= _FEWEST_BYTES
     return (len(hashes), zlib.crc32(hashes.tobytes())) if is_irregular else None
