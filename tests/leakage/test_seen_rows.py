@@ -163,6 +163,17 @@ def test_a_fit_around_a_frozen_search_pays_for_both_choices():
     assert model.threshold_ == certified_threshold(scores, y, "recall", 0.9, 0.05 / 3)
 
 
+def test_a_card_knows_any_part_of_its_rows_also_when_it_was_cut_from_a_path():
+    table, labels = np.r_[TRAINED, NEW], np.tile(y, 2)
+    card = ScorecardClassifier(effort=0.05, class_weight="balanced").fit(TRAINED, y)
+    chosen = Selector(card, scoring="roc_auc", random_state=0).fit(TRAINED, y).best_estimator_
+    for model in (card, chosen):
+        for rows in (slice(300), slice(100), slice(600)):
+            with pytest.raises(ValueError, match="this ScorecardClassifier was fitted on"):
+                model.risk_table(table[rows], labels[rows])
+        assert model.risk_table(NEW, y).n_rows.sum() == 300
+
+
 def test_the_rows_that_set_a_threshold_are_spent():
     model = CertifiedThresholdClassifier(MODEL).fit(TRAINED, y, X_val=CHOSEN, y_val=y)
     for rows in (TRAINED, CHOSEN):

@@ -53,6 +53,15 @@ def assert_withheld(search, way_out):
     assert "confidence" not in search.summary()
 
 
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("is_numbered", [False, True])
+def test_a_summary_counts_the_copies_and_claims_nothing(search, is_numbered):
+    rows = np.arange(100).repeat(3)
+    search = clone(search).fit(np.c_[X[rows], np.arange(300) * is_numbered], y[rows])
+    assert_withheld(search, "200 of the 300 rows are copies")
+    assert ("row numbers" in search.bound_note_) == is_numbered
+
+
 def test_with_a_holdout_plain_folds_keep_groups_whole():
     rows, labels = np.tile(np.arange(300), 3), np.random.default_rng(0).integers(2, size=300)
     search = PathSearchCV(TREE, {}, holdout=0.2, random_state=0)

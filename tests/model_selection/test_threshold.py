@@ -115,8 +115,11 @@ def test_the_threshold_comes_from_the_holdouts_scores(metric, estimator, pos_lab
     else:
         scores = model.estimator_.decision_function(X) * (-1 if pos_label else 1)
     rate = {"sensitivity": "recall", "ppv": "precision"}.get(metric, metric)
-    expected = certified_threshold(scores[held], labels[held] == positive, rate, 0.8, 0.05)
-    assert model.threshold_ == pytest.approx(expected, abs=1e-7)
+    unit = float(model.response_method_ == "decision_function")
+    expected = certified_threshold(
+        scores[held], labels[held] == positive, rate, 0.8, 0.05, unit=unit
+    )
+    assert model.threshold_ == pytest.approx(expected, abs=1e-12)
     assert ((model.predict(X) == positive) == (scores >= model.threshold_)).all()
     found = model.certify()
     assert found is model.certificate_ is model.certify(rate)
