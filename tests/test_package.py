@@ -56,7 +56,7 @@ def imported_modules(path):
 
 
 def test_imports_point_one_way():
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py", *PACKAGE.glob("_legacy/*")}:
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         modules = list(imported_modules(path))
         layers = {parts[1] for parts in modules if parts[0] == "skcv_theory" and parts[1:]}

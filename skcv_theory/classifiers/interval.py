@@ -9,13 +9,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._legacy.classifiers import upgraded_interval
 from skcv_theory._typing import Array, Column, Floats, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._tables import check_table
-from skcv_theory.classifiers._upgrades import upgraded_interval
 from skcv_theory.classifiers.interval_path import IntervalPath, fitted_column
 from skcv_theory.export.rules import Feature, StepRule
 from skcv_theory.protocols import ComplexityPath, check_sizes

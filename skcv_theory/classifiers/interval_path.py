@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from skcv_theory._legacy.classifiers import upgraded_interval_path
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._cells import cells_of
@@ -19,7 +20,6 @@ from skcv_theory.classifiers._steps.sparse import SparseColumns
 from skcv_theory.classifiers._steps.storage import from_plain_data, to_plain_data
 from skcv_theory.classifiers._tables import check_table, column_position, read_column
 from skcv_theory.classifiers._targets import read_targets, warn_of_spellings
-from skcv_theory.classifiers._upgrades import upgraded_interval_path
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.values import TIME_KINDS
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses, RowLoss

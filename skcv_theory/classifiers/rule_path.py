@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from skcv_theory._legacy.classifiers import upgraded_rule_path
 from skcv_theory._typing import Estimator, Floats
 from skcv_theory._utils.stored import Stored
-from skcv_theory.classifiers._upgrades import upgraded_rule_path
 from skcv_theory.protocols import ComplexityPath
 
 __all__ = ["RulePath"]

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcv_theory._leakage.case import Case
 from skcv_theory._leakage.gate import judge
 from skcv_theory._leakage.seen_rows import SeenRows
+from skcv_theory._legacy.classifiers import upgraded_scorecard
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.columns import check_aligned
@@ -26,7 +27,6 @@ from skcv_theory.classifiers._scorecards.rates import probabilities
 from skcv_theory.classifiers._scorecards.search import Settings
 from skcv_theory.classifiers._tables import check_table, read_as_fitted
 from skcv_theory.classifiers._targets import Targets, check_two_classes, read_targets
-from skcv_theory.classifiers._upgrades import upgraded_scorecard
 from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
 from skcv_theory.export.rules import Condition, Feature, PointsRule, TrainingRows
 from skcv_theory.protocols import ComplexityPath, NotNested, check_sizes

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._legacy.classifiers import upgraded_perceptron
 from skcv_theory._typing import Array, Column, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.failures import atomic
@@ -23,7 +24,6 @@ from skcv_theory.classifiers._halfspaces.rows import scores_of
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._tables import check_table
 from skcv_theory.classifiers._targets import check_two_classes, read_targets
-from skcv_theory.classifiers._upgrades import upgraded_perceptron
 from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
 from skcv_theory.export.rules import Feature, LinearRule
 from skcv_theory.protocols import ComplexityPath, check_sizes

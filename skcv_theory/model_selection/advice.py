@@ -6,9 +6,9 @@ from sklearn.exceptions import FitFailedWarning
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import Rows
 from skcv_theory.certificates.predictions import HoldoutPredictions
-from skcv_theory.model_selection.evaluation import Evaluation
-from skcv_theory.model_selection.results import NOT_RUN, SCORED
-from skcv_theory.model_selection.table import ScoreTable
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.results import NOT_RUN, SCORED
+from skcv_theory.model_selection._engine.table import ScoreTable
 
 _MOST_NAMED = 5
 

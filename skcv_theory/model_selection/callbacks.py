@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
-from skcv_theory.model_selection.shared_steps import TransformedSplit
+from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
 
 
 def with_callbacks(fit: Callable[..., Any]) -> Any:

@@ -6,9 +6,9 @@ import numpy as np
 
 from skcv_theory._typing import Floats, Ints
 from skcv_theory.certificates.multiplicity import equal_share, share_of_rank
-from skcv_theory.model_selection.candidates import Series
-from skcv_theory.model_selection.plan import Holdout
-from skcv_theory.model_selection.table import ScoreTable
+from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._plan.plan import Holdout
+from skcv_theory.model_selection._space.candidates import Series
 from skcv_theory.theory.tails import risk_bound
 
 

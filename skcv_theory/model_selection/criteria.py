@@ -13,9 +13,9 @@ from skcv_theory._typing import Floats
 from skcv_theory._utils.rows import configured
 from skcv_theory.bounds.capacity import model_class_of
 from skcv_theory.certificates.multiplicity import equal_share, share_in_default_range
+from skcv_theory.model_selection._engine.results import FitResult
+from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection.fitted import FittedPath, Predictor
-from skcv_theory.model_selection.results import FitResult
-from skcv_theory.model_selection.scoring import Scoring
 from skcv_theory.paths.planning import family_of
 from skcv_theory.paths.separate import SeparateFit
 from skcv_theory.theory.model_classes import ModelClass, RowShape, SizeFoundByFit, Steps

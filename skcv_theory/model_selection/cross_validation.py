@@ -21,25 +21,25 @@ from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.model_selection import advice, summary
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.progress import Lines, Progress
+from skcv_theory.model_selection._engine.results import ONLY_METRIC, SCORED
+from skcv_theory.model_selection._engine.scoring import Scoring
+from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._plan.metadata import scorers_for, sort_metadata
+from skcv_theory.model_selection._plan.plan import Plan
+from skcv_theory.model_selection._space.candidates import SearchSpace, Series, Settings
+from skcv_theory.model_selection._space.grids import representative, with_every_round
 from skcv_theory.model_selection.base import BaseSearch, Choice, Setup, Winner
 from skcv_theory.model_selection.callbacks import with_callbacks
-from skcv_theory.model_selection.candidates import SearchSpace, Series, Settings
-from skcv_theory.model_selection.evaluation import Evaluation
 from skcv_theory.model_selection.fitted import Predictor
 from skcv_theory.model_selection.folds import plan_folds
-from skcv_theory.model_selection.grids import representative, with_every_round
-from skcv_theory.model_selection.metadata import scorers_for, sort_metadata
 from skcv_theory.model_selection.out_of_fold import (
     check_can_keep,
     collect_out_of_fold,
     estimate_out_of_fold,
 )
-from skcv_theory.model_selection.plan import Plan
-from skcv_theory.model_selection.progress import Lines, Progress
-from skcv_theory.model_selection.results import ONLY_METRIC, SCORED
 from skcv_theory.model_selection.scorers import Scorer
-from skcv_theory.model_selection.scoring import Scoring
-from skcv_theory.model_selection.table import ScoreTable
 
 _OF_THE_WINNER = ("best_index_", "best_params_", "best_score_", "best_estimator_")
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from skcv_theory._typing import Array, Estimator, Ints
 from skcv_theory._utils.rows import Rows, safe_for
-from skcv_theory.model_selection.candidates import Values
-from skcv_theory.model_selection.groups import Cells, Group, Member
-from skcv_theory.model_selection.shared_steps import TransformedSplit
+from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
+from skcv_theory.model_selection._space.batches import Cells, Group, Member
+from skcv_theory.model_selection._space.candidates import Values
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath, Responses
 

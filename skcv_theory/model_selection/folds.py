@@ -19,9 +19,9 @@ from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import seeded_value
 from skcv_theory.bounds.splitting import Sides
-from skcv_theory.model_selection.metadata import Metadata
-from skcv_theory.model_selection.plan import Plan, case_of, drawn_holdout, params_of_splitter
-from skcv_theory.model_selection.splits import numbered, splits_of
+from skcv_theory.model_selection._plan.metadata import Metadata
+from skcv_theory.model_selection._plan.plan import Plan, case_of, drawn_holdout, params_of_splitter
+from skcv_theory.model_selection._plan.splits import numbered, splits_of
 
 _NO_HOLDOUT = Refusal(
     "no holdout",

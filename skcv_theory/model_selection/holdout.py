@@ -26,13 +26,12 @@ from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded_value
 from skcv_theory.certificates.multiplicity import share_of_rank
 from skcv_theory.model_selection import advice, choice, summary
-from skcv_theory.model_selection.base import Choice, Setup, Winner
-from skcv_theory.model_selection.evaluation import Evaluation
-from skcv_theory.model_selection.fitted import Predictor
-from skcv_theory.model_selection.grids import as_one_grid, representative
-from skcv_theory.model_selection.joining import joined
-from skcv_theory.model_selection.metadata import addressed, scorers_for, sort_metadata
-from skcv_theory.model_selection.plan import (
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.results import ONLY_METRIC
+from skcv_theory.model_selection._engine.scoring import Scoring
+from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._plan.metadata import addressed, scorers_for, sort_metadata
+from skcv_theory.model_selection._plan.plan import (
     Holdout,
     Plan,
     case_of,
@@ -41,12 +40,13 @@ from skcv_theory.model_selection.plan import (
     params_of_splitter,
     supplied_holdout,
 )
-from skcv_theory.model_selection.results import ONLY_METRIC
+from skcv_theory.model_selection._plan.splits import Split, given_splits, inner_splits, numbered
+from skcv_theory.model_selection._space.grids import as_one_grid, representative
+from skcv_theory.model_selection.base import Choice, Setup, Winner
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.model_selection.joining import joined
 from skcv_theory.model_selection.scorers import Scorer
-from skcv_theory.model_selection.scoring import Scoring
 from skcv_theory.model_selection.selector import Selector
-from skcv_theory.model_selection.splits import Split, given_splits, inner_splits, numbered
-from skcv_theory.model_selection.table import ScoreTable
 
 _VALIDATION = ("X_val", "y_val", "sample_weight_val")
 _UNWEIGHTED = "unweighted_accuracy"

@@ -10,10 +10,10 @@ from skcv_theory._typing import Array, Ints
 from skcv_theory._utils.rows import single_output
 from skcv_theory.estimates.after_search import estimate_after_search
 from skcv_theory.estimates.estimate import EstimateResult
-from skcv_theory.model_selection.candidates import SearchSpace
-from skcv_theory.model_selection.evaluation import Evaluation
-from skcv_theory.model_selection.plan import Plan
-from skcv_theory.model_selection.table import ScoreTable
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._plan.plan import Plan
+from skcv_theory.model_selection._space.candidates import SearchSpace
 
 MOST_KEPT_NUMBERS = 250_000_000  # 2 GB
 

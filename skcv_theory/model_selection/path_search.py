@@ -13,7 +13,7 @@ from sklearn.model_selection import (
 
 from skcv_theory._typing import Estimator, Seed
 from skcv_theory._utils.checks import check_count
-from skcv_theory.model_selection.candidates import Settings
+from skcv_theory.model_selection._space.candidates import Settings
 from skcv_theory.model_selection.cross_validation import CrossValidatedSearch
 
 

@@ -24,16 +24,16 @@ from skcv_theory.bounds.error_bounds import check_classification, training_error
 from skcv_theory.bounds.row_shapes import n_columns
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.model_selection import advice, summary
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.results import ONLY_METRIC
+from skcv_theory.model_selection._engine.scoring import Scoring
+from skcv_theory.model_selection._plan.metadata import addressed
+from skcv_theory.model_selection._plan.plan import Plan, case_of
+from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection.base import Choice, Setup, Winner
 from skcv_theory.model_selection.criteria import Penalty
-from skcv_theory.model_selection.evaluation import Evaluation
-from skcv_theory.model_selection.metadata import addressed
-from skcv_theory.model_selection.plan import Plan, case_of
-from skcv_theory.model_selection.results import ONLY_METRIC
 from skcv_theory.model_selection.scorers import Scorer
-from skcv_theory.model_selection.scoring import Scoring
 from skcv_theory.model_selection.selector import Selector
-from skcv_theory.model_selection.splits import Split
 from skcv_theory.theory.model_classes import RowShape
 
 _TRAINS_ON_ALL = Refusal(

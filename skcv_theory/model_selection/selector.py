@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.pipelines import innermost
 from skcv_theory._utils.rows import Rows
+from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
+from skcv_theory.model_selection._engine.table import TIE, ScoreTable
+from skcv_theory.model_selection._space.candidates import SearchSpace, Series
+from skcv_theory.model_selection._space.grids import Axis, crossed_with_axis, with_every_round
 from skcv_theory.model_selection.base import BaseSearch
-from skcv_theory.model_selection.candidates import SearchSpace, Series
-from skcv_theory.model_selection.grids import Axis, crossed_with_axis, with_every_round
-from skcv_theory.model_selection.scoring import Scoring, longest_default_range
-from skcv_theory.model_selection.table import TIE, ScoreTable
 from skcv_theory.paths.planning import as_list, default_params
 
 

@@ -9,9 +9,9 @@ from skcv_theory._typing import Ints
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import counted, settings_text, value_text
-from skcv_theory.model_selection.evaluation import Evaluation
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection.evidence import MOST_CLASSES_COUNTED, Evidence
-from skcv_theory.model_selection.table import ScoreTable
 
 _MOST_LISTED = 8
 

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from skcv_theory._leakage.case import Units
 from skcv_theory._leakage.gate import Verdict, judge
 from skcv_theory._leakage.seen_rows import SeenRows, Tuning
+from skcv_theory._legacy.searches import threshold_from_format_3
 from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
@@ -35,12 +36,11 @@ from skcv_theory.estimates.estimation import estimate_holdout
 from skcv_theory.export.rules import Threshold
 from skcv_theory.metrics.outcomes import UNSHIFTED, Targets
 from skcv_theory.model_selection import summary
+from skcv_theory.model_selection._plan.plan import Holdout, case_of, verdict_after_fit
 from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
-from skcv_theory.model_selection.plan import Holdout, case_of, verdict_after_fit
 from skcv_theory.model_selection.threshold_rows import fit_params, threshold_holdout, two_classes
-from skcv_theory.model_selection.upgrades import threshold_from_format_3
 
 RATES = {rate: rate for rate in OTHER_RATE} | {"sensitivity": "recall", "ppv": "precision"}
 _RESPONSE_METHODS = ("predict_proba", "decision_function")

@@ -13,9 +13,9 @@ from skcv_theory._utils.columns import as_column, listed
 from skcv_theory._utils.routing import routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS
+from skcv_theory.model_selection._plan.metadata import addressed
+from skcv_theory.model_selection._plan.plan import Holdout, drawn_holdout, supplied_holdout
 from skcv_theory.model_selection.holdout import HoldoutComplexitySelector
-from skcv_theory.model_selection.metadata import addressed
-from skcv_theory.model_selection.plan import Holdout, drawn_holdout, supplied_holdout
 
 
 def fit_params(

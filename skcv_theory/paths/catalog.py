@@ -1,14 +1,14 @@
 """Every family that is known."""
 
-from skcv_theory.paths import solvers, svm, trees
-from skcv_theory.paths.bagging import BaggingPath
 from skcv_theory.paths.boosters import catboost, lightgbm, scikit_learn, xgboost
+from skcv_theory.paths.families import solvers, svm, trees
+from skcv_theory.paths.families.bagging import BaggingPath
+from skcv_theory.paths.families.k_best import KBestPath
+from skcv_theory.paths.families.lasso import LassoPath
+from skcv_theory.paths.families.neighbors import NeighborsPath, Weightings
+from skcv_theory.paths.families.pca import PCAPath
+from skcv_theory.paths.families.ridge import RidgePath
 from skcv_theory.paths.family import Family
-from skcv_theory.paths.k_best import KBestPath
-from skcv_theory.paths.lasso import LassoPath
-from skcv_theory.paths.neighbors import NeighborsPath, Weightings
-from skcv_theory.paths.pca import PCAPath
-from skcv_theory.paths.ridge import RidgePath
 
 # An estimator's first family here names its default parameter.
 FAMILIES: tuple[type[Family], ...] = (

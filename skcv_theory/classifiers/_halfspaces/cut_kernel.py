@@ -1,7 +1,7 @@
 """The best threshold on sorted values."""
 
 from skcv_theory._typing import Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 
 
 @kernel

@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import intrinsic, register_jitable
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 LANES = 16  # float32 values in a cache line, and in the widest vector

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic, register_jitable
 
 from skcv_theory._typing import Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 
 _ROUNDING = 2.0**-50  # twice what rounding four operands, two products and their difference can add
 _EXACT_BELOW = 2.0**53

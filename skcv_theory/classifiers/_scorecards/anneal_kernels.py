@@ -14,7 +14,7 @@ from numba import int64
 from numba.extending import intrinsic
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 
 _BARRED = -(2**62)  # far below any gain
 _HOPELESS = 7  # so many heats below the best, an option has odds under 1 in 1,000

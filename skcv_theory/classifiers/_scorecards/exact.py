@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skcv_theory._typing import Array, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 from skcv_theory.classifiers._scorecards.problem import Card, Problem
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 from skcv_theory.classifiers._scorecards.problem import Card, Problem
 from skcv_theory.classifiers._targets import sums_by
 

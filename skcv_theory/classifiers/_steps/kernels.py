@@ -3,7 +3,7 @@
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 
 _ONE, _SIGN = np.uint64(1), np.uint64(63)
 

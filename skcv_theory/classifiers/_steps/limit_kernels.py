@@ -7,7 +7,7 @@ starts at `edge` has enough rows if it stops at `reach[edge]` or later.
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._jit import kernel
+from skcv_theory._utils.jit import kernel
 
 EDGE, LABEL, PARENT, ERRORS = range(4)  # the columns of a partial rule; its misses follow
 

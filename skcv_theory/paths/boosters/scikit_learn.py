@@ -15,8 +15,8 @@ from sklearn.utils.validation import validate_data
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
 from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.boosters.rounds import RoundsPath, own_early_stopping
+from skcv_theory.paths.families.trees import SplitSize
 from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath, Settings, StagedResponses
-from skcv_theory.paths.trees import SplitSize
 from skcv_theory.protocols import NotNested, Responses
 
 

@@ -1,0 +1,174 @@
+"""Searches and threshold classifiers that earlier releases pickled, one format at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory.metrics.outcomes import UNSHIFTED
+from skcv_theory.model_selection._engine.results import SCORED
+from skcv_theory.model_selection._engine.table import TIE, ScoreTable
+from skcv_theory.model_selection._space.candidates import Series
+
+_FROM_0_1 = (
+    "This selector was stored by skcv_theory 0.1, which kept no holdout responses. Fit it again, "
+    f"or {FRESH_ROWS}"
+)
+_IN_ORDER = (
+    "shuffle=False says that the rows may be in time order, and no bound covers later rows of a "
+    "series. estimate_interval(block_length=...) gives an estimate."
+)
+
+
+class OldObject:
+    """Takes the attributes of a private class that is gone."""
+
+
+class OldTuple(tuple):
+    """Takes the fields of a named tuple that is gone."""
+
+    def __new__(cls, *fields: Any) -> "OldTuple":
+        return super().__new__(cls, fields)
+
+
+def search_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    if "bound_" not in state:  # it was not fitted
+        return state
+    if (table := state.pop("_table", state.pop("_candidates", None))) is not None:
+        state |= {"_table": _table(table).to_plain(), "_metric": table.metric}
+    if kept := state.get("_out_of_fold"):
+        state["_out_of_fold"] = vars(kept) | {"folds": _folds(kept.rows, state["n_splits_"])}
+    note = state["route_note_"]
+    defaults: dict[str, Any] = {
+        "route_": "separate_fits" if "eparate" in (note or "") else "one_fit"
+    }
+    defaults |= {"holdout_indices_": None, "n_splits_": 1, "_seen_rows": None}
+    defaults["_notes"] = [note if table is None else f"Separate fits: {note}."] if note else []
+    if "gamma" in state:
+        is_drawn = state["cv"] is None and state["holdout_indices_"] is not None
+        defaults["_baseline"] = None
+        defaults["gamma_"] = state["gamma"] if is_drawn else None
+    statements = _statements(state.pop("_grounds", None), state)
+    if state.get("shuffle") is False and state["cv"] is None:
+        # Those releases gave a bound for rows in time order, where none holds.
+        basis = statements["_basis"]
+        basis["refusals"] = _IN_ORDER, basis["refusals"][1], True
+        statements |= {"bound_": None, "bound_note_": _IN_ORDER}
+    return defaults | state | statements
+
+
+def with_evidence(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 had a `_basis` with a dict of findings, and remembered no rows."""
+    if "_basis" not in state:  # it was not fitted
+        return state
+    basis, share = state.pop("_basis"), state.pop("_choice_share") or (1, 0.0)
+    del state["_seen_rows"]
+    findings, held = basis.get("findings", {}), basis["predictions"]
+    certificate, confusion = findings.get("certificate"), findings.get("confusion")
+    seen_rows = {
+        "columns": (),
+        "width": None,
+        "identifiers": (),
+        "labels": None,
+        "n_rows": 0,
+        "cut_hashes": np.empty(0, np.uint64),
+        "has_copies": False,
+        "groups": "shared" if _had_groups(state, basis) else "none",
+        "n_candidates": share[0],
+        "log_share": share[1],
+    }
+    flags = ("is_stratified", "is_weighted", "was_stored_whole")
+    evidence = {name: basis.get(name, False) for name in flags} | {
+        "delta": basis["delta"],
+        "n_rows": basis.get("n_rows"),
+        "refusals": _refusals(basis["refusals"], is_plain_search=state.get("holdout", 0) is None),
+        "seen_rows": seen_rows,
+        "predictions": held,
+        "holdout_size": findings.get("size"),
+        "confusion": confusion if isinstance(confusion, tuple) else None,
+        "certificate": None if isinstance(certificate, str) else certificate,
+        "why_no_certificate": certificate if isinstance(certificate, str) else None,
+        "statement": findings.get("shown"),
+        "is_estimate_due": False,
+    }
+    return state | {"_evidence": evidence}
+
+
+def threshold_from_format_3(state: dict[str, Any]) -> dict[str, Any]:
+    if "_basis" not in state:
+        return state
+    findings, held = state["_basis"]["findings"], state["_basis"]["predictions"]
+    if held is not None:
+        response = held["responses"][state["response_method_"]]
+        if response.shape[1:] == (2,):
+            is_second = state["pos_label_"] == state["classes_"][1]
+            response = response[:, 1] if is_second else -response[:, 0]
+        held["responses"][UNSHIFTED] = response.ravel()
+    # A stored calibrator was fitted on the estimator's own decision function, or on probabilities.
+    state = with_evidence(state) | {"_shifts_scores": False}
+    if findings:
+        state["_evidence"]["certificate"], state["_cost"] = findings["other"], findings["cost"]
+    return state
+
+
+def _had_groups(state: dict[str, Any], basis: dict[str, Any]) -> bool:
+    """Whether the stored state shows that `fit` was given groups of several rows."""
+    holders = basis["predictions"], state.get("_out_of_fold")
+    return (
+        any(holder["groups"] is not None for holder in holders if holder)
+        or basis.get("findings", {}).get("size", (0, None))[1] is not None
+        or getattr(state.get("certificate_"), "units", None) == "groups"
+    )
+
+
+def _refusals(stored: tuple[Any, ...], is_plain_search: bool) -> list[dict[str, str]]:
+    certificate, estimate, needs_blocks = stored
+    cause = "no holdout" if is_plain_search else "stored"
+    reasons = [(certificate, "from blocks" if needs_blocks else "allowed"), (estimate, "refused")]
+    return [{"cause": cause, "reason": text, "estimate": left} for text, left in reasons if text]
+
+
+def _statements(grounds: Any, state: dict[str, Any]) -> dict[str, Any]:
+    basis = {"delta": state["delta"], "predictions": None}
+    if grounds is None:
+        reason = _FROM_0_1 if "gamma" in state else f"This selector has no holdout, so {FRESH_ROWS}"
+        basis["refusals"] = reason, reason, False
+        chosen = state["bound_"] if "gamma" in state else None
+    else:
+        chosen, (_, certificate, estimate) = grounds.evidence, grounds.obstacles
+        basis |= {
+            "delta": grounds.delta,
+            "predictions": chosen and vars(chosen),
+            "refusals": (certificate, None if state.get("_out_of_fold") else estimate, False),
+            "is_stratified": grounds.is_stratified,
+            "is_weighted": grounds.is_weighted,
+            "was_stored_whole": True,
+        }
+    share = (1, 0.0) if chosen is None else (chosen.n_candidates, chosen.log_share)
+    return {"_basis": basis, "_choice_share": share}
+
+
+def _table(old: Any) -> ScoreTable:
+    if hasattr(old, "candidates"):
+        series = [
+            Series(s.settings, s.param, s.values, s.simplicity[0], s.family, s.precedence)
+            for s in old.candidates.series
+        ]
+    else:
+        series = [Series({}, old.param, old.values, "unknown")]
+    if series[0].simpler == "unknown":  # 0.1 kept the order, but did not say which way it ran
+        is_numeric = np.asarray(series[0].values).dtype.kind in "iuf" or None in series[0].values
+        for simpler in ("smaller", "larger", "first") if is_numeric else ("first",):
+            series = [Series({}, series[0].param, series[0].values, simpler)]
+            if np.array_equal(ScoreTable(series, {}).order, old.order):
+                break
+    cells = {"state": np.full_like(old.split_scores, SCORED), "test_score": old.split_scores}
+    return ScoreTable(series, cells, "score", old.columns, TIE, old.error_score)
+
+
+def _folds(rows: np.ndarray, n_splits: int) -> np.ndarray:
+    """0.2 listed the tested rows fold after fold, and did not mark where each fold ended."""
+    folds = np.concatenate([[0], np.cumsum(np.diff(rows) <= 0)])
+    if folds[-1] + 1 == n_splits:
+        return folds
+    return np.repeat(np.arange(n_splits), list(map(len, np.array_split(rows, n_splits))))

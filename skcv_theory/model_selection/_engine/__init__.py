@@ -1,0 +1,1 @@
+"""Fit and score: candidates and splits in, a table of scores out."""

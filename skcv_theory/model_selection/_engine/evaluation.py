@@ -1,0 +1,188 @@
+"""The core of every search: fit and score candidates on splits, sharing what can be shared."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from skcv_theory._typing import Array
+from skcv_theory._utils.failures import Failures
+from skcv_theory._utils.rows import Rows
+from skcv_theory.model_selection._engine.fitting import Fitter
+from skcv_theory.model_selection._engine.memory import ScoreMemory
+from skcv_theory.model_selection._engine.progress import Progress
+from skcv_theory.model_selection._engine.results import ONLY_METRIC, FitResult, keep_the_leader
+from skcv_theory.model_selection._engine.shared_steps import by_outer_layer
+from skcv_theory.model_selection._engine.table import ScoreTable, tabulate
+from skcv_theory.model_selection._plan.splits import Split
+from skcv_theory.model_selection._space.batches import Group, find_fits, find_groups
+from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.model_selection.work_tree import run_tree
+
+
+@dataclass
+class Evaluation:
+    """All that a search has fitted and scored so far. `evaluate` adds to it."""
+
+    space: SearchSpace
+    splits: list[Split]
+    fitter: Fitter
+    share: str
+    n_jobs: int | None = None
+    pre_dispatch: int | str = "2*n_jobs"
+    memory: ScoreMemory | None = None
+    progress: Progress | None = None
+    results: list[FitResult] = field(default_factory=list)
+    n_refits: int = 0
+    n_recalled: int = 0  # scores that came from `memory`
+    _winners: dict[int, Predictor] = field(default_factory=dict)
+    # By candidate: the fit that it was cut from, where a separate one would give another model.
+    _cut_from: dict[int, Group] = field(default_factory=dict)
+
+    def evaluate(
+        self,
+        candidates: Sequence[Candidate],
+        splits: Sequence[Split],
+        deadline: float = np.inf,
+        finishes_one: bool = False,
+    ) -> None:
+        """Score each candidate on each split.
+
+        No fit starts after the `deadline`, apart from each group's first if it `finishes_one`.
+        """
+        fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
+        groups = self._groups(candidates)
+        # All splits must try the same default range. Only a booster's is the same on any rows.
+        waiting = [group for group in groups if group.lacks_range and not group.stops_early]
+        if waiting and len(splits) > 1:
+            first, *splits = splits
+            self._run(waiting if first.number is None else groups, [first], fitter)
+            groups = self._groups(self._with_ranges(candidates, waiting))
+        self._run(groups, [split for split in splits if split.number is not None], fitter)
+
+    def fits(self) -> list[list[Candidate]]:
+        """The candidates, by the fit that is expected to serve them."""
+        return find_fits(self.space.candidates, self.space, self.splits[0].rows, self.share)
+
+    def table(self) -> ScoreTable:
+        """The results so far, by split and candidate."""
+        n_splits = sum(split.number is not None for split in self.splits)
+        return tabulate(self.space, self.results, n_splits, self.fitter.scoring)
+
+    def winner(self, table: ScoreTable, index: int, split: Split) -> Predictor:
+        """One model as it was fitted on `split`, made again if it was let go."""
+        if index not in self._winners:
+            self._winners[index] = self._fitted(table, index, split)
+        return self._winners[index]
+
+    def _fitted(self, table: ScoreTable, index: int, split: Split) -> Predictor:
+        if found := _find(self.results, table, index):
+            return found
+        number = int(np.searchsorted(table.candidate_starts, index, side="right")) - 1
+        if group := self._cut_from.get(number):
+            work = partial(replace(self.fitter, keeps_models=True).on_split, split, [[group]])
+            results = list(run_tree([work], list, n_jobs=1, pre_dispatch=1))
+            found = _find(results, table, index)
+            self.n_refits += sum(result.fits_so_far for result in results)
+        if found is None:
+            train, test = split.take()
+            return Predictor.of(self.refit(table.params(index), train), test)
+        return found
+
+    def refit(self, settings: dict[str, Any], rows: Rows) -> Any:
+        """One model, fitted anew."""
+        self.n_refits += 1
+        model = self.space.build(settings)
+        with self.fitter.callbacks.refitting(rows, model):
+            return rows.fit_in_place(model)
+
+    @property
+    def n_fits(self) -> int:
+        return self.n_refits + sum(result.fits_so_far for result in self.results)
+
+    def failures(self, kind: str) -> Failures:
+        """Those of every "fit" or every "score"."""
+        failures = Failures()
+        for result in self.results:
+            failures.extend(getattr(result, f"{kind}_failures"))
+        return failures
+
+    def _groups(self, candidates: Sequence[Candidate]) -> list[Group]:
+        return find_groups(candidates, self.space, self.splits[0].rows, self.share)
+
+    def _with_ranges(
+        self, candidates: Sequence[Candidate], waiting: list[Group]
+    ) -> list[Candidate]:
+        """The candidates with the ranges that were found. Those whose fit failed are left out."""
+        numbers = {member.candidate.number for group in waiting for member in group.members}
+        ranges: dict[int, Array] = {
+            number: np.asarray(result.default_range)
+            for result in self.results
+            if result.default_range is not None
+            for number in np.unique(result.numbers).tolist()
+        }
+        return [
+            candidate._replace(values=ranges[candidate.number])
+            if candidate.number in numbers
+            else candidate
+            for candidate in candidates
+            if candidate.number in ranges or candidate.number not in numbers
+        ]
+
+    def _run(self, groups: list[Group], splits: Sequence[Split], fitter: Fitter) -> None:
+        recalled: list[FitResult] = []
+        n_workers = effective_n_jobs(self.n_jobs)
+        workers_a_group = math.ceil(n_workers / max(len(groups) * len(splits), 1))
+        groups = [part for group in groups for part in group.divided(workers_a_group)]
+        roots, branches = [], by_outer_layer(groups)
+        for split in splits:
+            if split.may_give_winner and split.number is not None:
+                cut = [group for group in groups if not group.sharing.is_exact]
+                self._cut_from |= {m.candidate.number: g for g in cut for m in g.members}
+            if self.memory is not None:
+                found, missing = self.memory.recall(groups, split)
+                recalled, branches = recalled + found, by_outer_layer(missing)
+            fitter = replace(fitter, keeps_models=split.may_give_winner)
+            # One worker can take a split's rows once for all. Several each take their own.
+            tasks = [branches] if n_workers == 1 else [[b] for b in branches]
+            roots += [partial(fitter.on_split, split, task) for task in tasks if task]
+        self.n_recalled += sum(result.n_scored for result in recalled)
+        # Only a selector keeps models, so only then do its series have to travel to the workers.
+        is_needed = any(split.may_give_winner for split in self.splits)
+        known = (self.space.series, self.space.candidates) if is_needed else ([], [])
+        collect = partial(keep_the_leader, partial(_standing, *known))
+        fresh = run_tree(roots, collect, self.n_jobs, self.pre_dispatch)
+        results = chain(recalled, fresh if self.memory is None else map(self.memory.keep, fresh))
+        shown = self.progress.follow(results, groups, len(splits)) if self.progress else results
+        self.results = collect(chain(self.results, shown))
+        # Workers finish in any order, and what is reported must not depend on it.
+        self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split is None or r.split))
+
+
+def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor | None:
+    """The model at `index` of the table, if one of the results still holds it."""
+    for result in results:
+        if result.fitted is not None:
+            cells = np.flatnonzero(table.indices_of(result) == index)
+            if len(cells):
+                return result.fitted.winner(int(cells[0]))
+    return None
+
+
+def _standing(series: list[Series], candidates: list[Candidate], result: FitResult) -> Any:
+    """A key that is least for the result with the simplest of the best models."""
+    losses = np.nan_to_num(-result.column(f"test_{ONLY_METRIC}"), nan=np.inf)
+    is_best, keys = losses == losses.min(), []
+    for number in np.unique(result.numbers[is_best]).tolist():
+        candidate = candidates[number]
+        one = series[candidate.series]
+        one = one if result.default_range is None else replace(one, values=result.default_range)
+        offsets = candidate.start + result.offsets[is_best & (result.numbers == number)]
+        keys.append((one.family, one.complexities()[offsets].min(), one.precedence, number))
+    return losses.min(), min(keys)

@@ -1,0 +1,250 @@
+"""Fitting and scoring groups of candidates on one split. This is what a worker runs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from time import perf_counter, time
+from typing import Any
+
+import numpy as np
+
+from skcv_theory._typing import Ints
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory.model_selection._engine.patience import Patience, RefittedRounds
+from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult
+from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
+from skcv_theory.model_selection._engine.shared_steps import (
+    TransformedSplit,
+    branches,
+    by_outer_layer,
+)
+from skcv_theory.model_selection._plan.splits import Split
+from skcv_theory.model_selection._space.batches import Cells, Group
+from skcv_theory.model_selection._space.candidates import copy_with, token
+from skcv_theory.model_selection.callbacks import Callbacks
+from skcv_theory.model_selection.fitted import FittedPath
+from skcv_theory.paths.planning import PlannedFit, plan_fits, thinned
+from skcv_theory.paths.separate import SeparateFit
+from skcv_theory.paths.wrappers import outer_layer
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Each method gives results, and as `partial` objects the work that can go on elsewhere."""
+
+    scoring: Scoring
+    patience: int | None = None
+    callbacks: Callbacks = field(default_factory=Callbacks)
+    keeps_models: bool = False
+    deadline: float = np.inf  # on the wall clock, which workers have in common
+    finishes_one: bool = False  # each group's first fit starts even after the deadline
+
+    def on_split(self, split: Split, branches: list[list[Group]]) -> list[Any]:
+        """`branches` are sets of groups that are alike in their outermost layer."""
+        if self._is_late():
+            return []
+        rows = TransformedSplit.of(split, self.scoring.scores_training_rows)
+        params = rows.train.fit_params
+        branches = [[replace(group, fit_params=params) for group in some] for some in branches]
+        return [partial(self._next_layer, rows, groups) for groups in branches]
+
+    def _is_late(self) -> bool:
+        return time() >= self.deadline and not self.finishes_one
+
+    def _next_layer(self, split: TransformedSplit, groups: list[Group]) -> Iterable[Any]:
+        """Fit the next Pipeline step once for these groups, or else the last step."""
+        first = groups[0]
+        if self._is_late():
+            return []
+        if outer_layer(first.estimator, first.fit_params) is None:
+            train = replace(split.train, fit_params=first.fit_params)
+            return self._last_step(replace(split, train=train), first)
+        return [partial(self._fit_layer, split, *branch) for branch in branches(split, groups)]
+
+    def _fit_layer(
+        self, before: TransformedSplit, fit: Callable[[], TransformedSplit], groups: list[Group]
+    ) -> list[Any]:
+        if self._is_late():
+            return []
+        split = attempt(fit, self.scoring.raises)
+        if isinstance(split, Failure):
+            return [self._failed(before, group, split) for group in groups]
+        return [partial(self._transform, split, groups)]  # apart, so that `before` can go first
+
+    def _transform(self, split: TransformedSplit, groups: list[Group]) -> list[Any]:
+        split = split.with_inputs_transformed()
+        return [partial(self._next_layer, split, some) for some in by_outer_layer(groups)]
+
+    def _last_step(self, split: TransformedSplit, group: Group) -> Iterator[Any]:
+        if not group.sharing.params:
+            alone = PlannedFit(np.arange(len(group.members)), None, None, group.why_separate)
+            yield from self._separate_fit(split, group, group.cells, alone)
+            return
+        monitor = None
+        # If the steps failed on the test rows, every round fails, yet each keeps its share.
+        if self.patience and group.stops_early and not isinstance(split.inputs["test"], Failure):
+            monitor = Patience(self.patience, self.scoring, split, group)
+        plans = plan_fits(group.estimator, group.columns(), split.train, group.share, monitor)
+        while not self._is_late():
+            start = perf_counter()
+            plan = attempt(partial(next, plans, None), self.scoring.raises)
+            if monitor and isinstance(plan, PlannedFit) and plan.path is None:
+                plan = attempt(partial(_refit_rounds, plan, group, monitor), self.scoring.raises)
+            if plan is None:
+                return
+            if isinstance(plan, Failure):  # only the search for a default range can fail
+                yield self._failed(split, group, plan)
+            elif plan.path is None:
+                yield from self._separate_fits(split, group, plan)
+            else:
+                yield self._shared_fit(split, group, plan, monitor, perf_counter() - start)
+
+    def _shared_fit(
+        self,
+        split: TransformedSplit,
+        group: Group,
+        plan: PlannedFit,
+        monitor: Patience | None,
+        seconds: float,
+    ) -> FitResult:
+        if plan.default_range is not None and monitor is None:
+            plan = self._thinned(plan, split, group)
+        path, entries = plan.path, plan.entries
+        assert path is not None
+        assert entries is not None
+        cells, places = _cells(group, plan)
+        result = self._result(split, group, cells, plan, seconds)
+        result.notes += _notes_on_path(group)
+        is_monitored = monitor is not None and bool(monitor.sizes)
+        if monitor is not None and is_monitored:
+            places = monitor.enter_scores(result, cells, plan.default_range)
+        fitted = FittedPath(
+            split, group, cells, path, entries[places], group.estimator, plan.default_range
+        )
+        with self.callbacks.evaluating(split, result.numbers, None):
+            return self._scored(fitted, result, is_monitored)
+
+    def _thinned(self, plan: PlannedFit, split: TransformedSplit, group: Group) -> PlannedFit:
+        """A default range with no more values than are worth their scoring."""
+        measures = self.scoring.measures(split, split.answers_as(group.estimator), "test")
+        if (longest := longest_default_range(measures.values())) >= len(plan.positions):
+            return plan._replace(default_range=np.asarray(plan.default_range))
+        kept = thinned(len(plan.positions), int(longest))
+        values = np.asarray(plan.default_range)[kept]
+        return PlannedFit(
+            np.arange(len(kept)), plan.path, np.asarray(plan.entries)[kept], None, values
+        )
+
+    def _separate_fits(
+        self, split: TransformedSplit, group: Group, plan: PlannedFit
+    ) -> Iterator[Any]:
+        cells = _cells(group, plan)[0]
+        if split.number is None:  # only the range was wanted
+            yield self._result(split, group, cells, plan)
+            return
+        same_model = defaultdict(list)
+        for place, (member, offset) in enumerate(zip(*cells, strict=True)):
+            if (group.members[member].candidate.number, offset) not in group.recalled:
+                settings = group.settings_of(member, offset, plan.default_range)
+                same_model[tuple(map(token, settings.values()))].append(place)
+        fitter = self
+        for places in same_model.values():
+            yield partial(fitter._separate_fit, split, group, cells.take(np.array(places)), plan)
+            fitter = replace(self, finishes_one=False)
+
+    def _separate_fit(
+        self, split: TransformedSplit, group: Group, cells: Cells, plan: PlannedFit
+    ) -> Iterator[FitResult]:
+        if self._is_late():
+            return
+        settings = group.settings_of(cells.members[0], cells.offsets[0], plan.default_range)
+        model = copy_with(group.estimator, settings)
+        result = self._result(split, group, cells, plan)
+        with self.callbacks.evaluating(split, result.numbers, model):
+            start = perf_counter()
+            outcome = attempt(partial(split.train.fit_in_place, model), self.scoring.raises)
+            result.columns["fit_time"] += (perf_counter() - start) / len(result)
+            if isinstance(outcome, Failure):
+                _mark_failed(result, outcome)
+                result.n_fits = 1
+            else:
+                path, entries = SeparateFit(model), np.zeros(len(result), dtype=np.int64)
+                fitted = FittedPath(split, group, cells, path, entries, model, plan.default_range)
+                self._scored(fitted, result)
+        yield result
+
+    def _scored(
+        self, fitted: FittedPath, result: FitResult, is_monitored: bool = False
+    ) -> FitResult:
+        if fitted.split.number is not None:
+            self.scoring.score(fitted, result, is_monitored)
+        result.fitted = fitted
+        if not self.keeps_models:
+            result.release()
+        return result
+
+    def _failed(self, split: TransformedSplit, group: Group, failure: Failure) -> FitResult:
+        result = self._result(split, group, group.cells, PlannedFit(np.arange(0), None, None))
+        with self.callbacks.evaluating(split, result.numbers, None):
+            _mark_failed(result, failure)
+        return result
+
+    def _result(
+        self,
+        split: TransformedSplit,
+        group: Group,
+        cells: Cells,
+        plan: PlannedFit,
+        seconds: float = 0.0,
+    ) -> FitResult:
+        numbers = np.array([member.candidate.number for member in group.members])[cells.members]
+        columns = {
+            "state": np.full(len(numbers), float(SCORED)),
+            "fit_time": np.full(len(numbers), split.seconds + seconds / len(numbers)),
+        }
+        return FitResult(
+            split.number,
+            numbers,
+            cells.offsets,
+            columns,
+            plan.default_range,
+            split.notes + _notes_on_members(group),
+            plan.why_separate or group.why_separate,
+            fill=self.scoring.fill,
+        )
+
+
+def _cells(group: Group, plan: PlannedFit) -> tuple[Cells, Ints]:
+    """The cells that a fit serves, and the place of each among the plan's positions."""
+    places = np.arange(len(plan.positions))
+    if not group.lacks_range:
+        return group.cells.take(plan.positions), places
+    n_members = len(group.members)  # they all have the range that was found
+    members = np.arange(n_members).repeat(len(places))
+    return Cells(members, np.tile(plan.positions, n_members)), np.tile(places, n_members)
+
+
+def _refit_rounds(plan: PlannedFit, group: Group, monitor: Patience) -> PlannedFit:
+    rows, param = monitor.split.train, str(group.range_param)
+    path = RefittedRounds(group.estimator, param, rows, plan.default_range)
+    path.grow(monitor)
+    return plan._replace(path=path, entries=plan.positions)
+
+
+def _mark_failed(result: FitResult, failure: Failure) -> None:
+    result.columns["state"][:] = FAILED
+    result.fit_failures.add(failure, len(result))
+
+
+def _notes_on_path(group: Group) -> tuple[str, ...]:
+    names = (group.prefix + name for name in group.sharing.one_fit)
+    return tuple(f"One fit a split served several values of {name}." for name in names)
+
+
+def _notes_on_members(group: Group) -> tuple[str, ...]:
+    if len({member.threshold for member in group.members}) > 1:
+        return ("One fit a split served several thresholds.",)
+    if len(group.members) > 1 and not group.sharing.params:
+        return ("Candidates that are the same model were fitted once.",)
+    return ()

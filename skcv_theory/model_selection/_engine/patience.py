@@ -1,0 +1,134 @@
+"""Early stopping: scoring a booster on the held-out rows while it grows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skcv_theory._typing import Estimator, Ints
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.rows import Rows, copy_of
+from skcv_theory.model_selection._engine.results import CARRIED_OVER, FitResult, as_number
+from skcv_theory.model_selection._engine.scoring import Scoring
+from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
+from skcv_theory.model_selection._space.batches import Cells, Group, Member
+from skcv_theory.model_selection._space.candidates import Values
+from skcv_theory.model_selection.fitted import Predictor
+from skcv_theory.paths.wrappers import Respond
+from skcv_theory.protocols import ComplexityPath
+
+
+@dataclass
+class _Curve:
+    """One member's scores, round by round."""
+
+    member: Member
+    outcomes: list[dict[str, Any]] = field(default_factory=list)  # by the scorer's key
+    best_score: float = -np.inf
+    waiting_since: int = 0
+    has_varied: bool = False
+    has_stopped: bool = False
+
+
+class Patience:
+    """An `EarlyStoppingMonitor`. It stops once the score has not risen for `rounds` rounds.
+
+    Members that differ in a threshold each stop on their own, and the fit goes on for the last.
+    """
+
+    def __init__(
+        self, rounds: int, scoring: Scoring, split: TransformedSplit, group: Group
+    ) -> None:
+        self.measures = scoring.measures(split, split.answers_as(group.estimator), "test")
+        self.X, self.y = copy_of(split.input("test")), split.scored["test"].y
+        self.needs_models = any(measure.needs_models for measure in self.measures.values())
+        self.rounds, self.scoring, self.split = rounds, scoring, split
+        self.booster = group.estimator
+        self.curves = [_Curve(member) for member in group.members]
+        self.sizes: list[int] = []
+
+    @property
+    def horizon(self) -> int:
+        return max(curve.waiting_since for curve in self.curves) + self.rounds
+
+    def wants_more(
+        self, size: int, respond: Respond, model: Callable[[], Estimator] | None = None
+    ) -> bool:
+        running = [curve for curve in self.curves if not curve.has_stopped]
+        if running and (not self.sizes or size > self.sizes[-1]):
+            self.sizes.append(size)
+            last_step = Predictor(respond, model)  # type: ignore[arg-type]
+            for curve in running:
+                self._extend(curve, size, last_step.inside(self.split, curve.member, self.booster))
+        return not all(curve.has_stopped for curve in running)
+
+    def enter_scores(self, result: FitResult, cells: Cells, sizes: Values) -> Ints:
+        """Fill in the test scores. A size that was not reached scores as the last one that was.
+
+        Returns, for each cell, the place in `sizes` of the model that stands for it.
+        """
+        stand_ins = np.empty(len(result), dtype=np.int64)
+        for number, curve in enumerate(self.curves):
+            own = np.flatnonzero(cells.members == number)
+            places = np.searchsorted(sizes, self.sizes[: len(curve.outcomes)])
+            for cell, outcomes in zip(own[places].tolist(), curve.outcomes, strict=True):
+                for key, outcome in outcomes.items():
+                    result.enter("test", key, cell, outcome)
+            last_reached = np.searchsorted(places, cells.offsets[own], "right") - 1
+            stand_ins[own] = places[last_reached.clip(0)]
+            for name in [name for name in result.columns if name.startswith("test_")]:
+                result.columns[name][own] = result.columns[name][own[stand_ins[own]]]
+        result.columns["state"][stand_ins != cells.offsets] = CARRIED_OVER
+        return stand_ins
+
+    def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:
+        raises = self.scoring.raises
+        outcomes = {key: attempt(partial(m, predictor), raises) for key, m in self.measures.items()}
+        curve.outcomes.append(outcomes)
+        if (score := self._deciding(outcomes)) > curve.best_score:
+            curve.best_score, curve.waiting_since = score, size
+        # Until a slow learner first tells rows apart, a flat score says nothing of later rounds.
+        if not curve.has_varied and not np.isnan(score):
+            curve.has_varied = _varies(predictor)
+            curve.waiting_since = size
+        curve.has_stopped = size >= curve.waiting_since + self.rounds
+
+    def _deciding(self, outcomes: dict[str, Any]) -> float:
+        key = self.scoring.key
+        outcome = outcomes[key] if key in outcomes else next(iter(outcomes.values()))
+        if isinstance(outcome, dict):
+            if key not in outcome:
+                raise ValueError("patience needs one metric to stop by: name it in refit.")
+            outcome = outcome[key]
+        return np.nan if isinstance(outcome, Failure) else as_number(outcome, key)
+
+
+def _varies(predictor: Predictor) -> bool:
+    """Whether the responses that were scored differ between rows."""
+    responses = list(predictor.responses.values()) or [predictor.respond("predict")]
+    return all((np.asarray(response) != response[0]).any() for response in responses)
+
+
+class RefittedRounds(ComplexityPath):
+    """Stands in for the path of a booster whose rounds are not nested, by a fit for each size."""
+
+    def __init__(self, estimator: Estimator, param: str, rows: Rows, values: Values) -> None:
+        self.estimator, self.param, self.rows, self.values = estimator, param, rows, values
+        self.n_fits, self._latest = 0, (-1, None)
+
+    def model(self, index: int) -> Estimator:
+        if self._latest[0] != index:
+            self.n_fits += 1
+            self._latest = index, self.rows.fit(self.estimator, **{self.param: self.values[index]})
+        return self._latest[1]
+
+    def grow(self, monitor: Patience) -> None:
+        responses = self.on(monitor.X)
+        for index, size in enumerate(self.values):
+            self.model(index)  # so that a fit that fails is not taken for a score that does
+            if not monitor.wants_more(
+                size, partial(responses.get, index), partial(self.model, index)
+            ):
+                break

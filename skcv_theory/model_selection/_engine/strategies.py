@@ -1,0 +1,130 @@
+"""What to evaluate next: everything, a race, or what fits in the time that is left."""
+
+import math
+from collections.abc import Sequence
+from itertools import chain, pairwise
+from time import time
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.results import FAILED
+from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._plan.splits import Split
+from skcv_theory.model_selection._space.candidates import Candidate
+
+Fit = list[Candidate]  # all that one fit serves, and so comes free with it
+
+_RACE_ROUNDS = 5
+_KEPT_ONE_IN = 3
+_FEWEST_KEPT = 2
+
+
+def run_search(evaluation: Evaluation, race: bool, deadline: float) -> None:
+    """Evaluate the candidates of a search, or as many of them as its strategy wants."""
+    if race:
+        _race(evaluation, evaluation.fits(), deadline)
+    elif deadline < np.inf:
+        _in_time(evaluation, evaluation.fits(), evaluation.splits, deadline)
+    else:
+        evaluation.evaluate(evaluation.space.candidates, evaluation.splits)
+
+
+def _race(evaluation: Evaluation, fits: list[Fit], deadline: float) -> None:
+    """After each fifth of the splits, go on with the third of the fits that leads."""
+    rounds, running = _rounds(evaluation.splits), fits
+    scored: list[Split] = []
+    dropped: list[tuple[list[Fit], list[Split]]] = []  # with the splits that they still lack
+    while rounds and running:
+        if len(running) <= _FEWEST_KEPT:  # none will be dropped any more
+            rounds = [list(chain(*rounds))]
+        splits, *rounds = rounds
+        _in_time(evaluation, running, splits, deadline, list(map(len, rounds)))
+        scored += splits
+        running = _ranked(evaluation, running, scored)
+        if rounds:
+            n_kept = _n_kept(len(running))
+            dropped.append((running[n_kept:], list(chain(*rounds))))
+            running = running[:n_kept]
+    # If every leader failed on a later split, those that were dropped last go on.
+    while dropped and not running:
+        next_best, splits = dropped.pop()
+        _in_time(evaluation, next_best, splits, deadline)
+        running = _ranked(evaluation, next_best, evaluation.splits)
+
+
+def _rounds(splits: list[Split]) -> list[list[Split]]:
+    """The largest training sets come first, since they say most about the refitted model."""
+    ordered = sorted(splits, key=lambda split: -split.n_training_rows)
+    n_rounds = min(_RACE_ROUNDS, len(splits))
+    ends = [len(splits) * number // n_rounds for number in range(n_rounds + 1)]
+    return [ordered[start:stop] for start, stop in pairwise(ends)]
+
+
+def _n_kept(n_fits: int) -> int:
+    return min(n_fits, max(_FEWEST_KEPT, math.ceil(n_fits / _KEPT_ONE_IN)))
+
+
+def _work_after(n_fits: int, round_sizes: Sequence[int]) -> int:
+    """How many fits the later rounds make, if this one scores `n_fits` on each of its splits."""
+    work = 0
+    for n_splits in round_sizes:
+        n_fits = _n_kept(n_fits)
+        work += n_fits * n_splits
+    return work
+
+
+def _in_time(
+    evaluation: Evaluation,
+    fits: list[Fit],
+    splits: Sequence[Split],
+    deadline: float,
+    later_rounds: Sequence[int] = (),
+) -> None:
+    """Evaluate `fits` in their order, while the time also suffices for a race's `later_rounds`.
+
+    Batches share their Pipeline steps, so they are as large as seems safe. One candidate is
+    always completed.
+    """
+    if deadline == np.inf:
+        evaluation.evaluate(list(chain(*fits)), splits)
+        return
+    n_done, start, has_score = 0, time(), False
+    n_for_workers = math.ceil(effective_n_jobs(evaluation.n_jobs) / len(splits))
+    needed = splits[:1] if splits[0].holdout is not None else splits  # inner folds may fail
+    while n_done < len(fits):
+        size, own_deadline = n_for_workers, deadline
+        if has_score:
+            seconds_a_fit = (time() - start) / n_done / len(splits)
+            own_deadline = deadline - seconds_a_fit * _work_after(n_done + 1, later_rounds)
+            if time() >= own_deadline:
+                return
+            n_in_time = (own_deadline - time()) / max(seconds_a_fit * len(splits), 1e-9)
+            size = max(size, min(int(n_in_time / 3), 2 * n_done))
+        batch, n_done = fits[n_done : n_done + size], n_done + size
+        evaluation.evaluate(list(chain(*batch)), splits, own_deadline, finishes_one=not has_score)
+        has_score = has_score or _has_complete(evaluation.table(), needed)
+
+
+def _has_complete(table: ScoreTable, splits: Sequence[Split]) -> bool:
+    """Whether some candidate has all its scores on `splits`."""
+    numbers = _numbers(splits)
+    scores = np.array([table.cells[f"test_{key}"][numbers] for key in table.keys])
+    is_scored = (table.cells["state"][numbers] != FAILED) & ~np.isnan(scores).all(axis=0)
+    return bool(is_scored.all(axis=0).any())
+
+
+def _numbers(splits: Sequence[Split]) -> list[int]:
+    return [split.number for split in splits if split.number is not None]
+
+
+def _ranked(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> list[Fit]:
+    """The fits by their best candidate's mean score over `splits`, without those that have none."""
+    table = evaluation.table()
+    means = table.split_scores[_numbers(splits)].mean(axis=0)
+    by_candidate = np.fmax.reduceat(means, table.candidate_starts)
+    best = np.array([np.fmax.reduce(by_candidate[[c.number for c in fit]]) for fit in fits])
+    ranked = (fits[place] for place in np.argsort(-best, kind="stable"))
+    alive = ([c for c in fit if not np.isnan(by_candidate[c.number])] for fit in ranked)
+    return list(filter(None, alive))

@@ -1,0 +1,237 @@
+"""The scores of a search by split and candidate, and the same in `GridSearchCV`'s columns."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
+from skcv_theory.model_selection._engine.results import (
+    CARRIED_OVER,
+    FAILED,
+    NOT_RUN,
+    ONLY_METRIC,
+    FitResult,
+)
+from skcv_theory.model_selection._engine.scoring import Scoring
+from skcv_theory.model_selection._space.candidates import SearchSpace, Series, Settings
+
+TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
+_TIMES: tuple[str, ...] = ("fit_time", "score_time")
+_STORED = stored_keys("cells", "key", "extras", "tolerance", "error_score")
+_STORED_OF_SERIES = stored_keys("settings", "param", "values", "simpler", "family", "precedence")
+
+
+@dataclass
+class ScoreTable:
+    """`cells` such as "test_score" have a row for each split and a column for each model."""
+
+    series: list[Series]
+    cells: dict[str, Floats]
+    key: str = ONLY_METRIC  # of the metric that makes the choice
+    extras: dict[str, Array] = field(default_factory=dict)  # with an entry for each model
+    tolerance: float = 0.0  # of a tie in the ranks
+    error_score: float = np.nan  # is shown for a failure, but is not ranked
+    # While a search runs: where each of its flat list of candidates starts.
+    candidate_starts: Ints = field(default_factory=lambda: np.arange(0))
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.series)])
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """The number of a model's series, and its offset there."""
+        number = int(np.searchsorted(self.starts, index, side="right")) - 1
+        return number, int(index - self.starts[number])
+
+    def params(self, index: int) -> Settings:
+        number, offset = self.locate(index)
+        return self.series[number].params(offset)
+
+    def indices_of(self, result: FitResult) -> Ints:
+        """The places of the models that a result is of."""
+        starts, found = self.candidate_starts[result.numbers], result.default_range
+        if found is None:
+            return starts + result.offsets
+        values = self.series[self.locate(starts[0])[0]].values
+        if len(found) == len(values):
+            return starts + result.offsets
+        # A booster's rounds are thinned on those splits alone where they prove not to be nested.
+        return starts + np.searchsorted(values, np.asarray(found)[result.offsets])
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of all the metrics."""
+        return [name.removeprefix("test_") for name in self.cells if name.startswith("test_")]
+
+    @property
+    def split_scores(self) -> Floats:
+        if f"test_{self.key}" not in self.cells:
+            raise ValueError("This search needs one metric to choose by: name it in refit.")
+        return self.cells[f"test_{self.key}"]
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.split_scores[0] if len(self.split_scores) == 1 else self.split_scores.mean(0)
+
+    @property
+    def n_splits_scored(self) -> Ints:
+        return (self.cells["state"] != NOT_RUN).sum(axis=0)
+
+    @property
+    def is_complete(self) -> Array:
+        """Which models were run on every split."""
+        return (self.cells["state"] != NOT_RUN).all(axis=0)
+
+    @cached_property
+    def order(self) -> Ints:
+        """From the simplest on: by family, by the value on the path, by the other settings."""
+        keys = [series.complexities() for series in self.series]
+        if len(keys) == 1:
+            return np.argsort(keys[0], kind="stable")
+        by_settings = sorted(range(len(keys)), key=lambda number: self.series[number].precedence)
+        sizes, families = np.diff(self.starts), [series.family for series in self.series]
+        ties = np.repeat(np.argsort(by_settings), sizes)
+        return np.lexsort((ties, np.concatenate(keys), np.repeat(families, sizes)))
+
+    def within(self, score: float, margin: float = 0.0, scores: Floats | None = None) -> Ints:
+        """The models that score at least `score - margin`, from the simplest on."""
+        floor = score - margin - (TIE * abs(score) if np.isfinite(score) else 0)
+        return self.order[((self.means if scores is None else scores) >= floor)[self.order]]
+
+    def best(self, scores: Floats | None = None) -> int:
+        """The simplest of those with the highest mean, or with the highest of other `scores`."""
+        if np.isnan(highest := np.fmax.reduce(self.means if scores is None else scores)):
+            raise ValueError(
+                "Every candidate's score is NaN, so none is best. The holdout may be too small "
+                "for this metric, or hold one class only: stratify=True prevents that."
+            )
+        return int(self.within(highest, scores=scores)[0])
+
+    def on_splits(self, splits: slice) -> Self:
+        return replace(self, cells={name: cells[splits] for name, cells in self.cells.items()})
+
+    def is_reached(self) -> Array:
+        """False for the rounds before which early stopping ended the fit on every split."""
+        state = self.cells["state"]
+        is_reached = ((state != CARRIED_OVER) & (state != NOT_RUN)).any(axis=0)
+        return is_reached | (state != CARRIED_OVER).all(axis=0)
+
+    def only(self, is_kept: Array) -> Self:
+        """The table without some values of its ranges."""
+        if is_kept.all():
+            return self
+        series = [
+            one if kept.all() else replace(one, values=np.asarray(one.values)[kept])
+            for one, kept in zip(self.series, np.split(is_kept, self.starts[1:-1]), strict=True)
+        ]
+        cells = {name: cells[:, is_kept] for name, cells in self.cells.items()}
+        extras = {name: column[is_kept] for name, column in self.extras.items()}
+        return replace(self, series=series, cells=cells, extras=extras)
+
+    @cached_property
+    def cv_results(self) -> dict[str, Any]:
+        """`GridSearchCV`'s columns. They are made on first use, as a path can be very long."""
+        params = [one.params(offset) for one in self.series for offset in range(len(one))]
+        results: dict[str, Any] = {}
+        was_run = self.cells["state"] != NOT_RUN
+        for name in filter(self.cells.__contains__, _TIMES):
+            times = np.ma.masked_array(self.cells[name], ~was_run)
+            results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
+            results[f"std_{name}"] = times.std(axis=0).filled(np.nan)
+        results |= _param_columns(params) | {"params": params}
+        for key in self.keys:
+            for name in [name for name in (f"test_{key}", f"train_{key}") if name in self.cells]:
+                scores = self.cells[name]
+                results |= _score_columns(name, scores)
+                if name.startswith("test_"):
+                    results[f"rank_{name}"] = _ranks(results[f"mean_{name}"], self.tolerance)
+                if not np.isnan(self.error_score):
+                    shown = np.where(np.isnan(scores) & was_run, self.error_score, scores)
+                    results |= _score_columns(name, shown)
+        return results | self.extras
+
+    def to_plain(self) -> dict[str, Any]:
+        """The table as built-in types and arrays, for a pickle."""
+        series = [to_keys(one, _STORED_OF_SERIES) for one in self.series]
+        return to_keys(self, _STORED) | {"series": series}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        series = [Series(**from_keys(one, _STORED_OF_SERIES)) for one in plain["series"]]
+        return cls(series, **from_keys(plain, _STORED))
+
+
+def tabulate(
+    space: SearchSpace, results: list[FitResult], n_splits: int, scoring: Scoring
+) -> ScoreTable:
+    """Put the results of single fits in their places."""
+    table = ScoreTable(_with_ranges(space, results), {})
+    table.candidate_starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
+    scored = [result for result in results if result.split is not None]
+    names = [name for result in scored for name in result.columns]
+    if not any(result.is_multimetric for result in scored):
+        sides = ("test", "train")[: 1 + scoring.scores_training_rows]
+        names = [f"{side}_{key}" for key in scoring.scorers for side in sides] + names
+    for name in dict.fromkeys(["state", *_TIMES, *names]):
+        is_score = name.startswith(("test_", "train_", "free_"))
+        table.cells[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
+    for result in scored:
+        places = table.indices_of(result)
+        if (result.columns["state"] == FAILED).any():  # its missing scores become error_score
+            for name in table.cells:
+                if name.startswith(("test_", "train_")):
+                    result.column(name)
+        for name, values in result.columns.items():
+            table.cells[name][result.split, places] = values
+    keys = table.keys
+    table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
+    return table
+
+
+def _with_ranges(space: SearchSpace, results: list[FitResult]) -> list[Series]:
+    """The series, each with the longest default range that a fit has found for it."""
+    series = list(space.series)
+    for result in results:
+        if (found := result.default_range) is None:
+            continue
+        for place in {space.candidates[number].series for number in np.unique(result.numbers)}:
+            if series[place].values is None or len(series[place]) < len(found):
+                series[place] = replace(series[place], values=found)
+    return series
+
+
+def _param_columns(params: list[Settings]) -> dict[str, Any]:
+    """A column for each parameter, masked where a candidate does not have it."""
+    columns = {}
+    for name in dict.fromkeys(name for candidate in params for name in candidate):
+        has_it = np.array([name in candidate for candidate in params])
+        values = [candidate[name] for candidate in params if name in candidate]
+        is_numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+        given = np.array(values) if is_numeric else np.fromiter(values, object, len(values))
+        column = np.ma.masked_all(len(params), given.dtype)
+        column[has_it] = given
+        columns[f"param_{name}"] = column
+    return columns
+
+
+def _score_columns(name: str, by_split: Floats) -> dict[str, Floats]:
+    by_candidate = np.ascontiguousarray(by_split.T)  # summed in GridSearchCV's order
+    listed = {f"split{split}_{name}": scores for split, scores in enumerate(by_split)}
+    with np.errstate(invalid="ignore"):  # the spread of infinite scores
+        return listed | {f"mean_{name}": by_candidate.mean(1), f"std_{name}": by_candidate.std(1)}
+
+
+def _ranks(scores: Floats, tolerance: float) -> Array:
+    """1 for the highest. Ties share the lowest rank, and NaN comes last."""
+    order = np.argsort(-scores)
+    falling = scores[order]
+    is_tied = np.isclose(falling[1:], falling[:-1], rtol=tolerance, atol=0, equal_nan=True)
+    ranks = np.empty(len(scores), dtype=np.int32)
+    ranks[order] = np.maximum.accumulate(np.where([False, *is_tied], 0, np.arange(len(scores)) + 1))
+    return ranks

@@ -1,0 +1,1 @@
+"""Which rows: the holdout, the splits, and the metadata that goes with them."""

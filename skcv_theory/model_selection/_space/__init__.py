@@ -1,0 +1,1 @@
+"""Which candidates: from a grid to the batches that can share a fit."""

@@ -1,0 +1,176 @@
+"""From a user's grid to series: a selector's path for each setting, or a booster's rounds."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import ParameterGrid
+
+from skcv_theory._typing import Estimator
+from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.failures import Failure, attempt, warn
+from skcv_theory._utils.pipelines import final_step, innermost
+from skcv_theory._utils.rows import Rows, configured
+from skcv_theory.model_selection._space.candidates import (
+    Series,
+    Settings,
+    Values,
+    is_estimator,
+    token,
+)
+from skcv_theory.model_selection.simplicity import complexities, simpler_direction
+from skcv_theory.paths import planning
+from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT, as_list, thinned
+
+Grid = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The parameter that a selector runs along: the named one, or else the family's own."""
+
+    param_name: str | None
+    param_range: list[Any] | None
+    simpler: str
+    rows: Rows
+    share: str
+    longest_range: Callable[[Estimator], float]  # that is worth its scoring
+
+    def series(self, estimator: Estimator, grid: Mapping[str, list[Any]]) -> Series:
+        """The parameter and its values, still without the other settings of `grid`."""
+        # A setting in the grid can decide which spelling of the parameter is free.
+        first = configured(estimator, {name: values[0] for name, values in grid.items()})
+        names = (self.param_name,) if self.param_name else planning.default_params(first)
+        if not names:
+            return Series({})
+        param = next((name for name in names if name in grid), names[0])
+        if param in grid and self.param_range is not None:
+            warn(f"param_grid gives values for {param}, which replace param_range there.")
+        # Boosters take parameters that they list only once they are set.
+        if param not in estimator.get_params() and isinstance(
+            attempt(partial(configured, estimator, {param: None})), Failure
+        ):
+            raise ValueError(
+                f"param_name={param!r} is not a parameter of {type(estimator).__name__}, "
+                f"which has {sorted(estimator.get_params())}."
+            )
+        given = grid.get(param, self.param_range)
+        simpler = simpler_direction(*owner_of(estimator, param), given, self.simpler)
+        return Series({}, param, given or self._default_range(estimator, param), simpler)
+
+    def _default_range(self, estimator: Estimator, param: str) -> Values:
+        """None where it takes a fit to tell."""
+        (prefix, last), (owner, name) = innermost(estimator), owner_of(estimator, param)
+        is_own = param == prefix + name
+        if is_own and planning.stops_early(last, name):  # how far it is thinned is not known yet
+            return None
+        if (values := planning.known_range(last, name) if is_own else None) is None:
+            if is_own and planning.has_path(last, name):
+                return None
+            raise ValueError(
+                f"{name} of {type(owner).__name__} has no default range. Give param_range."
+            )
+        share = "exact" if self.share == "auto" else self.share
+        longest = self.longest_range(estimator)
+        if planning.why_not_shared(last, [name], self.rows, share):
+            longest = MOST_SEPARATE_FITS_BY_DEFAULT
+        if MOST_SEPARATE_FITS_BY_DEFAULT < len(values) <= longest:
+            return values
+        return as_list(np.asarray(values)[thinned(len(values), int(min(longest, len(values))))])
+
+
+def crossed_with_axis(estimator: Estimator, param_grid: Any, axis: Axis) -> list[Series]:
+    """A series for each setting of `param_grid`."""
+    series: list[Series] = []
+    for given in ParameterGrid(param_grid).param_grid:
+        grid = {name: list(given[name]) for name in sorted(given)}
+        series += list(_crossed(estimator, grid, axis, first_family=len(series)))
+    return series
+
+
+def as_one_grid(series: list[Series]) -> list[Series]:
+    """Random draws come as a grid each, yet the sizes of one estimator can be compared."""
+    families: dict[Any, int] = {}
+    joined = []
+    for one in series:
+        parts = [(name, id(value)) for name, value in one.settings.items() if is_estimator(value)]
+        family = families.setdefault((one.param, one.simpler, *parts), one.family)
+        joined.append(replace(one, family=family))
+    return joined
+
+
+def with_every_round(estimator: Estimator, series: list[Series]) -> list[Series]:
+    """For early stopping: a booster's series run from one round to the largest number given.
+
+    That cap stands among their settings, and settings that differ only in it become one series.
+    """
+    merged: dict[Any, Series] = {}
+    for number, one in enumerate(series):
+        if (capped := _capped(estimator, one)) is None:
+            merged[number] = one
+            continue
+        param = str(capped.param)
+        key = frozenset((n, token(value)) for n, value in capped.settings.items() if n != param)
+        if key not in merged or merged[key].settings[param] < capped.settings[param]:
+            merged[key] = capped
+    if not any(isinstance(key, frozenset) for key in merged):
+        raise ValueError(
+            "patience stops the rounds of a booster, but no candidate is a booster that is tuned "
+            "over its rounds."
+        )
+    return list(merged.values())
+
+
+def representative(estimator: Estimator, settings: Callable[[], Settings]) -> Estimator:
+    """`estimator`, or its first candidate if the grid is to fill a Pipeline's empty last step."""
+    last = final_step(estimator)[1]
+    return configured(estimator, settings()) if last is None or isinstance(last, str) else estimator
+
+
+def owner_of(estimator: Estimator, param: str) -> tuple[Estimator, str]:
+    """The part of `estimator` that has a parameter, and its own name for it."""
+    owner, _, name = param.rpartition("__")
+    return estimator.get_params().get(owner) if owner else estimator, name
+
+
+def _crossed(estimator: Estimator, grid: Grid, axis: Axis, first_family: int) -> Iterator[Series]:
+    # Estimators as values decide which other parameters there are, and which of them has a path.
+    parts = [name for name in grid if any(map(is_estimator, grid[name]))]
+    for family, part_places in enumerate(_places(grid, parts), first_family):
+        chosen = {name: grid[name][place] for name, place in part_places.items()}
+        model = configured(estimator, chosen) if chosen else estimator
+        along = axis.series(model, {name: grid[name] for name in grid if name not in parts})
+        others = [name for name in grid if name not in parts and name != along.param]
+        directions = {n: simpler_direction(*owner_of(model, n), grid[n]) for n in others}
+        keys = {name: complexities(name, grid[name], directions[name]) for name in others}
+        for places in _places(grid, others):
+            settings = {name: grid[name][i] for name, i in sorted((part_places | places).items())}
+            precedence = tuple(float(keys[name][place]) for name, place in places.items())
+            yield replace(along, settings=settings, family=family, precedence=precedence)
+
+
+def _places(grid: Grid, names: list[str]) -> Iterator[dict[str, int]]:
+    for places in product(*(range(len(grid[name])) for name in names)):
+        yield dict(zip(names, places, strict=True))
+
+
+def _capped(estimator: Estimator, series: Series) -> Series | None:
+    """None unless the series is of a booster, and runs along its rounds or along nothing."""
+    model = configured(estimator, series.settings)
+    (prefix, last), names = innermost(model), planning.default_params(model)
+    param = series.param or next((n for n in names if n in series.settings), next(iter(names), ""))
+    name = param.removeprefix(prefix)
+    if param not in names or not planning.stops_early(last, name):
+        return None
+    if series.param is not None and series.values is not None:
+        cap = max(check_count(f"With patience, each {name}", value) for value in series.values)
+    elif isinstance(rounds := attempt(partial(planning.known_range, last, name)), Failure):
+        return None  # its number of rounds is invalid, and so it is to fail in its fit
+    else:
+        cap = len(rounds or ())
+    simpler = series.simpler if series.param else "smaller"
+    settings = series.settings | {param: cap}
+    return replace(series, settings=settings, param=param, values=None, simpler=simpler)
