@@ -19,10 +19,10 @@ from tests.released import cases_0_2 as cases
 from tests.released.interface import public_objects
 
 PACKAGE = Path(skcv_theory.__file__).parent
-LAYERS = ["_typing", "_legacy", "_utils", "_reports", "_leakage", "theory", "protocols", "metrics"]
+LAYERS = ["_typing", "_utils", "_reports", "_leakage", "theory", "protocols", "metrics"]
 LAYERS += ["certificates"]
 LAYERS += ["export", "classifiers", "paths", "bounds", "estimates", "model_selection", "plot"]
-LAYERS += ["datasets"]
+LAYERS += ["datasets", "_legacy"]
 PUBLIC = public_objects()
 MAKERS = cases.stored_fits() | cases.fits_of_one_version() | cases.reports() | cases.statements()
 BAYES, HALVES = GaussianNB(), cases.GROUPS % 2
@@ -56,7 +56,7 @@ def imported_modules(path):
 
 
 def test_imports_point_one_way():
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py", *PACKAGE.glob("_legacy/*")}:
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         modules = list(imported_modules(path))
         layers = {parts[1] for parts in modules if parts[0] == "skcv_theory" and parts[1:]}

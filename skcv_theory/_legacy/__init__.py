@@ -1,4 +1,8 @@
-"""Where the classes that the pickles of earlier releases name are found today."""
+"""Opening what earlier releases pickled. Nothing else in the package imports this folder.
+
+This file says where the classes that they name are found today, and `migrations` updates their
+state.
+"""
 
 import sys
 from importlib import import_module
@@ -7,6 +11,8 @@ from typing import Any
 
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils.multiclass import type_of_target
+
+from skcv_theory._legacy import migrations  # noqa: F401  # importing it registers them
 
 # Both sides are below `skcv_theory`.
 _MOVED = {
@@ -17,23 +23,23 @@ _MOVED = {
     "bounds.error_bound.ClassCount": "bounds.error_report.ClassCount",
     "bounds.error_bound.ErrorBound": "ErrorBound",
     "bounds.evidence.Evidence": "certificates.predictions.HoldoutPredictions",
-    "classifiers._halfspaces.driver.Level": "_legacy.searches.OldTuple",
+    "classifiers._halfspaces.driver.Level": "_legacy.migrations.OldTuple",
     "classifiers._halfspaces.path.HalfspacePath": "classifiers.rule_path.RulePath",
-    "classifiers._scorecards.driver.FittedCard": "_legacy.searches.OldTuple",
+    "classifiers._scorecards.driver.FittedCard": "_legacy.migrations.OldTuple",
     "classifiers._scorecards.path.ScorecardPath": "classifiers.rule_path.RulePath",
-    "classifiers._scorecards.rates.Tally": "_legacy.searches.OldTuple",
+    "classifiers._scorecards.rates.Tally": "_legacy.migrations.OldTuple",
     "classifiers._steps.path.IntervalPath": "classifiers.interval_path.IntervalPath",
-    "search.candidates.CandidateList": "_legacy.searches.OldObject",
-    "search.candidates.Series": "_legacy.searches.OldObject",
-    "search.plan.Obstacles": "_legacy.searches.OldTuple",
-    "search.simplicity.Simplicity": "_legacy.searches.OldTuple",
-    "search.table.ScoreTable": "_legacy.searches.OldObject",
-    "selection.candidates.Candidates": "_legacy.searches.OldObject",
-    "selection.certifying.Grounds": "_legacy.searches.OldObject",
+    "search.candidates.CandidateList": "_legacy.migrations.OldObject",
+    "search.candidates.Series": "_legacy.migrations.OldObject",
+    "search.plan.Obstacles": "_legacy.migrations.OldTuple",
+    "search.simplicity.Simplicity": "_legacy.migrations.OldTuple",
+    "search.table.ScoreTable": "_legacy.migrations.OldObject",
+    "selection.candidates.Candidates": "_legacy.migrations.OldObject",
+    "selection.certifying.Grounds": "_legacy.migrations.OldObject",
     "selection.gamma_curve.GammaCurve": "GammaCurve",
     "selection.holdout.HoldoutComplexitySelector": "HoldoutComplexitySelector",
     "selection.learning_curve.LearningCurvePrediction": "LearningCurvePrediction",
-    "selection.out_of_fold.OutOfFold": "_legacy.searches.OldObject",
+    "selection.out_of_fold.OutOfFold": "_legacy.migrations.OldObject",
     "selection.path_search.PathSearchCV": "PathSearchCV",
     "selection.penalized.PenalizedComplexitySelector": "PenalizedComplexitySelector",
     "theory.model_classes.SizeReadOff": "theory.SizeFoundByFit",

@@ -1,11 +1,16 @@
 """The format number in pickles, and opening those of earlier releases."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from inspect import Parameter, signature
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 PICKLE_FORMAT = 4
 _KEY = "_skcv_theory_format"
+
+State: TypeAlias = dict[str, Any]
+Migration: TypeAlias = Callable[[State], State]
+_MIGRATIONS: dict[tuple[type, int], Migration] = {}  # by class, and the format that it reads
 
 
 class Stored:
@@ -19,20 +24,20 @@ class Stored:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        found = state.pop(_KEY, 1)
-        if found > PICKLE_FORMAT:
+        stored_format = state.pop(_KEY, 1)
+        if stored_format > PICKLE_FORMAT:
             raise ValueError(
-                f"This {type(self).__name__} was stored in format {found}, and this release of "
-                f"skcv_theory reads up to format {PICKLE_FORMAT}. Upgrade skcv_theory."
+                f"This {type(self).__name__} was stored in format {stored_format}, and this "
+                f"release of skcv_theory reads up to format {PICKLE_FORMAT}. Upgrade skcv_theory."
             )
-        if found < PICKLE_FORMAT:
+        if stored_format < PICKLE_FORMAT:
             arguments = signature(type(self)).parameters.values()
             defaults = {a.name: a.default for a in arguments if a.default is not Parameter.empty}
             state = defaults | state
-        if found <= 2:
-            state = self._from_format_2(state)
-        if found <= 3:
-            state = self._from_format_3(state)
+        for older_format in range(stored_format, PICKLE_FORMAT):
+            for kind in type(self).__mro__:
+                if migrate := _MIGRATIONS.get((kind, older_format)):
+                    state = migrate(state)
         vars(self).update(state)
 
     def __copy__(self) -> Self:
@@ -46,13 +51,15 @@ class Stored:
         vars(copied).update(deepcopy(vars(self), memo))
         return copied
 
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        """The state that release 0.1 or 0.2 stored, as 0.3 would have stored it."""
-        return state
 
-    def _from_format_3(self, state: dict[str, Any]) -> dict[str, Any]:
-        """The state that release 0.3 stored, as it is stored today."""
-        return state
+def migration(kind: type, *, from_format: int) -> Callable[[Migration], Migration]:
+    """Register the function that brings the state of a class or its subclasses one format up."""
+
+    def register(migrate: Migration) -> Migration:
+        _MIGRATIONS[kind, from_format] = migrate
+        return migrate
+
+    return register
 
 
 def stored_keys(*keys: str, **renamed: str) -> dict[str, str]:

@@ -219,6 +219,3 @@ class DeviationReport(Report):
             "The classical VC bound on the gap": self.vc_deviation,
         }
         return [(name, self._shown(gap, 1)) for name, gap in gaps.items() if gap is not None]
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return state | self._added_since_format_1(state)

@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._legacy.classifiers import upgraded_interval
 from skcv_theory._typing import Array, Column, Floats, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import atomic
@@ -261,6 +260,3 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             probabilities=self.probabilities_,
             has_real_rates=self._has_real_rates,
         )
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return upgraded_interval(state)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from skcv_theory._legacy.classifiers import upgraded_interval_path
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._cells import cells_of
@@ -105,9 +104,6 @@ class IntervalPath(Stored, ComplexityPath):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self.columns = from_plain_data(self.columns)
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return upgraded_interval_path(state)
 
     def _search(
         self,

@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skcv_theory._legacy.classifiers import upgraded_rule_path
 from skcv_theory._typing import Estimator, Floats
 from skcv_theory._utils.stored import Stored
 from skcv_theory.protocols import ComplexityPath
@@ -34,9 +33,6 @@ class RulePath(Stored, ComplexityPath):
         model = deepcopy(self.template)
         setattr(model, model.complexity_param, self.values[index])
         return model._adopt(self.rules)
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return upgraded_rule_path(state)
 
 
 def rule_of_size(rules: dict[int, FittedRule], size: int) -> FittedRule:

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from skcv_theory._leakage.case import Case
 from skcv_theory._leakage.gate import judge
 from skcv_theory._leakage.seen_rows import SeenRows
-from skcv_theory._legacy.classifiers import upgraded_scorecard
 from skcv_theory._typing import Array, Column, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.columns import check_aligned
@@ -397,6 +396,3 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             has_real_rates=self._has_real_rates,
             training=TrainingRows(self.totals_, self.counts_, self._weighted_rates),
         )
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return upgraded_scorecard(state)

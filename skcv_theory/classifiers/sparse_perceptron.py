@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._legacy.classifiers import upgraded_perceptron
 from skcv_theory._typing import Array, Column, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.failures import atomic
@@ -257,9 +256,6 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         self.training_errors_ = error_curve(rules, self.max_nonzero)
         self._features = rule["features"]
         return self
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return upgraded_perceptron(state)
 
     def _read(self, X: Table, y: Column) -> tuple[Table, Constraints]:
         """Note the table's columns, and find those that the limits name."""

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._leakage.gate import Refusal
 from skcv_theory._leakage.seen_rows import SeenRows, Tuning
-from skcv_theory._legacy.searches import search_from_format_2, with_evidence
 from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
@@ -417,12 +416,6 @@ class BaseSearch(Stored, NotebookView, Exports):
             evidence = self._evidence = Evidence.from_plain(vars(self)["_evidence"])
             if evidence.certificate is None and evidence.why_no_certificate is None:
                 self._note_certificates()  # earlier releases left that until they were asked
-
-    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
-        return search_from_format_2(state)
-
-    def _from_format_3(self, state: dict[str, Any]) -> dict[str, Any]:
-        return with_evidence(state)
 
 
 def _seen_rows(plan: Plan, choice: Choice, winner: Winner) -> SeenRows:

@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from skcv_theory._leakage.case import Units
 from skcv_theory._leakage.gate import Verdict, judge
 from skcv_theory._leakage.seen_rows import SeenRows, Tuning
-from skcv_theory._legacy.searches import threshold_from_format_3
 from skcv_theory._reports.notebook import NotebookView
 from skcv_theory._reports.pages import Page, page_text
 from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
@@ -552,9 +551,6 @@ class CertifiedThresholdClassifier(
             self._evidence = Evidence.from_plain(vars(self)["_evidence"])
             if not hasattr(self, "_cost"):  # release 0.3.0 left that until it was asked
                 self._note_other_rate()
-
-    def _from_format_3(self, state: dict[str, Any]) -> dict[str, Any]:
-        return threshold_from_format_3(state)
 
 
 def _passed(verdict: Verdict) -> Verdict:

@@ -1,14 +1,30 @@
-"""Searches and threshold classifiers that earlier releases pickled, one format at a time."""
+"""The state in the pickles of earlier releases, brought up one format at a time.
+
+Format 1 is that of release 0.1, format 2 of 0.2, and format 3 of 0.3.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory._utils.stored import State, migration
+from skcv_theory.bounds.deviation_report import DeviationReport
+from skcv_theory.classifiers._scorecards.rates import pooled_rates
+from skcv_theory.classifiers._steps.many_classes import ManyClassSegmentations
+from skcv_theory.classifiers._steps.segmentation import sparse_weights
+from skcv_theory.classifiers.interval import IntervalClassifier
+from skcv_theory.classifiers.interval_path import IntervalPath
+from skcv_theory.classifiers.rule_path import RulePath
+from skcv_theory.classifiers.scorecard import ScorecardClassifier
+from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
+from skcv_theory.export.rules import Feature
 from skcv_theory.metrics.outcomes import UNSHIFTED
 from skcv_theory.model_selection._engine.results import SCORED
 from skcv_theory.model_selection._engine.table import TIE, ScoreTable
 from skcv_theory.model_selection._space.candidates import Series
+from skcv_theory.model_selection.base import BaseSearch
+from skcv_theory.model_selection.threshold import CertifiedThresholdClassifier
 
 _FROM_0_1 = (
     "This selector was stored by skcv_theory 0.1, which kept no holdout responses. Fit it again, "
@@ -31,7 +47,8 @@ class OldTuple(tuple):
         return super().__new__(cls, fields)
 
 
-def search_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+@migration(BaseSearch, from_format=2)
+def _search_from_format_2(state: State) -> State:
     if "bound_" not in state:  # it was not fitted
         return state
     if (table := state.pop("_table", state.pop("_candidates", None))) is not None:
@@ -39,9 +56,8 @@ def search_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     if kept := state.get("_out_of_fold"):
         state["_out_of_fold"] = vars(kept) | {"folds": _folds(kept.rows, state["n_splits_"])}
     note = state["route_note_"]
-    defaults: dict[str, Any] = {
-        "route_": "separate_fits" if "eparate" in (note or "") else "one_fit"
-    }
+    names_separate_fits = note is not None and "separate" in note.lower()
+    defaults: State = {"route_": "separate_fits" if names_separate_fits else "one_fit"}
     defaults |= {"holdout_indices_": None, "n_splits_": 1, "_seen_rows": None}
     defaults["_notes"] = [note if table is None else f"Separate fits: {note}."] if note else []
     if "gamma" in state:
@@ -57,7 +73,8 @@ def search_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     return defaults | state | statements
 
 
-def with_evidence(state: dict[str, Any]) -> dict[str, Any]:
+@migration(BaseSearch, from_format=3)
+def _with_evidence(state: State) -> State:
     """Format 3 had a `_basis` with a dict of findings, and remembered no rows."""
     if "_basis" not in state:  # it was not fitted
         return state
@@ -94,7 +111,8 @@ def with_evidence(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"_evidence": evidence}
 
 
-def threshold_from_format_3(state: dict[str, Any]) -> dict[str, Any]:
+@migration(CertifiedThresholdClassifier, from_format=3)
+def _threshold_from_format_3(state: State) -> State:
     if "_basis" not in state:
         return state
     findings, held = state["_basis"]["findings"], state["_basis"]["predictions"]
@@ -105,13 +123,13 @@ def threshold_from_format_3(state: dict[str, Any]) -> dict[str, Any]:
             response = response[:, 1] if is_second else -response[:, 0]
         held["responses"][UNSHIFTED] = response.ravel()
     # A stored calibrator was fitted on the estimator's own decision function, or on probabilities.
-    state = with_evidence(state) | {"_shifts_scores": False}
+    state = _with_evidence(state) | {"_shifts_scores": False}
     if findings:
         state["_evidence"]["certificate"], state["_cost"] = findings["other"], findings["cost"]
     return state
 
 
-def _had_groups(state: dict[str, Any], basis: dict[str, Any]) -> bool:
+def _had_groups(state: State, basis: State) -> bool:
     """Whether the stored state shows that `fit` was given groups of several rows."""
     holders = basis["predictions"], state.get("_out_of_fold")
     return (
@@ -128,7 +146,7 @@ def _refusals(stored: tuple[Any, ...], is_plain_search: bool) -> list[dict[str, 
     return [{"cause": cause, "reason": text, "estimate": left} for text, left in reasons if text]
 
 
-def _statements(grounds: Any, state: dict[str, Any]) -> dict[str, Any]:
+def _statements(grounds: Any, state: State) -> State:
     basis = {"delta": state["delta"], "predictions": None}
     if grounds is None:
         reason = _FROM_0_1 if "gamma" in state else f"This selector has no holdout, so {FRESH_ROWS}"
@@ -172,3 +190,98 @@ def _folds(rows: np.ndarray, n_splits: int) -> np.ndarray:
     if folds[-1] + 1 == n_splits:
         return folds
     return np.repeat(np.arange(n_splits), list(map(len, np.array_split(rows, n_splits))))
+
+
+@migration(DeviationReport, from_format=2)
+def _deviation_report_from_format_2(state: State) -> State:
+    return state | DeviationReport._added_since_format_1(state)
+
+
+# The classifiers' probabilities stay as they were, since a threshold around them must keep its
+# labels. Where those include class weights or `min_recall`, `_has_real_rates` keeps them from being
+# shown as rates.
+@migration(IntervalClassifier, from_format=2)
+def _interval_from_format_2(state: State) -> State:
+    if "n_features_in_" in state:
+        state["_has_real_rates"] = state["class_weight"] is None and not state["min_recall"]
+    if "probabilities_" in state:
+        state["_votes"] = state["probabilities_"]
+        # A stored calibrator was fitted on the probabilities, and would prefer decision_function.
+        state["_lacks_scores"] = True
+        state["_feature"] = _fields(state["_feature"]) if state.get("_feature") else None
+    return state
+
+
+@migration(SparsePerceptron, from_format=2)
+def _perceptron_from_format_2(state: State) -> State:
+    if "support_" in state:
+        state["_features"] = _linear_features(state["support_"].tolist(), state.get("_features"))
+    return state
+
+
+@migration(ScorecardClassifier, from_format=2)
+def _scorecard_from_format_2(state: State) -> State:
+    if "_is_weighted" in state:
+        state["_has_real_rates"] = not state.pop("_is_weighted") or state["class_weight"] is None
+    if "points_" in state:
+        state["_features"] = list(map(_fields, state["_features"]))
+        state["counts_"] = state["_weighted_rates"] = None
+    return state
+
+
+@migration(IntervalPath, from_format=2)
+def _interval_path_from_format_2(state: State) -> State:
+    for column in state["columns"].values():
+        feature, solved = vars(column).get("feature"), column.segmentations
+        column.feature = feature and Feature(**_fields(feature))
+        if isinstance(solved, ManyClassSegmentations):
+            by_run = np.diff(vars(solved).pop("before"), axis=0)
+            runs, codes = np.nonzero(by_run)
+            solved._entries = sparse_weights(runs, codes, by_run[runs, codes], len(by_run))
+            solved._n_classes = by_run.shape[1]
+    return state
+
+
+@migration(RulePath, from_format=2)
+def _rule_path_from_format_2(state: State) -> State:
+    if "levels" in state:
+        rules = {size: _linear_rule(*level) for size, level in enumerate(state.pop("levels"), 1)}
+    else:
+        rules = {size: _card(*card) for size, card in state.pop("cards").items()}
+    return state | {"rules": rules}
+
+
+def _linear_rule(rule: Any, error_rate: float, is_optimal: bool, features: Any = ()) -> State:
+    _, support, coef, intercept = rule
+    return {
+        "support": support,
+        "coef": coef,
+        "intercept": intercept,
+        "features": _linear_features(support, features),
+        "error_rate": error_rate,
+        "is_optimal": is_optimal,
+    }
+
+
+def _card(features: Any, conditions: Any, points: Any, tally: Any, is_optimal: bool) -> State:
+    threshold, error_rate, totals, negative, positive = tally
+    return {
+        "features": list(map(_fields, features)),
+        "conditions": list(conditions),
+        "points": points,
+        "is_optimal": is_optimal,
+        "threshold": threshold,
+        "error_rate": error_rate,
+        "totals": totals,
+        "counts": None,
+        "rates": pooled_rates(np.column_stack([negative, positive])),
+        "weighted_rates": None,
+    }
+
+
+def _linear_features(support: Any, features: Any) -> list[State]:
+    return list(map(_fields, features)) if features else [{"index": index} for index in support]
+
+
+def _fields(feature: Feature) -> State:
+    return {name.replace("gaps", "missing"): value for name, value in vars(feature).items()}
