@@ -9,16 +9,16 @@ from typing import NamedTuple, TypeAlias
 from sklearn.pipeline import Pipeline
 
 from skcv_theory._leakage import overlap
-from skcv_theory._leakage.case import Case
-from skcv_theory._leakage.copies import find_copies
-from skcv_theory._leakage.interpolation import interpolated_share
-from skcv_theory._leakage.seen_rows import seen_by
-from skcv_theory._leakage.splitters import (
+from skcv_theory._leakage.case import (
+    Case,
     divides_a_group,
     keeps_time_order,
     splitter_of,
     treats_rows_as_independent,
 )
+from skcv_theory._leakage.copies import find_copies
+from skcv_theory._leakage.interpolation import interpolated_share
+from skcv_theory._leakage.seen_rows import seen_by
 
 Check: TypeAlias = Callable[[Case], str | None]
 

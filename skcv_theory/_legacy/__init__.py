@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from skcv_theory._legacy import migrations  # noqa: F401  # importing it registers them
 
+_STEPS = "classifiers._steps.segmentation"
 # Both sides are below `skcv_theory`.
 _MOVED = {
     "_core.seeds.ShuffledFolds": "_legacy.ShuffledFolds",
@@ -28,7 +29,10 @@ _MOVED = {
     "classifiers._scorecards.driver.FittedCard": "_legacy.migrations.OldTuple",
     "classifiers._scorecards.path.ScorecardPath": "classifiers.rule_path.RulePath",
     "classifiers._scorecards.rates.Tally": "_legacy.migrations.OldTuple",
+    "classifiers._steps.many_classes.ManyClassSegmentations": f"{_STEPS}.ManyClassSegmentations",
     "classifiers._steps.path.IntervalPath": "classifiers.interval_path.IntervalPath",
+    "classifiers._steps.two_classes.TwoClassSegmentations": f"{_STEPS}.TwoClassSegmentations",
+    "classifiers._steps.two_classes._Ends": f"{_STEPS}._Ends",
     "search.candidates.CandidateList": "_legacy.migrations.OldObject",
     "search.candidates.Series": "_legacy.migrations.OldObject",
     "search.plan.Obstacles": "_legacy.migrations.OldTuple",

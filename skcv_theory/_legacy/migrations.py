@@ -10,9 +10,8 @@ import numpy as np
 from skcv_theory._leakage.causes import FRESH_ROWS
 from skcv_theory._utils.stored import State, migration
 from skcv_theory.bounds.deviation_report import DeviationReport
-from skcv_theory.classifiers._scorecards.rates import pooled_rates
-from skcv_theory.classifiers._steps.many_classes import ManyClassSegmentations
-from skcv_theory.classifiers._steps.segmentation import sparse_weights
+from skcv_theory.classifiers._scorecards.driver import pooled_rates
+from skcv_theory.classifiers._steps.segmentation import ManyClassSegmentations, sparse_weights
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.classifiers.interval_path import IntervalPath
 from skcv_theory.classifiers.rule_path import RulePath

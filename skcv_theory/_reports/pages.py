@@ -1,8 +1,8 @@
-"""Sentences and tables, as plain text and as HTML."""
+"""Sentences and tables: as plain text, as HTML, and in a notebook."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 _MOST_HTML_ROWS = 60
 
@@ -63,3 +63,26 @@ def _table_html(table: TextTable) -> str:
     more = f"<p>Left out: the other {n_hidden:,} rows.</p>" if n_hidden > 0 else ""
     parts = f"<thead>{header}</thead><tbody>{body}</tbody>"
     return f'<table style="border-collapse:collapse">{parts}</table>{more}'
+
+
+class NotebookView:
+    """List it before `BaseEstimator`, and define `_notebook_page`."""
+
+    def _notebook_page(self) -> Page:
+        """Empty where there is nothing to show, as before a fit."""
+        raise NotImplementedError
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # type: ignore[misc]  # raises unless diagrams are on
+        return lambda: self._above(diagram())
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)  # type: ignore[misc]
+        if "text/html" in bundle:
+            bundle["text/html"] = self._above(bundle["text/html"])
+        return bundle
+
+    def _above(self, diagram: str) -> str:
+        page = self._notebook_page()
+        return page_html(page) + diagram if page else diagram

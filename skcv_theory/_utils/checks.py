@@ -1,7 +1,9 @@
-"""Argument checks whose messages name the argument."""
+"""Checks of arguments and of optional packages, whose messages name the cause."""
 
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral, Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -45,3 +47,14 @@ def check_error_score(value: Any) -> None:
 def check_option(name: str, value: Any, options: Collection[str]) -> None:
     if not (isinstance(value, str) and value in options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"This needs {package}, which comes with skcv_theory's {extra!r} extra. Run "
+            f'`pip install {package}`, or `pip install ".[{extra}]"` in a clone.'
+        ) from error

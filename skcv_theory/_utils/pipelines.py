@@ -1,10 +1,11 @@
-"""Looking inside Pipelines and other wrappers."""
+"""Looking inside Pipelines and other wrappers, and where they send metadata."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
@@ -116,3 +117,16 @@ def loaded_classes(module: str, *names: str) -> tuple[type, ...]:
     """Classes of an optional package, if the user has imported it. It is never imported here."""
     loaded = sys.modules.get(module)
     return () if loaded is None else tuple(getattr(loaded, name) for name in names)
+
+
+def routing_enabled() -> bool:
+    return get_config()["enable_metadata_routing"]
+
+
+def weight_key(estimator: Estimator) -> str:
+    """The keyword under which `estimator.fit` takes sample weights."""
+    if routing_enabled():
+        return "sample_weight"
+    prefix, last = final_step(estimator)
+    is_handed_on = isinstance(last, TransformedTargetRegressor)
+    return prefix + (weight_key(last.regressor) if is_handed_on else "sample_weight")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from skcv_theory._reports.pages import Page, named_values
-from skcv_theory._reports.records import (
+from skcv_theory._reports.report import (
     Count,
     CountOrZero,
     Delta,
@@ -16,11 +16,11 @@ from skcv_theory._reports.records import (
     Limit,
     Reader,
     Record,
+    Report,
     Text,
     Value,
     one_of,
 )
-from skcv_theory._reports.report import Report
 from skcv_theory._utils.checks import check_between
 from skcv_theory.bounds.split_limits import exact_rank
 from skcv_theory.certificates.statement import is_rate

@@ -10,9 +10,8 @@ from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.checks import check_between
 from skcv_theory._utils.columns import as_column, check_aligned
 from skcv_theory._utils.rows import single_output
-from skcv_theory.bounds.capacity import model_class_of
+from skcv_theory.bounds.capacity import model_class_of, n_columns
 from skcv_theory.bounds.error_report import ClassCount, ErrorBound
-from skcv_theory.bounds.row_shapes import n_columns
 from skcv_theory.certificates.predictions import (
     HoldoutPredictions,
     from_estimators,

@@ -8,8 +8,7 @@ from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple
 
 from skcv_theory._reports.pages import Page, named_values
-from skcv_theory._reports.records import Count, Delta, Flag, Record, Text, one_of
-from skcv_theory._reports.report import Report
+from skcv_theory._reports.report import Count, Delta, Flag, Record, Report, Text, one_of
 from skcv_theory._utils.checks import check_count
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.sampling import rate_limit

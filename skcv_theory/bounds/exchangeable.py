@@ -16,16 +16,14 @@ from skcv_theory._leakage.gate import judge
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.columns import as_column
-from skcv_theory._utils.routing import routing_enabled, weight_key
+from skcv_theory._utils.pipelines import routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, n_rows_of
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
-from skcv_theory.bounds.capacity import model_class_of
+from skcv_theory.bounds.capacity import model_class_of, shape_of
 from skcv_theory.bounds.deviation_report import METHODS, DeviationReport
-from skcv_theory.bounds.row_shapes import shape_of
-from skcv_theory.bounds.split_fits import SplitFitter, SplitResults
+from skcv_theory.bounds.split_fits import SplitFitter, SplitResults, SplitScorer
 from skcv_theory.bounds.split_limits import exact_rank, ranked_limits, union_gap, union_limits
-from skcv_theory.bounds.split_scores import SplitScorer
 from skcv_theory.bounds.splitting import Splitting
 from skcv_theory.certificates.predictions import why_task_unknown
 from skcv_theory.certificates.wording import model_name

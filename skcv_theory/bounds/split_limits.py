@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skcv_theory._typing import Ints
-from skcv_theory.bounds.split_fits import SplitResults
-from skcv_theory.bounds.split_scores import SplitScorer
+from skcv_theory.bounds.split_fits import SplitResults, SplitScorer
 from skcv_theory.theory.splits import deviation_quantile, largest_deviation
 from skcv_theory.theory.tails import as_written, future_errors_bound
 

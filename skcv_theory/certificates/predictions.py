@@ -25,7 +25,7 @@ from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.metrics.names import methods_needed, metric_of_scoring
 from skcv_theory.metrics.outcomes import UNSHIFTED, Outcomes, Targets, check_same_labels
-from skcv_theory.metrics.recorded import RESPONSE_METHODS
+from skcv_theory.metrics.scorers import RESPONSE_METHODS
 from skcv_theory.protocols import offers
 
 

@@ -11,14 +11,21 @@ import numpy as np
 from skcv_theory._typing import Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_option
 from skcv_theory._utils.columns import as_column, distinct_values, listed
-from skcv_theory.certificates.counts import counts_of
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.statement import SIDES
-from skcv_theory.certificates.wording import at_threshold
+from skcv_theory.certificates.wording import at_threshold, counted
 from skcv_theory.metrics.base import Metric, row_weights
+from skcv_theory.metrics.calibration import ObservedToExpected
 from skcv_theory.metrics.names import is_several, resolve_all
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.rates import Averaged, OfOneClass
+from skcv_theory.metrics.rates import Averaged, ClassRate, OfOneClass
+
+_DENOMINATORS = {
+    "recall": "positive",
+    "specificity": "negative",
+    "precision": "predicted positive",
+    "npv": "predicted negative",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -229,3 +236,29 @@ def _class_shares(class_mix: Any, targets: Targets, weights: Floats | None) -> F
     if not shares[targets.counts > 0].any():
         raise ValueError("y has no row of any class to which class_mix gives a share.")
     return shares / shares.sum()
+
+
+def counts_of(metric: Metric, models: list[Outcomes]) -> dict[str, Any]:
+    """A statement's `numerator`, `denominator` and `counts`. No weight enters them."""
+    fraction = metric.fraction(models[0]) if len(models) == 1 else None
+    numerator, denominator = fraction or (None, None)
+    words = dict.fromkeys(_in_words(metric, outcomes) for outcomes in models)
+    return {
+        "numerator": numerator,
+        "denominator": denominator,
+        "counts": " against ".join(words) or None,
+    }
+
+
+def _in_words(metric: Metric, outcomes: Outcomes) -> str:
+    if not isinstance(metric, OfOneClass):
+        return ""
+    code, fraction = metric.code(outcomes.targets), metric.fraction(outcomes)
+    if isinstance(metric, ObservedToExpected) and fraction:
+        return f"{counted(fraction[0], 'event')} for {fraction[1]:,.1f} expected"
+    if isinstance(metric, ClassRate) and metric.rate in _DENOMINATORS and fraction:
+        return f"{fraction[0]:,} of {counted(fraction[1], _DENOMINATORS[metric.rate])}"
+    if metric.methods != ("predict",):
+        return counted(outcomes.targets.counts[code], "positive")
+    _, alarms, misses, hits = outcomes.cell_counts[code]
+    return f"{hits:,} of {counted(hits + misses, 'positive')} and {counted(alarms, 'false alarm')}"

@@ -10,8 +10,7 @@ import numpy as np
 
 from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._reports.pages import Page, TextTable, page_text
-from skcv_theory._reports.records import Count, Delta, Reader, Record
-from skcv_theory._reports.report import Report
+from skcv_theory._reports.report import Count, Delta, Reader, Record, Report
 from skcv_theory._typing import Array, Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.columns import (

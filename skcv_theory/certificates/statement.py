@@ -8,18 +8,18 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, Any
 
 from skcv_theory._reports.pages import Page, named_values
-from skcv_theory._reports.records import (
+from skcv_theory._reports.report import (
     Count,
     CountOrZero,
     Delta,
     Flag,
     Limit,
     Record,
+    Report,
     Text,
     Value,
     one_of,
 )
-from skcv_theory._reports.report import Report
 from skcv_theory.certificates import wording
 
 SIDES = ("worst", "both")

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 from skcv_theory._reports.pages import Page, TextTable, page_text
-from skcv_theory._reports.records import Record
-from skcv_theory._reports.report import Report
+from skcv_theory._reports.report import Record, Report
 from skcv_theory._utils.columns import is_missing
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.statement import Statement, common_class

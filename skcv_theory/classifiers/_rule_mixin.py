@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from skcv_theory import export
-from skcv_theory._reports.notebook import NotebookView
-from skcv_theory._reports.pages import Page
+from skcv_theory._reports.pages import NotebookView, Page
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory.classifiers._cells import Frame, column_type
-from skcv_theory.classifiers._tables import as_table, read_column
+from skcv_theory.classifiers._tables import Frame, as_table, column_type, read_column
 from skcv_theory.export.columns import ColumnType
 from skcv_theory.export.models import raw_rule
 from skcv_theory.export.rules import Rule

@@ -1,4 +1,7 @@
-"""The best step function of a table for each cap on the segments."""
+"""The best step function of a table for each cap on the segments.
+
+A pickle holds its solved columns as dicts and arrays, and so names none of their classes.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -10,14 +13,23 @@ from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
 from skcv_theory._utils.stored import Stored
-from skcv_theory.classifiers._cells import cells_of
 from skcv_theory.classifiers._steps import kernels
-from skcv_theory.classifiers._steps.columns import BestColumns, ColumnSteps, best_columns, extended
-from skcv_theory.classifiers._steps.limits import Rows, SegmentLimits
-from skcv_theory.classifiers._steps.segmentation import INFEASIBLE
-from skcv_theory.classifiers._steps.sparse import SparseColumns
-from skcv_theory.classifiers._steps.storage import from_plain_data, to_plain_data
-from skcv_theory.classifiers._tables import check_table, column_position, read_column
+from skcv_theory.classifiers._steps.columns import (
+    BestColumns,
+    ColumnSteps,
+    SparseColumns,
+    best_columns,
+    extended,
+)
+from skcv_theory.classifiers._steps.limits import Rows, SegmentLimits, SizedSegmentations
+from skcv_theory.classifiers._steps.recall import RecallSegmentations, Solution
+from skcv_theory.classifiers._steps.segmentation import (
+    INFEASIBLE,
+    ManyClassSegmentations,
+    TwoClassSegmentations,
+    _Ends,
+)
+from skcv_theory.classifiers._tables import cells_of, check_table, column_position, read_column
 from skcv_theory.classifiers._targets import read_targets, warn_of_spellings
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.values import TIME_KINDS
@@ -26,6 +38,18 @@ from skcv_theory.protocols import ComplexityPath, NotNested, Responses, RowLoss
 __all__ = ["IntervalPath"]
 
 _LONGEST_PADDING = 100_000  # of `training_errors_`, so that a huge max_segments costs nothing
+_TAG = "stored as"
+_CLASSES: dict[str, Any] = {
+    "column": ColumnSteps,
+    "feature": Feature,
+    "two classes": TwoClassSegmentations,
+    "ends": _Ends,
+    "many classes": ManyClassSegmentations,
+    "sized": SizedSegmentations,
+    "recall": RecallSegmentations,
+    "solution": Solution,
+}
+_TAGS = {kind: tag for tag, kind in _CLASSES.items()}
 
 
 class IntervalPath(Stored, ComplexityPath):
@@ -200,3 +224,26 @@ def _votes(weights: Ints, labels: Ints) -> Floats:
     overtaken = np.flatnonzero(frequencies.argmax(axis=1) != labels)
     frequencies[overtaken, labels[overtaken]] *= 1 + np.finfo(np.float64).eps
     return frequencies
+
+
+def to_plain_data(value: Any) -> Any:
+    if type(value) in _TAGS:
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
+        return to_plain_data(fields) | {_TAG: _TAGS[type(value)]}
+    if isinstance(value, dict):
+        return {key: to_plain_data(entry) for key, entry in value.items()}
+    return list(map(to_plain_data, value)) if isinstance(value, list) else value
+
+
+def from_plain_data(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return list(map(from_plain_data, value)) if isinstance(value, list) else value
+    fields = {key: from_plain_data(entry) for key, entry in value.items() if key != _TAG}
+    if _TAG not in value:
+        return fields
+    kind = _CLASSES[value[_TAG]]
+    if issubclass(kind, tuple):
+        return kind(**fields)
+    restored = object.__new__(kind)
+    vars(restored).update(fields)
+    return restored

@@ -21,8 +21,7 @@ from skcv_theory.certificates.risk_table import RiskTable, table_by_total
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.conditions import Granularity
-from skcv_theory.classifiers._scorecards.driver import add_points, fit_cards
-from skcv_theory.classifiers._scorecards.rates import probabilities
+from skcv_theory.classifiers._scorecards.driver import add_points, fit_cards, probabilities
 from skcv_theory.classifiers._scorecards.search import Settings
 from skcv_theory.classifiers._tables import check_table, read_as_fitted
 from skcv_theory.classifiers._targets import Targets, check_two_classes, read_targets

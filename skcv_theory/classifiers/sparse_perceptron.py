@@ -18,8 +18,7 @@ from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces.driver import Settings, fit_levels
-from skcv_theory.classifiers._halfspaces.inputs import number_column, read_numbers
-from skcv_theory.classifiers._halfspaces.rows import scores_of
+from skcv_theory.classifiers._halfspaces.rows import number_column, read_numbers, scores_of
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._tables import check_table
 from skcv_theory.classifiers._targets import check_two_classes, read_targets

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from skcv_theory._reports.records import CountOrZero, Flag, Value
+from skcv_theory._reports.report import CountOrZero, Flag, Value
 from skcv_theory.certificates.statement import Statement, telling_baseline
 from skcv_theory.certificates.tables import MetricTable, Subgroups
 from skcv_theory.certificates.wording import how_drawn, percent_confidence

@@ -8,11 +8,10 @@ from skcv_theory._reports.pages import page_text
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_count, check_option
 from skcv_theory._utils.columns import as_column, check_aligned
-from skcv_theory.export.models import Part, parts_of, raw_rule
+from skcv_theory.export.models import Part, has_threshold, parts_of, raw_rule, threshold_of
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.sql import label_sql, probability_sql, score_sql
 from skcv_theory.export.text import Sample, rule_page
-from skcv_theory.export.thresholds import has_threshold, threshold_of
 
 
 def to_text(

@@ -1,12 +1,15 @@
 """Finding our classifiers inside Pipelines, searches, thresholds and `OneVsRestClassifier`."""
 
+import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,9 +19,10 @@ from skcv_theory.export.columns import ColumnType, raw_inputs
 from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
 from skcv_theory.export.rules import LinearRule, Rule, Threshold
 from skcv_theory.export.sources import NotExportable
-from skcv_theory.export.thresholds import has_threshold, threshold_of
 from skcv_theory.export.tracing import check_steps, outputs_of, steps_of
 from skcv_theory.protocols import offers
+
+_CERTIFIED = "skcv_theory", "CertifiedThresholdClassifier"  # by name, as it imports this package
 
 
 class Part(NamedTuple):
@@ -128,3 +132,39 @@ def _first_wins_ties() -> bool:
     """Whether `OneVsRestClassifier` gives a tie to the first class. Its versions differ."""
     tied = OneVsRestClassifier(DummyClassifier()).fit([[0]] * 3, [0, 1, 2])
     return tied.predict([[0]])[0] == 0
+
+
+def has_threshold(model: Estimator) -> bool:
+    """Whether it is one of the three wrappers. A subclass may predict in any way."""
+    kind = type(model)
+    is_certified = (kind.__module__.partition(".")[0], kind.__name__) == _CERTIFIED
+    return is_certified or kind in (FixedThresholdClassifier, TunedThresholdClassifierCV)
+
+
+def threshold_of(wrapper: Estimator) -> Threshold:
+    if isinstance(wrapper, FixedThresholdClassifier):
+        method, label = _method(wrapper), wrapper.pos_label
+        usual = 0.5 if method == "predict_proba" else 0.0
+        value = usual if wrapper.threshold == "auto" else wrapper.threshold
+    elif isinstance(wrapper, TunedThresholdClassifierCV):
+        check_is_fitted(wrapper, "best_threshold_")
+        method, value, label = _method(wrapper), wrapper.best_threshold_, _tuned_label(wrapper)
+    else:
+        check_is_fitted(wrapper, "threshold_")
+        method, value, label = wrapper.response_method_, wrapper.threshold_, wrapper.pos_label_
+    positive = 1 if label is None else wrapper.classes_.tolist().index(label)
+    return Threshold(method, float(value), positive, getattr(wrapper, "_shifts_scores", False))
+
+
+def _method(wrapper: Estimator) -> str:
+    if wrapper.response_method != "auto":
+        return wrapper.response_method
+    return "predict_proba" if hasattr(wrapper, "predict_proba") else "decision_function"
+
+
+def _tuned_label(tuned: Estimator) -> object:
+    """The positive class, which only its scorer knows: the answer when every score passes."""
+    probe = copy(tuned)
+    probe.estimator_ = DummyClassifier().fit([[0], [0]], tuned.classes_)
+    probe.response_method, probe.best_threshold_ = "predict_proba", -math.inf
+    return probe.predict([[0]])[0]

@@ -13,10 +13,15 @@ import numpy as np
 
 from skcv_theory._typing import Floats
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
-from skcv_theory.export.rounding import is_just_below_decimal
 from skcv_theory.export.rules import AT_THRESHOLD
 from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
-from skcv_theory.export.values import TIME_KINDS, Kind, in_microseconds, natural
+from skcv_theory.export.values import (
+    TIME_KINDS,
+    Kind,
+    in_microseconds,
+    is_just_below_decimal,
+    natural,
+)
 
 MAX_CONTESTANTS = 100  # each pair of classes is compared
 Branch = tuple[str, str]

@@ -1,24 +1,38 @@
-"""Rules as pages for people."""
+"""Rules as pages for people.
 
-from collections import Counter
+A linear rule is shown as weights on raw columns, with the scalers folded in. Any other is shown as
+the raw values that lead to each result.
+"""
+
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skcv_theory._reports.pages import Page, TextTable
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.columns import is_missing
-from skcv_theory.export.phrases import all_values, digits_for_cuts, present_values
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
-from skcv_theory.export.rounding import DEFAULT_DIGITS, Rounder
 from skcv_theory.export.rules import Condition, PointsRule
-from skcv_theory.export.sources import RawColumn
-from skcv_theory.export.terms import digits_for_weights, linear_terms, sum_text
-from skcv_theory.export.values import TIME_KINDS, number_text, value_text
+from skcv_theory.export.sources import Formula, Lookup, RawColumn, Source
+from skcv_theory.export.values import (
+    ALL_DIGITS,
+    DEFAULT_DIGITS,
+    TIME_KINDS,
+    Rounder,
+    category_text,
+    natural,
+    number_text,
+    to_digits,
+    value_text,
+)
 
 _BRACKETS = "A condition in [brackets] counts 1 if it holds, and otherwise 0."
+_SCORE_TOLERANCE = 1e-4  # of the range of the scores, for the default number of digits
 
 
 @dataclass(frozen=True)
@@ -239,3 +253,139 @@ def _counted(
 
 def _label(label: Any) -> str:
     return value_text(str(label))
+
+
+class Term(NamedTuple):
+    weight: float
+    factor: str  # empty for the constant
+    size: float = 1.0  # about the largest value of the factor
+
+
+def linear_terms(raw: RawLinear, rounder: Rounder) -> list[Term]:
+    """The terms before rounding, with the constant last. `rounder` serves within the factors."""
+    rule = raw.rule
+    terms, constants = [], [rule.intercept]
+    for source, feature, weight in zip(raw.sources, rule.features, rule.weights, strict=True):
+        if isinstance(source.other, Formula):
+            slope, offset, _, _ = source.other.line()
+            constants.append(weight * offset)
+            if slope:
+                size = max(abs((end - offset) / slope) for end in (feature.low, feature.high))
+                terms.append(Term(weight * slope, _factor(source, rounder), size))
+        else:
+            known = Counter(value for value in source.cases.values() if value is not None)
+            commonest = max(known, key=known.__getitem__, default=0.0)
+            usual = commonest if source.other is None else source.other
+            constants.append(weight * usual)
+            terms += [
+                Term(weight * (value - usual), f"[{phrase}]")
+                for value, phrase in all_values(source.lookup(), rounder).items()
+                if value not in (None, usual)
+            ]
+    constant = math.fsum(constants)
+    if abs(constant) < 1e-15 * max(map(abs, constants)):  # all that is left of terms that cancel
+        constant = 0.0
+    return [*terms, Term(constant, "")] if constant or not terms else terms
+
+
+def digits_for_weights(raw: RawLinear, least: int) -> int:
+    """Enough digits for columns that lie far from zero, whose terms nearly cancel."""
+    terms = linear_terms(raw, Rounder(least, keeps_decimals=True))
+    pairs = zip(raw.rule.weights, raw.rule.features, strict=True)
+    spread = sum(abs(weight) * (feature.high - feature.low) for weight, feature in pairs)
+    for digits in range(least, ALL_DIGITS):
+        error = sum(abs(to_digits(t.weight, digits) - t.weight) * t.size for t in terms)
+        if not spread or error <= _SCORE_TOLERANCE * spread:
+            return digits
+    return ALL_DIGITS
+
+
+def sum_text(terms: list[Term], rounder: Rounder) -> str:
+    parts = [
+        f"{'-' if weight < 0 else '+'} {number_text(abs(rounder(weight)))}"
+        + (f" * {factor}" if factor else "")
+        for weight, factor, _ in terms
+    ]
+    sign, first = parts[0].split(" ", 1)
+    return " ".join([sign.strip("+") + first, *parts[1:]])
+
+
+def _factor(source: Source, rounder: Rounder) -> str:
+    """The raw column, with its limits and with what stands in for its missing values."""
+    slope, offset, low, high = source.other.line()
+
+    def shown(number: float) -> str:
+        return value_text(rounder(number, abs(offset / slope)))
+
+    factor = value_text(source.column.name)
+    if math.isfinite(low) or math.isfinite(high):
+        factor = f"clip({factor}, {shown(low)}, {shown(high)})"
+    special = [(value_text(value), result) for value, result in source.cases.items()]
+    fills = [
+        f", or {shown((result - offset) / slope)} if {case}"
+        for case, result in [*special, ("missing", source.missing)]
+        if result is not None
+    ]
+    return f"({factor}{''.join(fills)})" if fills else factor
+
+
+def digits_for_cuts(cuts: tuple[float, ...], least: int) -> int:
+    """Enough digits to keep the whole part of each cut, and every segment's width within 1%."""
+    whole = max((len(f"{abs(cut):.0f}") for cut in cuts if abs(cut) < 1e15), default=0)
+    for digits in range(max(least, whole + 1), ALL_DIGITS):
+        errors = [abs(to_digits(cut, digits) - cut) for cut in cuts]
+        pairs = zip(pairwise(cuts), pairwise(errors), strict=True)
+        if all(sum(error) <= (high - low) / 100 for (low, high), error in pairs):
+            return digits
+    return ALL_DIGITS
+
+
+def present_values(lookup: Lookup, rounder: Rounder, *, bare_integers: bool) -> dict[Any, str]:
+    """For each result, the values that get it, other than the missing ones."""
+    name, exceptions = lookup.column.name, lookup.exceptions()
+    taken_from = defaultdict(list)
+    for value in (value for values in exceptions.values() for value in values):
+        taken_from[lookup.by_cuts(value)].append(value)
+
+    cuts = [_cut(lookup, cut, rounder, bare_integers) for cut in lookup.cuts]
+    phrases = defaultdict(list)
+    for (low, high), result in zip(pairwise([None, *cuts, None]), lookup.results, strict=True):
+        parts = [_range(value_text(name), low, high)] if cuts else []
+        parts += [_among(name, "is not", taken_from[result])] if taken_from[result] else []
+        phrases[result].append(" and ".join(parts) or str(Condition(name, "is present")))
+    for result, values in exceptions.items():
+        phrases[result].append(_among(name, "is", values))
+    return {result: " or ".join(parts) for result, parts in phrases.items()}
+
+
+def all_values(lookup: Lookup, rounder: Rounder) -> dict[Any, str]:
+    """For each result, the values that get it."""
+    phrases = present_values(lookup, rounder, bare_integers=True)
+    missing = str(Condition(lookup.column.name, "is missing"))
+    present = phrases.get(lookup.missing)
+    return phrases | {lookup.missing: f"{present} or {missing}" if present else missing}
+
+
+def _cut(lookup: Lookup, cut: float, rounder: Rounder, bare_integers: bool) -> tuple[str, bool]:
+    """The cut as text, and whether the value so written lies to its left."""
+    if lookup.column.kind in TIME_KINDS:
+        return value_text(natural(cut, lookup.column.kind)), True
+    own = Rounder(rounder.digits, rounder.keeps_decimals)
+    shown = own(cut, lookup.magnitude)
+    rounder.has_rounded |= own.has_rounded
+    text = value_text(shown) if bare_integers else number_text(shown)
+    return text, own.has_rounded or shown <= cut
+
+
+def _range(name: str, low: tuple[str, bool] | None, high: tuple[str, bool] | None) -> str:
+    if low and not high:
+        return f"{name} {'>' if low[1] else '>='} {low[0]}"
+    start = f"{low[0]} {'<' if low[1] else '<='} " if low else ""
+    return f"{start}{name} {'<=' if high[1] else '<'} {high[0]}" if high else name
+
+
+def _among(name: str, operator: str, values: list[Any]) -> str:
+    if len(values) == 1:
+        return f"{value_text(name)} {operator} {category_text(values[0])}"
+    listed = ", ".join(repr(v) if isinstance(v, str) else value_text(v) for v in values)
+    return f"{value_text(name)} {operator} in ({listed})"

@@ -3,20 +3,66 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.base import is_classifier
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skcv_theory._typing import Array, Column, Estimator, Floats, Table
+from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
 from skcv_theory._utils.columns import as_typed
 from skcv_theory._utils.stored import Stored
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 
+_MOST_DENSE_CELLS = 32
 # From weights [weighting, row] to a value for each weighting, which is NaN where there is none.
 Statistic = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class OfSums:
+    """`finish` of the weighted sum of each column of `terms[row, column]`."""
+
+    terms: Any
+    finish: Callable[[Floats], Floats]
+
+    def __call__(self, weights: Floats) -> Floats:
+        return self.finish(weights @ self.terms)
+
+    def pooled(self, members: csr_array) -> "OfSums":
+        """The same for weights of pools, where `members[pool, row]` is each row's own weight."""
+        return OfSums(members @ self.terms, self.finish)
+
+
+@dataclass(frozen=True, eq=False)
+class OfCounts:
+    """`finish` of the weight in each cell. Each array of `cells` names a cell for every row."""
+
+    cells: list[Ints]
+    n_cells: int
+    finish: Callable[[Floats], Floats]
+
+    def __call__(self, weights: Floats) -> Floats:
+        n = self.n_cells
+        if n <= min(len(weights), _MOST_DENSE_CELLS):  # one product then beats a loop
+            return self.finish(weights @ sum(np.eye(n)[each] for each in self.cells))
+        counts = [sum(np.bincount(each, row, n) for each in self.cells) for row in weights]
+        return self.finish(np.array(counts))
+
+    def pooled(self, members: csr_array) -> OfSums:
+        n = members.shape[1]
+        ones, starts, shape = np.ones(n), np.arange(n + 1), (n, self.n_cells)
+        terms = sum(csr_array((ones, each, starts), shape) for each in self.cells)
+        return OfSums(members @ terms, self.finish)
+
+
+def of_mean(values: Floats, finish: Callable[[Floats], Floats] = np.asarray) -> OfSums:
+    """`finish` of the weighted mean of `values`."""
+    terms = np.column_stack([values, np.ones(len(values))])
+    return OfSums(terms, lambda sums: finish(sums[:, 0] / sums[:, 1]))
 
 
 class UndefinedMetric(ValueError):

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from skcv_theory._typing import Array, Floats
-from skcv_theory.metrics.base import Statistic, ratio
+from skcv_theory.metrics.base import OfSums, Statistic, ratio
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import OfOneClass
-from skcv_theory.metrics.sums import OfSums
 
 _MOST_NEWTON_STEPS = 100
 

@@ -14,10 +14,9 @@ from skcv_theory._typing import Array, Floats
 from skcv_theory._utils.checks import check_between, check_option
 from skcv_theory._utils.columns import listed
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory.metrics.base import Metric, Statistic
+from skcv_theory.metrics.base import Metric, Statistic, of_mean
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
-from skcv_theory.metrics.recorded import RESPONSE_METHODS
-from skcv_theory.metrics.sums import of_mean
+from skcv_theory.metrics.scorers import RESPONSE_METHODS
 
 
 class RowMean(Metric):

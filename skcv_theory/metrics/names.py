@@ -10,13 +10,22 @@ from sklearn import metrics as theirs
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from skcv_theory._typing import Array
-from skcv_theory.metrics.agreement import Kappa, LikelihoodRatio, Matthews, NegativeLikelihoodRatio
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.calibration import CalibrationSlope, ObservedToExpected
 from skcv_theory.metrics.losses import Accuracy, BrierScore, ErrorRate, LogLoss, MicroAveraged
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.ranking import Auc, AveragePrecision, Ranking
-from skcv_theory.metrics.rates import SHARES, Averaged, FBeta, NamedRate, OfOneClass
+from skcv_theory.metrics.rates import (
+    SHARES,
+    Averaged,
+    FBeta,
+    Kappa,
+    LikelihoodRatio,
+    Matthews,
+    NamedRate,
+    NegativeLikelihoodRatio,
+    OfOneClass,
+)
 from skcv_theory.metrics.regression import (
     R2,
     AbsoluteError,

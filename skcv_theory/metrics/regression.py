@@ -8,10 +8,9 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats
 from skcv_theory._utils.checks import check_between
-from skcv_theory.metrics.base import Metric, Statistic, ratio
+from skcv_theory.metrics.base import Metric, OfSums, Statistic, of_mean, ratio
 from skcv_theory.metrics.losses import RowMean
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.sums import OfSums, of_mean
 
 
 class OfErrors(Metric):

@@ -1,4 +1,4 @@
-"""Any `make_scorer` object as a metric, by calling its function on a model's responses."""
+"""scikit-learn's scorers and their functions, called on responses that are already known."""
 
 import math
 import warnings
@@ -11,14 +11,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
-from skcv_theory._typing import Array, Floats
+from skcv_theory._typing import Array, Estimator, Floats, Table
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory.metrics.base import Metric, Statistic
+from skcv_theory.metrics.base import Metric, OfCounts, Statistic
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.scorer_fields import ScorerFields, fields_of, takes_sample_weight
-from skcv_theory.metrics.sums import OfCounts
 
+RESPONSE_METHODS = ("predict", "predict_proba", "decision_function")
 # The range of a function of scikit-learn's, by the first of these words that its name holds.
 _RANGES = {
     ("adjusted", "matthews", "kappa"): (-1.0, 1.0),
@@ -30,6 +32,37 @@ _RANGES = {
     ("score",): (0.0, 1.0),
 }
 _MOST_REPEATS = 10  # of a row on average; larger whole weights are not turned into rows
+
+
+class Recorded:
+    """Answers with `respond(method)`, whatever rows it is shown.
+
+    `like` is an estimator, fitted or not, whose tags and response methods this one has.
+    """
+
+    def __init__(
+        self, like: Estimator, classes: Array | None, respond: Callable[[str], Array]
+    ) -> None:
+        self._like, self.classes_, self._respond = like, classes, respond
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._like)
+
+    @available_if(lambda self: hasattr(self._like, "predict"))
+    def predict(self, X: Table) -> Array:
+        return self._respond("predict")
+
+    @available_if(lambda self: hasattr(self._like, "predict_proba"))
+    def predict_proba(self, X: Table) -> Array:
+        return self._respond("predict_proba")
+
+    @available_if(lambda self: hasattr(self._like, "predict_log_proba"))
+    def predict_log_proba(self, X: Table) -> Array:
+        return self._respond("predict_log_proba")
+
+    @available_if(lambda self: hasattr(self._like, "decision_function"))
+    def decision_function(self, X: Table) -> Array:
+        return self._respond("decision_function")
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._leakage.gate import Refusal
 from skcv_theory._leakage.seen_rows import SeenRows, Tuning
-from skcv_theory._reports.notebook import NotebookView
-from skcv_theory._reports.pages import Page, page_text
+from skcv_theory._reports.pages import NotebookView, Page, page_text
 from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
 from skcv_theory._utils.checks import (
     check_between,
@@ -39,17 +38,16 @@ from skcv_theory.model_selection import summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.memory import ScoreMemory, folder_of, remembered_seed
-from skcv_theory.model_selection._engine.progress import Bar, Progress
+from skcv_theory.model_selection._engine.progress import Bar, Callbacks, Progress
+from skcv_theory.model_selection._engine.results import Predictor
 from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.strategies import run_search
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.plan import Holdout, Plan, verdict_after_fit
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.candidates import SearchSpace
-from skcv_theory.model_selection.callbacks import Callbacks
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
-from skcv_theory.model_selection.fitted import Predictor
 
 _NOT_STORED = (
     "This search was loaded from a pickle, which holds no labels or predictions of rows, so it "

@@ -1,72 +1,46 @@
 """Pick a model's complexity on a holdout, and certify its error."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupShuffleSplit, ParameterGrid, ParameterSampler
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._leakage.case import Units, has_error_rate
-from skcv_theory._leakage.causes import FRESH_ROWS
-from skcv_theory._leakage.gate import Refusal, judge
+from skcv_theory._leakage.case import has_error_rate
 from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._reports.pages import Page
-from skcv_theory._typing import Column, Estimator, Seed, Table
+from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.failures import Failure, atomic, attempt, warn
-from skcv_theory._utils.pipelines import final_step
-from skcv_theory._utils.routing import routing_enabled, weight_key
-from skcv_theory._utils.rows import Rows
-from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded_value
-from skcv_theory.certificates.multiplicity import share_of_rank
-from skcv_theory.model_selection import advice, choice, summary
+from skcv_theory._utils.pipelines import final_step, routing_enabled, weight_key
+from skcv_theory._utils.rows import Rows, joined
+from skcv_theory._utils.seeds import SEED_LIMIT, generator
+from skcv_theory.certificates.multiplicity import equal_share, share_of_rank
+from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
-from skcv_theory.model_selection._engine.results import ONLY_METRIC
-from skcv_theory.model_selection._engine.scoring import Scoring
+from skcv_theory.model_selection._engine.results import ONLY_METRIC, Predictor
+from skcv_theory.model_selection._engine.scoring import Scorer, Scoring, scorers_for
 from skcv_theory.model_selection._engine.table import ScoreTable
-from skcv_theory.model_selection._plan.metadata import addressed, scorers_for, sort_metadata
 from skcv_theory.model_selection._plan.plan import (
+    _VALIDATION,
     Holdout,
     Plan,
-    case_of,
-    drawn_holdout,
-    listed_holdout,
-    params_of_splitter,
-    supplied_holdout,
+    plan_holdout,
 )
-from skcv_theory.model_selection._plan.splits import Split, given_splits, inner_splits, numbered
+from skcv_theory.model_selection._plan.splits import Split, inner_splits, numbered
+from skcv_theory.model_selection._space.candidates import Series
 from skcv_theory.model_selection._space.grids import as_one_grid, representative
 from skcv_theory.model_selection.base import Choice, Setup, Winner
-from skcv_theory.model_selection.fitted import Predictor
-from skcv_theory.model_selection.joining import joined
-from skcv_theory.model_selection.scorers import Scorer
 from skcv_theory.model_selection.selector import Selector
+from skcv_theory.theory.tails import risk_bound
 
-_VALIDATION = ("X_val", "y_val", "sample_weight_val")
 _UNWEIGHTED = "unweighted_accuracy"
-_UNDER_CV = Refusal(
-    "cv",
-    "The splits of cv may be stratified, ordered or several, and no bound covers those. "
-    f"Use gamma in place of cv (inner_cv adds folds), or {FRESH_ROWS}",
-    "allowed",
-)
-_SEVERAL_SPLITS = Refusal(
-    "several splits",
-    "Several splits leave no holdout. PathSearchCV(keep_predictions=True) gives an estimate after "
-    "cross-validation.",
-)
-_AFTER_REFIT = Refusal(
-    "refit",
-    "refit=True trained the model on the holdout too, so no rows are left to certify it. "
-    f"Use refit=False, or {FRESH_ROWS}",
-    "allowed",
-)
 
 
 class HoldoutComplexitySelector(Selector):
@@ -412,17 +386,17 @@ class HoldoutComplexitySelector(Selector):
         best, ranks = table.best(), None
         advice.warn_of_nan_scores(table)
         if holdout is None:
-            self.standard_error_ = choice.error_over_folds(table, best)
+            self.standard_error_ = error_over_folds(table, best)
         else:
             if self.inner_cv is not None:
                 best, ranks = self._best_under_inner_cv(table, whole, holdout)
             self.standard_error_ = self._error_on_holdout(evaluation, table, best, holdout)
-        index = choice.apply_rule(self.rule, table, best, self.standard_error_)
+        index = apply_rule(self.rule, table, best, self.standard_error_)
         self._adopt(table, index, self._metric)
         if holdout is None:
             return Choice(table, index)
         planned, is_timed = evaluation.space.series, self.max_time is not None
-        n_candidates, log_share = choice.planned_share(planned, table, index, is_timed)
+        n_candidates, log_share = planned_share(planned, table, index, is_timed)
         if ranks is not None and not is_timed:
             log_share = share_of_rank(int(ranks[index]), n_candidates)
         return Choice(table, index, Tuning(n_candidates, log_share))
@@ -431,13 +405,13 @@ class HoldoutComplexitySelector(Selector):
         self, table: ScoreTable, whole: ScoreTable, holdout: Holdout
     ) -> tuple[int, Any]:
         folds = whole.on_splits(slice(1, None))
-        scores, ranks = choice.rank_by_inner_folds(table, folds, self._by_error)
+        scores, ranks = rank_by_inner_folds(table, folds, self._by_error)
         # Under max_time the ranks depend on what was reached, so they earn no larger share.
         if not self._by_error or self.max_time is not None:
-            return choice.best_over_all_rows(table, scores, holdout), ranks
+            return best_over_all_rows(table, scores, holdout), ranks
         accuracies = table.cells.get(f"test_{_UNWEIGHTED}", table.split_scores)[0]
         accuracies = np.where(np.isnan(table.means), np.nan, accuracies)
-        return choice.lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
+        return lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
 
     def _error_on_holdout(
         self, evaluation: Evaluation, table: ScoreTable, index: int, holdout: Holdout
@@ -488,40 +462,65 @@ class HoldoutComplexitySelector(Selector):
         return lines + summary.on_simplicity(table, self.best_index_)
 
 
-def plan_holdout(
-    selector: HoldoutComplexitySelector,
-    like: Estimator,
-    X: Table,
-    y: Column,
-    params: dict[str, Any],
-    rng: np.random.Generator,
-) -> Plan:
-    """The selector's split: the caller's `X_val`, that of `cv`, or one that `gamma` draws."""
-    validation: Any = tuple(params.pop(name) for name in _VALIDATION)
-    metadata = sort_metadata(selector, addressed(like, params), weight_key(like))
-    rows, cv = Rows.of(like, X, y, metadata.fit, metadata.score), selector.cv
-    units, stratify = Units.of(metadata.groups, len(rows)), selector.stratify
-    if validation[0] is not None:
-        holdout = supplied_holdout(like, rows, units, validation, stratify)
-    elif cv is None:
-        order = rng if selector.shuffle else None
-        holdout = drawn_holdout(like, rows, units, selector.gamma, order, stratify)
-    else:
-        cv = seeded_value(cv, rng.spawn(1)[0]) if hasattr(cv, "split") else cv
-        split_params = params_of_splitter(cv, units, metadata.split)
-        folds = given_splits(cv, rows, units.groups, split_params, classifier=is_classifier(like))
-        if len(folds) > 1 and not selector.refit:
-            raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
-        if len(folds) > 1 and selector.inner_cv is not None:
-            raise ValueError("inner_cv needs one holdout, but cv has several splits.")
-        if len(folds) > 1:
-            case = case_of(selector, like, rows, units)
-            verdict = judge(case, only=["copies"]).led_by(_UNDER_CV, _SEVERAL_SPLITS)
-            return Plan(rows, numbered(rows, folds), None, case, verdict)
-        holdout = listed_holdout(rows, units, folds[0])
-    case = case_of(selector, like, rows, units, holdout)
-    verdict = judge(case) if cv is None else judge(case).led_by(_UNDER_CV)
-    if selector.refit:
-        verdict = verdict.followed_by(_AFTER_REFIT)
-    split = Split(0, holdout.train, holdout=holdout.rows, may_give_winner=True)
-    return Plan(rows, [split], holdout, case, verdict)
+def apply_rule(rule: str, table: ScoreTable, best: int, standard_error: float) -> int:
+    if rule == "best":
+        return best
+    if np.isnan(standard_error):
+        raise ValueError("rule='one_se' needs more holdout rows for this metric.")
+    return int(table.within(table.means[best], standard_error)[0])
+
+
+def error_over_folds(table: ScoreTable, index: int) -> float:
+    return float(table.split_scores[:, index].std(ddof=1)) / math.sqrt(len(table.split_scores))
+
+
+def planned_share(
+    planned: list[Series], table: ScoreTable, winner: int, may_go_unfitted: bool
+) -> tuple[int, float]:
+    """The number of candidates and the log of the winner's share, whatever the holdout did.
+
+    A default range is known only after its fit. So where time may run out first, delta is divided
+    among the settings, and then among each one's sizes.
+    """
+    # Under patience the cap is among the settings, and every round up to it counts: the holdout
+    # decides how far a fit gets, and so whether it fails or its rounds prove not to be nested.
+    sizes = [one.settings.get(str(one.param), len(one)) for one in table.series]
+    if may_go_unfitted and any(one.values is None for one in planned):
+        return sum(sizes), equal_share(len(sizes) * sizes[table.locate(winner)[0]])
+    return sum(sizes), equal_share(sum(sizes))
+
+
+def rank_by_inner_folds(
+    table: ScoreTable, folds: ScoreTable, by_error: bool
+) -> tuple[Floats, Ints]:
+    """The mean scores over the folds, and distinct ranks from 1. Both are added to `table`."""
+    is_scored = ~np.isnan(folds.split_scores).all(axis=1)
+    if not is_scored.any():
+        raise ValueError("Every score of inner_cv is NaN. Its folds are too small for this metric.")
+    scores = folds.split_scores[is_scored].mean(axis=0)
+    losses = (1 - scores).round(12) if by_error else -scores
+    ranks = np.empty(len(losses), dtype=np.int64)
+    # Ties go to the simpler candidate, and NaN comes last.
+    ranks[table.order[np.argsort(losses[table.order], kind="stable")]] = 1 + np.arange(len(ranks))
+    table.extras |= {"inner_error": 1 - scores} if by_error else {"inner_score": scores}
+    table.extras["inner_rank"] = ranks
+    return scores, ranks
+
+
+def best_over_all_rows(table: ScoreTable, inner_scores: Floats, holdout: Holdout) -> int:
+    sizes = len(holdout.train), len(holdout.rows)
+    return table.best(np.average([inner_scores, table.means], axis=0, weights=sizes))
+
+
+def lowest_bound(accuracies: Floats, ranks: Ints, n_rows: int, delta: float) -> int:
+    """The candidate whose error has the lowest bound, when each has the share of its rank."""
+    by_rank = np.argsort(ranks)
+    counts = np.nan_to_num(np.rint((1 - accuracies) * n_rows), nan=n_rows + 1)[by_rank]
+    # Only a candidate with fewer errors than all of better rank can win.
+    fewest_before = np.concatenate([[n_rows + 1], np.minimum.accumulate(counts)[:-1]])
+
+    def bound(place: int) -> float:
+        level = math.log(delta) + share_of_rank(place + 1, len(ranks))
+        return risk_bound(int(counts[place]), n_rows, log_delta=level)
+
+    return int(by_rank[min(np.flatnonzero(counts < fewest_before).tolist(), key=bound)])

@@ -1,20 +1,296 @@
 """The drop-ins for `GridSearchCV` and `RandomizedSearchCV`."""
 
 from collections.abc import Iterable
-from typing import Any
+from copy import deepcopy
+from numbers import Integral
+from time import perf_counter
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
     GridSearchCV,
+    GroupShuffleSplit,
     ParameterGrid,
     ParameterSampler,
     RandomizedSearchCV,
 )
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from skcv_theory._typing import Estimator, Seed
-from skcv_theory._utils.checks import check_count
-from skcv_theory.model_selection._space.candidates import Settings
-from skcv_theory.model_selection.cross_validation import CrossValidatedSearch
+from skcv_theory._reports.pages import Page
+from skcv_theory._typing import Column, Estimator, Seed, Table
+from skcv_theory._utils.checks import check_between, check_count, check_flag
+from skcv_theory._utils.failures import atomic, warn
+from skcv_theory._utils.seeds import generator
+from skcv_theory.certificates.wording import model_name
+from skcv_theory.estimates.estimate import EstimateResult
+from skcv_theory.model_selection import advice, summary
+from skcv_theory.model_selection._engine.evaluation import Evaluation
+from skcv_theory.model_selection._engine.progress import Lines, Progress, with_callbacks
+from skcv_theory.model_selection._engine.results import ONLY_METRIC, SCORED, Predictor
+from skcv_theory.model_selection._engine.scoring import Scorer, Scoring, scorers_for
+from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._plan.metadata import sort_metadata
+from skcv_theory.model_selection._plan.plan import Plan, plan_folds
+from skcv_theory.model_selection._space.candidates import SearchSpace, Series, Settings
+from skcv_theory.model_selection._space.grids import representative, with_every_round
+from skcv_theory.model_selection.base import BaseSearch, Choice, Setup, Winner
+from skcv_theory.model_selection.evidence import (
+    check_can_keep,
+    collect_out_of_fold,
+    estimate_out_of_fold,
+)
+
+_OF_THE_WINNER = ("best_index_", "best_params_", "best_score_", "best_estimator_")
+
+
+class CrossValidatedSearch(BaseSearch):
+    """List it before one of scikit-learn's searches, and supply `_settings`."""
+
+    refit: Any
+    return_train_score: bool
+    holdout: float | None
+    stratify: bool
+
+    @atomic
+    @with_callbacks
+    def fit(self, X: Table, y: Column = None, **params: Any) -> Self:
+        """Score the candidates by cross-validation, and refit the best.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows, and their targets if the estimator takes any.
+        **params
+            As in `GridSearchCV`. `groups` shape the holdout too.
+
+        Returns
+        -------
+        self
+        """
+        self._search(X, y, params)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route as `GridSearchCV` does. A holdout and kept predictions also take `groups`.
+
+        Returns
+        -------
+        MetadataRouter
+        """
+        router = super().get_metadata_routing()  # type: ignore[misc]
+        if self.holdout is None and not self.keep_predictions:
+            return router
+        mapping = MethodMapping().add(caller="fit", callee="split")
+        return router.add(holdout=GroupShuffleSplit(), method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))  # type: ignore[misc]
+        tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+        tags.array_api_support = False
+        return tags
+
+    def _settings(self, seed: Any) -> Iterable[Settings]:
+        """The candidates, in the order of `cv_results_`."""
+        raise NotImplementedError
+
+    def _check_params(self) -> None:
+        if not hasattr(self.estimator, "fit"):
+            raise TypeError(f"estimator must have a fit method; got {self.estimator!r}.")
+        super()._check_params()
+        if self.scoring is None:
+            check_scoring(self.estimator)
+        for name in ("stratify", "return_train_score"):
+            check_flag(name, getattr(self, name))
+        if not (isinstance(self.refit, str) or callable(self.refit)):
+            check_flag("refit", self.refit)
+        if not isinstance(self.verbose, bool):
+            check_count("verbose", self.verbose, 0)
+        if self._lists_metrics:
+            _check_refit(self.refit, self.scoring)
+            for name in ("race", "patience"):
+                if getattr(self, name) and not isinstance(self.refit, str):
+                    raise ValueError(f"{name} needs one metric to go by: name it in refit.")
+        if self.holdout is not None:
+            check_between("holdout", self.holdout, 0, 1)
+        elif self.stratify:
+            raise ValueError("stratify=True shapes the holdout, so it needs holdout=.")
+        elif self.race and self.keep_predictions:
+            raise ValueError(
+                "A race leaves most candidates without predictions on most folds, so no estimate "
+                "can repeat its choice. With race=True, keep_predictions needs holdout=."
+            )
+
+    def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
+        series = [Series(settings) for settings in self._settings(seed)]
+        # As in GridSearchCV, an unseeded search leaves NumPy's global state to the learners.
+        rng = generator(0 if self.holdout is None and seed is None else seed)
+        like = representative(self.estimator, lambda: series[0].settings if series else {})
+        plan = plan_folds(self, like, X, y, sort_metadata(self, params, "sample_weight"), rng)
+        if self.patience is not None:
+            series = with_every_round(self.estimator, series)
+        space = SearchSpace.of(self.estimator, series, None if seed is None else (rng, rng))
+        if keeps_responses := self.keep_predictions and self.holdout is None:
+            check_can_keep(space, plan)
+        raises = self.error_score == "raise"
+        scoring = Scoring(
+            scorers_for(self.estimator, self.scoring, plan.rows.score_params),
+            self.refit if isinstance(self.refit, str) else ONLY_METRIC,
+            raises,
+            np.nan if raises else float(self.error_score),
+            self.return_train_score,
+            allows_running_sums=False,
+            keeps_responses=keeps_responses,
+        )
+        return plan, space, scoring, plan.splits
+
+    def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
+        return Lines(space, n_splits, self.verbose)
+
+    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+        whole = evaluation.table()
+        advice.report_failures(evaluation, whole)
+        table = whole.only(whole.is_reached())
+        if self.race or self.max_time is not None:
+            table.extras["n_splits_scored"] = table.n_splits_scored
+        self.multimetric_ = self._lists_metrics or any(r.is_multimetric for r in evaluation.results)
+        if self._lists_metrics:
+            self.scorer_ = {
+                k: check_scoring(self.estimator, self._scoring_of(k)) for k in self.scoring
+            }
+        else:
+            self.scorer_ = check_scoring(self.estimator, self.scoring)
+        if self.multimetric_:
+            _check_refit(self.refit, table.keys)
+        self.cv_results_ = table.cv_results
+        _warn_of_infinite_scores(table)
+        for name in _OF_THE_WINNER:
+            self.__dict__.pop(name, None)
+        if self.refit or not self.multimetric_:
+            self.best_index_ = _best_index(table, self.refit)
+            self.best_params_ = self.cv_results_["params"][self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{table.key}"][self.best_index_]
+        keeps_responses = evaluation.fitter.scoring.keeps_responses
+        self._out_of_fold = (
+            collect_out_of_fold(evaluation, whole, plan) if keeps_responses else None
+        )
+        return Choice(whole)
+
+    def _fit_winner(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> Winner:
+        if not self.refit:
+            return Winner(plan.rows)
+        start = perf_counter()
+        model = self.best_estimator_ = evaluation.refit(self.best_params_, plan.rows)
+        self.refit_time_ = perf_counter() - start
+        if hasattr(model, "feature_names_in_"):
+            self.feature_names_in_ = model.feature_names_in_
+        return Winner(
+            plan.rows, None if plan.holdout is None else Predictor.of(model, plan.holdout.rows)
+        )
+
+    def _record(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> None:
+        super()._record(evaluation, plan, choice)
+        notes = list(dict.fromkeys(note for result in evaluation.results for note in result.notes))
+        separate = [f"Separate fits: {self.route_note_}."] if self.route_note_ else []
+        self.route_note_ = " ".join(notes + separate)
+
+    def _scores(self) -> ScoreTable:
+        results, key = self.cv_results_, self.refit if self.multimetric_ else ONLY_METRIC
+        if f"mean_test_{key}" not in results:
+            raise ValueError("This search has several metrics. Name one of them in refit.")
+        scores = np.array([results[f"split{n}_test_{key}"] for n in range(self.n_splits_)])
+        train = results.get(f"mean_train_{key}")
+        return ScoreTable(
+            [Series(settings) for settings in results["params"]],
+            {"state": np.full_like(scores, SCORED), "test_score": scores},
+            extras={} if train is None else {"mean_train_score": train},
+        )
+
+    @property
+    def _lists_metrics(self) -> bool:
+        return isinstance(self.scoring, list | tuple | set | dict)
+
+    def _scoring_of(self, key: str) -> Any:
+        return self.scoring[key] if isinstance(self.scoring, dict) else key
+
+    def _chosen_by(self) -> Any:
+        if not self._lists_metrics:
+            return self.scoring
+        return self._scoring_of(self.refit) if isinstance(self.refit, str) else None
+
+    def _metric_name(self) -> str | None:
+        return Scorer(self._chosen_by()).name_for(getattr(self, "best_estimator_", self.estimator))
+
+    def _metric_label(self) -> str:
+        is_named = self.multimetric_ and isinstance(self.refit, str)
+        return self._metric_name() or (self.refit if is_named else ONLY_METRIC)
+
+    def _estimate(self, by: Column | None, **options: Any) -> EstimateResult:
+        if self.holdout is not None or self._out_of_fold is None:
+            return super()._estimate(by, **options)
+        if callable(self.refit) or (self.refit is False and self.multimetric_):
+            raise ValueError("The estimate repeats the choice, so refit must name its metric.")
+        if self._evidence.is_weighted:
+            raise ValueError(
+                "The estimate cannot repeat a choice by weighted scores. Use holdout=."
+            )
+        return estimate_out_of_fold(
+            self._out_of_fold,
+            self.best_index_,
+            is_classifier(getattr(self, "best_estimator_", self.estimator)),
+            scoring=self._chosen_by() or self._metric_name(),
+            name=model_name(self.estimator, self.best_params_),
+            by=by,
+            **options,
+        )
+
+    def _on_the_choice(self) -> Page:
+        evidence = self._evidence
+        lines: Page = [summary.chose(self, len(self.cv_results_["params"]))]
+        if hasattr(self, "best_score_"):
+            metric, where = self._metric_label(), "averaged over the splits"
+            lines.append(summary.optimistic_score(self.best_score_, metric, where, evidence))
+        if evidence.holdout_size is not None:
+            lines.append(f"Neither the search nor the refit saw {summary.the_holdout(evidence)}.")
+        return lines
+
+
+def _check_refit(refit: Any, keys: Any) -> None:
+    if not (refit is False or callable(refit) or (isinstance(refit, str) and refit in keys)):
+        raise ValueError(
+            "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
+            f"callable to refit the winner, or else to False; got {refit!r}."
+        )
+
+
+def _best_index(table: ScoreTable, refit: Any) -> int:
+    results, is_complete = table.cv_results, table.is_complete
+    if not callable(refit):
+        return int(np.where(is_complete, results[f"rank_test_{table.key}"], np.inf).argmin())
+    index = refit(results)
+    if not isinstance(index, Integral):
+        raise TypeError("best_index_ returned is not an integer")
+    if not 0 <= int(index) < len(table):
+        raise IndexError("best_index_ index out of range")
+    if not is_complete[int(index)]:
+        raise ValueError(
+            f"refit chose candidate {index}, which was not scored on every split. Such a "
+            "candidate's mean is NaN, which np.argmax takes for the largest; use np.nanargmax."
+        )
+    return int(index)
+
+
+def _warn_of_infinite_scores(table: ScoreTable) -> None:
+    is_complete = table.is_complete | ~table.is_complete.any()
+    for name in table.cells:
+        side = name.partition("_")[0]
+        means = table.cv_results.get(f"mean_{name}") if side in ("test", "train") else None
+        # A race leaves means NaN on purpose, but never all of them.
+        if means is not None and not np.isfinite(means[is_complete]).all():
+            warn(f"One or more of the {side} scores are non-finite: {means}")
 
 
 class PathSearchCV(CrossValidatedSearch, GridSearchCV):

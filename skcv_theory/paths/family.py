@@ -1,20 +1,77 @@
-"""What is known of a family of estimators, and what their paths have in common."""
+"""What is known of a family of estimators, and what their paths and values have in common."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Estimator, Ints, Table
+from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.failures import Failure
-from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.values import Values, is_one_of, is_size
+from skcv_theory._utils.rows import Rows, safe_for
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
+LARGEST_SIZE = 2**31 - 1  # compiled code overflows above it
+
+Values: TypeAlias = Sequence[Any] | Array
 Settings: TypeAlias = dict[str, Any]
+
+
+def is_number(value: Any) -> bool:
+    """Whether a value can stand on a path."""
+    return isinstance(value, Real) and not isinstance(value, bool) and value == value
+
+
+def is_size(value: Any, smallest: int = 1) -> bool:
+    """Whether `value` is an integer from `smallest` up to what compiled code can take."""
+    return is_count(value, smallest) and value <= LARGEST_SIZE
+
+
+def is_penalty(value: Any) -> bool:
+    """Whether `value` is a plain number from 0 to the largest float."""
+    is_plain = isinstance(value, int | float | np.integer | np.floating)
+    number = value.item() if isinstance(value, np.generic) else value
+    return is_plain and 0 <= number <= sys.float_info.max
+
+
+def is_positive(value: Any) -> bool:
+    return is_penalty(value) and value > 0
+
+
+def is_fraction(value: Any) -> bool:
+    """Whether `value` is a float above 0 and at most 1. The integer 1 is a count."""
+    return isinstance(value, float | np.floating) and bool(0 < value <= 1)
+
+
+def is_one_of(value: Any, *options: str | bool | None) -> bool:
+    """As `value in options`, for a value that may be anything, such as an array."""
+    return isinstance(value, str | bool | np.bool_ | None) and value in options
+
+
+def spread_between(low: float, high: float, count: int) -> list[float]:
+    """Rising values with a constant ratio, rounded to three digits so that they read well."""
+    return sorted({float(f"{value:.3g}") for value in np.geomspace(low, high, count)})
+
+
+def half_decades(low: int, high: int) -> list[float]:
+    """1, 3, 10, 30 and so on, from ten to the power `low` to ten to the power `high`."""
+    return [float(f"{digit}e{power}") for power in range(low, high + 1) for digit in (1, 3)][:-1]
+
+
+def thinned(n_values: int, most: int) -> Ints:
+    """At most `most` places in a range, densest at its start."""
+    if n_values <= most:
+        return np.arange(n_values)
+    return np.unique(np.geomspace(1, n_values, most).round()).astype(np.int64) - 1
+
+
+def as_list(values: Values) -> list[Any]:
+    return values.tolist() if isinstance(values, np.ndarray) else list(values)
 
 
 class Sharing(NamedTuple):
@@ -263,3 +320,25 @@ def values_of(candidates: list[Settings]) -> list[Any]:
 def is_sparse(X: Table) -> bool:
     """Whether scikit-learn takes X as sparse, as it does a frame of sparse columns."""
     return issparse(X) or hasattr(getattr(X, "sparse", None), "to_coo")
+
+
+class SeparateFit(ComplexityPath):
+    values = (None,)
+
+    def __init__(self, fitted: Estimator) -> None:
+        self.fitted = fitted
+
+    def model(self, index: int) -> Estimator:
+        return self.fitted
+
+    def on(self, X: Table) -> Responses:
+        return _SeparateResponses(self, X)
+
+
+class _SeparateResponses(Responses):
+    def get(self, index: int, method: str = "predict") -> Array:
+        model = self.path.model(index)
+        return getattr(model, method)(safe_for(model, self.X))
+
+    def of_winner(self, index: int, model: Estimator, method: str) -> Array:
+        return self.get(index, method)

@@ -15,7 +15,12 @@ from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import innermost
 from skcv_theory._utils.rows import Rows, single_output
-from skcv_theory.paths.catalog import FAMILIES, WITHOUT_DEFAULT_RANGE
+from skcv_theory.paths.boosters import catboost, lightgbm, scikit_learn, xgboost
+from skcv_theory.paths.families import solvers, svm, trees
+from skcv_theory.paths.families.bagging import BaggingPath
+from skcv_theory.paths.families.linear import LassoPath, RidgePath
+from skcv_theory.paths.families.neighbors import NeighborsPath, Weightings
+from skcv_theory.paths.families.transformers import KBestPath, PCAPath
 from skcv_theory.paths.family import (
     EarlyStoppingMonitor,
     Family,
@@ -24,10 +29,43 @@ from skcv_theory.paths.family import (
     Settings,
     Sharing,
     TransformerPath,
+    Values,
+    as_list,
+    is_number,
+    thinned,
 )
-from skcv_theory.paths.values import Values, as_list, is_number, thinned
 from skcv_theory.protocols import ComplexityPath, NotNested, offers
 
+# An estimator's first family here names its default parameter.
+FAMILIES: tuple[type[Family], ...] = (
+    scikit_learn.GradientBoostingPath,
+    scikit_learn.HistogramBoostingPath,
+    scikit_learn.AdaBoostPath,
+    xgboost.XGBoostPath,
+    lightgbm.LightGBMPath,
+    catboost.CatBoostPath,
+    trees.ForestSize,
+    trees.LeafCount,
+    trees.Pruning,
+    trees.Depth,
+    trees.SplitSize,
+    trees.ImpurityDecrease,
+    BaggingPath,
+    NeighborsPath,
+    RidgePath,
+    LassoPath,
+    svm.SupportVectors,
+    solvers.LogisticAlpha,
+    solvers.LinearC,
+    PCAPath,
+    KBestPath,
+)
+WITHOUT_DEFAULT_RANGE: tuple[type[Family], ...] = (
+    Weightings,
+    solvers.Iterations,
+    solvers.GradientDescent,
+    solvers.NeuralNetwork,
+)
 MOST_SEPARATE_FITS_BY_DEFAULT = 50
 
 

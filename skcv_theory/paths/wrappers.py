@@ -17,10 +17,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory._utils.pipelines import is_plain_pipeline
-from skcv_theory._utils.routing import routing_enabled
+from skcv_theory._utils.pipelines import is_plain_pipeline, routing_enabled
 from skcv_theory._utils.rows import Rows, safe_for
-from skcv_theory.metrics.recorded import Recorded
+from skcv_theory.metrics.scorers import Recorded
 
 Params = dict[str, Any]
 Respond = Callable[[str], Array]  # from the name of a method to its result on some rows

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from skcv_theory._utils.extras import import_extra
+from skcv_theory._utils.checks import import_extra
 
 # Colours keep their meaning from picture to picture, and stay apart for colour-blind readers.
 HELD_OUT, TRAINING, BOUND, CHOICE, NEUTRAL = "#0072B2", "#E69F00", "#D55E00", "#009E73", "0.45"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory._utils.extras import import_extra
+from skcv_theory._utils.checks import import_extra
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.certification import certify
 from skcv_theory.certificates.statement import Statement, common_class, is_rate, telling_baseline

@@ -13,10 +13,10 @@ from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import percent_confidence, percent_up
 from skcv_theory.model_selection._engine.table import ScoreTable
+from skcv_theory.model_selection._space.candidates import complexities
 from skcv_theory.model_selection.base import BaseSearch
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
 from skcv_theory.model_selection.selector import Selector
-from skcv_theory.model_selection.simplicity import complexities
 from skcv_theory.model_selection.summary import the_holdout
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display, plain

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
-from skcv_theory._utils.extras import import_extra
+from skcv_theory._utils.checks import import_extra
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.export.columns import input_names
 from skcv_theory.export.models import raw_rule, unwrapped

@@ -9,11 +9,20 @@ from skcv_theory.theory.growth import (
     log_growth_vc,
 )
 from skcv_theory.theory.kearns import (
+    grm_criterion,
+    intervals_approximation,
+    mdl_criterion,
+    noisy_estimation,
     optimal_gamma,
+    perceptron_approximation,
+    power_law_approximation,
+    power_law_estimation,
     predicted_best_gamma,
     predicted_error,
     predicted_gamma_range,
     predicted_selection_error,
+    square_root_estimation,
+    universal_estimation,
 )
 from skcv_theory.theory.means import mean_bound
 from skcv_theory.theory.model_classes import (
@@ -27,16 +36,6 @@ from skcv_theory.theory.model_classes import (
     Steps,
     Trees,
     VCClass,
-)
-from skcv_theory.theory.penalties import grm_criterion, mdl_criterion
-from skcv_theory.theory.rates import (
-    intervals_approximation,
-    noisy_estimation,
-    perceptron_approximation,
-    power_law_approximation,
-    power_law_estimation,
-    square_root_estimation,
-    universal_estimation,
 )
 from skcv_theory.theory.splits import (
     absolute_deviation_bound,

@@ -1,4 +1,6 @@
-"""Kearns's Theorem 1 with its constants set to 1: a prediction of shape, never a guarantee.
+"""Kearns's Theorem 1 with its constants set to 1, its rates, and the holdout's two rivals.
+
+All take arrays. They predict shapes, and none is a guarantee.
 
 The holdout's term uses logarithms to base 2, as the paper's figures for the best gamma do.
 """
@@ -10,14 +12,148 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from skcv_theory._typing import Floats
 from skcv_theory._utils.checks import check_between, check_count
-from skcv_theory.theory.rates import square_root_estimation
 
 Rate = Callable[..., Any]
 _GRID_POINTS = 201
+
+
+def intervals_approximation(d: ArrayLike, s: int) -> Floats:
+    """The least error of `d` segments against a target of `s` equal, alternating ones.
+
+    Parameters
+    ----------
+    d : array-like
+        The complexity.
+    s : int
+        The complexity of the target.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    return np.ceil(np.maximum(check_count("s", s) - _positive("d", d), 0) / 2) / s
+
+
+def perceptron_approximation(d: ArrayLike, s: int) -> Floats:
+    """The least error of `d` weights against a teacher of `s` equal ones, on spherical inputs.
+
+    Parameters
+    ----------
+    d : array-like
+        The complexity.
+    s : int
+        The complexity of the target.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    return np.arccos(np.sqrt(np.minimum(_positive("d", d) / check_count("s", s), 1))) / np.pi
+
+
+def power_law_approximation(
+    d: ArrayLike, c: float, alpha: float = 1.0, floor: float = 0.0
+) -> Floats:
+    """The rate `(c / d) ** alpha + floor`.
+
+    Parameters
+    ----------
+    d : array-like
+        The complexity.
+    c, alpha, floor : float
+        The scale, the exponent, and the error that remains.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    decay = (_positive("c", c) / _positive("d", d)) ** _positive("alpha", alpha)
+    return decay + check_between("floor", floor, 0, 1, closed="[]")
+
+
+def universal_estimation(d: ArrayLike, m: ArrayLike) -> Floats:
+    """The rate `sqrt(d / m * log(e * m / d))`, which is 1 from `d = m` on.
+
+    The paper has no `e`. Its form falls to 0 at `d = m`, and so would favour the largest model.
+
+    Parameters
+    ----------
+    d, m : array-like
+        The complexity, and the number of training rows.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    ratio = np.minimum(power_law_estimation(d, m, 1.0), 1)
+    return np.sqrt(ratio * (1 - np.log(ratio)))
+
+
+def noisy_estimation(d: ArrayLike, m: ArrayLike, noise: float) -> Floats:
+    """The universal rate when each label is flipped with probability `noise`.
+
+    Parameters
+    ----------
+    d, m : array-like
+        The complexity, and the number of training rows.
+    noise : float
+        From 0 to below a half.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    return universal_estimation(d, m) / (1 - 2 * check_between("noise", noise, 0, 0.5, closed="["))
+
+
+def square_root_estimation(d: ArrayLike, m: ArrayLike) -> Floats:
+    """The universal rate without its logarithm: `sqrt(d / m)`.
+
+    Parameters
+    ----------
+    d, m : array-like
+        The complexity, and the number of training rows.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    return power_law_estimation(d, m, 0.5)
+
+
+def power_law_estimation(d: ArrayLike, m: ArrayLike, alpha: float) -> Floats:
+    """The rate `(d / m) ** alpha`.
+
+    Parameters
+    ----------
+    d, m : array-like
+        The complexity, and the number of training rows.
+    alpha : float
+        The exponent.
+
+    Returns
+    -------
+    ndarray
+        The rate at each `d`.
+    """
+    return (_positive("d", d) / _positive("m", m)) ** _positive("alpha", alpha)
+
+
+def _positive(name: str, value: ArrayLike) -> Floats:
+    array = np.asarray(value, dtype=np.float64)
+    if not (array > 0).all():
+        raise ValueError(f"{name} must be positive; got {value!r}.")
+    return array
 
 
 def predicted_error(
@@ -191,3 +327,46 @@ def _apply(rate: Rate, *arguments: Any) -> Floats:
         return np.asarray(rate(*arguments), dtype=np.float64)
     except (TypeError, ValueError):  # a rate written for single numbers
         return np.vectorize(rate, otypes=[float])(*arguments)
+
+
+def grm_criterion(training_error: ArrayLike, d: ArrayLike, m: int) -> Floats:
+    """Guaranteed risk minimisation: `e + (d / m)(1 + sqrt(1 + e m / d))` at VC dimension `d`.
+
+    Parameters
+    ----------
+    training_error, d : array-like
+        The error rate and the size of each model.
+    m : int
+        The number of training rows.
+
+    Returns
+    -------
+    ndarray
+        The criterion of each model. Lower is better.
+    """
+    error, ratio = np.asarray(training_error), np.asarray(d) / m
+    return error + ratio + np.sqrt(ratio * (ratio + error))
+
+
+def mdl_criterion(training_error: ArrayLike, d: ArrayLike, m: int) -> Floats:
+    """Bits a row to describe `d` segments and their errors. Infinite above `d = m / 2`.
+
+    Parameters
+    ----------
+    training_error, d : array-like
+        The error rate and the size of each model.
+    m : int
+        The number of training rows.
+
+    Returns
+    -------
+    ndarray
+        The criterion of each model. Lower is better.
+    """
+    ratio = np.asarray(d) / m
+    bits = _entropy(np.asarray(training_error)) + _entropy(np.minimum(ratio, 0.5))
+    return np.where(ratio <= 0.5, bits, np.inf)
+
+
+def _entropy(p: Floats) -> Floats:
+    return (entr(p) + entr(1 - p)) / np.log(2)

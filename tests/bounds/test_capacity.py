@@ -25,8 +25,7 @@ from skcv_theory import (
     theory,
     training_bound,
 )
-from skcv_theory.bounds.capacity import model_class_of
-from skcv_theory.bounds.row_shapes import shape_of
+from skcv_theory.bounds.capacity import model_class_of, shape_of
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from tests.bounds.pattern_oracle import (
     card_labelings,

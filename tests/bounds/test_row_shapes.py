@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from skcv_theory.bounds.row_shapes import n_columns, shape_of
+from skcv_theory.bounds.capacity import n_columns, shape_of
 
 CONTAINERS = {
     "array": np.array,

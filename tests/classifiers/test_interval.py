@@ -311,6 +311,6 @@ def test_the_default_range_allows_for_a_thousand_classes():
 def test_kernels_return_now_and_then_with_the_same_result(monkeypatch, limits):
     X, y, _ = random_problem(1, n_rows=100, n_values=80)
     text = IntervalClassifier(None, **limits).fit(X, y).to_text()
-    for module in "many_classes", "limits":
+    for module in "segmentation", "limits":
         monkeypatch.setattr(f"skcv_theory.classifiers._steps.{module}.STEPS_A_CALL", 700)
     assert IntervalClassifier(None, **limits).fit(X, y).to_text() == text

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skcv_theory.classifiers._scorecards import anneal_kernels, annealing, exact, search, simplify
-from skcv_theory.classifiers._scorecards.bits import _equal_weights
+from skcv_theory.classifiers._scorecards import annealing, search
+from skcv_theory.classifiers._scorecards.annealing import _equal_weights
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.protocols import NotNested
 from tests.classifiers.scorecard_oracle import all_conditions, best_card, random_table
@@ -227,5 +227,5 @@ def test_each_kernel_is_compiled_once_and_before_the_clock_starts():
     X, y = noisy_rows()
     for table in (X[:, :1], np.asfortranarray(X, np.float32), pd.DataFrame(X).round().astype(str)):
         ScorecardClassifier(4, include=[0], effort=0.01).fit(table, y, np.arange(len(y)) ** 0.5)
-    kernels = [anneal_kernels.anneal, exact._add_joint, exact._try_pairs, simplify._best_gains]
+    kernels = [annealing.anneal, search._add_joint, search._try_pairs, search._best_gains]
     assert [len(kernel.signatures) for kernel in kernels] == [1] * 4

@@ -1,7 +1,6 @@
 """SparsePerceptron as an estimator: its path, its inputs and its exports."""
 
 import _thread
-import hashlib
 import itertools
 import pickle
 import signal
@@ -10,7 +9,6 @@ import subprocess
 import sys
 import tracemalloc
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,7 +23,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skcv_theory.classifiers._halfspaces import driver, improver, kernel_parts
+from skcv_theory.classifiers._halfspaces import driver, improver
 from skcv_theory.classifiers._halfspaces.rows import MergedRows
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
 from skcv_theory.datasets import make_sparse_teacher
@@ -371,14 +369,6 @@ def test_rows_are_merged_in_dictionary_order(seed):
     distinct, inverse = np.unique(X, axis=0, return_inverse=True)
     np.testing.assert_array_equal(rows.table.toarray(), distinct)
     np.testing.assert_array_equal(rows.votes, np.bincount(inverse.ravel(), 2 * positive - 1))
-
-
-def test_kernels_are_compiled_again_when_the_parts_that_they_share_change():
-    parts = Path(kernel_parts.__file__)
-    digest = hashlib.sha256(parts.read_text().encode()).hexdigest()[:8]
-    for name in ("descent_kernels.py", "annealing_kernels.py"):
-        quoted = f"kernel_parts.py at digest {digest}." in parts.with_name(name).read_text()
-        assert quoted, f"Write the digest {digest} at the top of {name}."
 
 
 @pytest.mark.slow

@@ -12,11 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces import arrangement
 from skcv_theory.classifiers._halfspaces.columns import Columns
-from skcv_theory.classifiers._halfspaces.grids import read_grid
-from skcv_theory.classifiers._halfspaces.inclusion import with_included
-from skcv_theory.classifiers._halfspaces.pair_bounds import PairBounds
-from skcv_theory.classifiers._halfspaces.proof import Prover
-from skcv_theory.classifiers._halfspaces.proof_kernels import monotone_may_beat
+from skcv_theory.classifiers._halfspaces.margin import with_included
+from skcv_theory.classifiers._halfspaces.proof import Prover, read_grid
+from skcv_theory.classifiers._halfspaces.proof_kernels import PairBounds, monotone_may_beat
 from skcv_theory.classifiers._halfspaces.rows import MergedRows
 from skcv_theory.classifiers._halfspaces.workers import Workers
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron

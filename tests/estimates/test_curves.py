@@ -18,7 +18,7 @@ from skcv_theory import (
     predict_learning_curve,
 )
 from skcv_theory.datasets import make_intervals
-from skcv_theory.estimates.power_laws import extrapolate
+from skcv_theory.estimates.learning_curve import extrapolate
 
 
 @pytest.mark.filterwarnings("ignore:The winner")

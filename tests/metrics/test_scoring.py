@@ -16,8 +16,8 @@ from skcv_theory import certify, metrics
 from skcv_theory.metrics.names import NAMED, as_given, metric_of_scoring
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.quick import quick_score
-from skcv_theory.metrics.recorded import Recorded
 from skcv_theory.metrics.scorer_fields import takes_sample_weight
+from skcv_theory.metrics.scorers import Recorded
 from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 QUICK = [

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skcv_theory import IntervalClassifier, SparsePerceptron, theory, training_bound
 from skcv_theory import PenalizedComplexitySelector as Selector
 from skcv_theory.datasets import make_intervals
-from skcv_theory.model_selection import criteria
+from skcv_theory.model_selection import penalized
 
 X, y = make_intervals(400, 5, noise=0.1, random_state=0)
 
@@ -74,7 +74,7 @@ def test_a_default_range_shares_delta_by_size():
 def test_skipping_hopeless_candidates_keeps_the_winner(monkeypatch):
     X, y = make_intervals(1000, 12, noise=0.15, random_state=1)
     every = Selector(IntervalClassifier()).fit(X, y)
-    monkeypatch.setattr(criteria, "MOST_BOUNDS_LISTED", 10)
+    monkeypatch.setattr(penalized, "MOST_BOUNDS_LISTED", 10)
     some = Selector(IntervalClassifier()).fit(X, y)
     assert np.isnan(some.cv_results_["mean_test_score"]).any()
     assert some.bound_ == every.bound_

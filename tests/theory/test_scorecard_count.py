@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from skcv_theory import certify_predictions, training_bound
-from skcv_theory.bounds.row_shapes import shape_of
+from skcv_theory.bounds.capacity import shape_of
 from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of
 from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.classifiers.scorecard import ScorecardClassifier

@@ -11,8 +11,7 @@ from skcv_theory._typing import Array, Ints, Table
 from skcv_theory._utils.failures import warn
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces.columns import Columns
-from skcv_theory.classifiers._halfspaces.inclusion import with_included
-from skcv_theory.classifiers._halfspaces.margin import widest
+from skcv_theory.classifiers._halfspaces.margin import widest, with_included
 from skcv_theory.classifiers._halfspaces.proof import Prover, check_work
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows
 from skcv_theory.classifiers._halfspaces.search import Search

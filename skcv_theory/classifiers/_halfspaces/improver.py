@@ -7,11 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._halfspaces.annealing_kernels import N_ALL_BINS, anneal
 from skcv_theory.classifiers._halfspaces.columns import Columns
-from skcv_theory.classifiers._halfspaces.descent_kernels import descend
-from skcv_theory.classifiers._halfspaces.kernel_parts import LANES
 from skcv_theory.classifiers._halfspaces.rows import MergedRows
+from skcv_theory.classifiers._halfspaces.search_kernels import LANES, N_ALL_BINS, anneal, descend
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
 _STEPS_AT_ONCE = 3 * 10**7  # entries times stages, between two looks at the clock and at Ctrl-C

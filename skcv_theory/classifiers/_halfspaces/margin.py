@@ -1,4 +1,7 @@
-"""From weights that classify well to a rule in the user's units with a wide margin."""
+"""From weights that classify well to a rule in the user's units with a wide margin.
+
+An included column that the rule has no use for gets its weight here too.
+"""
 
 import math
 
@@ -6,9 +9,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._halfspaces.columns import Columns, threshold_between
-from skcv_theory.classifiers._halfspaces.cut_kernel import best_cut
-from skcv_theory.classifiers._halfspaces.inclusion import with_included
+from skcv_theory.classifiers._constraints import Constraints
+from skcv_theory.classifiers._halfspaces.columns import Columns, best_cut, threshold_between
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows, Support, scores_of
 
 _INTERCEPT_SCALE = 30.0  # a long constant column makes the intercept nearly free
@@ -16,6 +18,8 @@ _INTERCEPT_SCALE = 30.0  # a long constant column makes the intercept nearly fre
 # SciPy 1.12 to 1.14, which otherwise takes in dependent rows and raises.
 _TARGET = 2.0**-16
 _FIRST_ROWS = 16  # for each weight: the nearest rows, which mostly hold all that touch the margin
+_TINY, _HUGE = np.finfo(np.float64).smallest_subnormal, np.finfo(np.float64).max
+_SHARE_OF_MARGIN = 0.25
 
 
 def widest(
@@ -103,3 +107,31 @@ def _centred_intercept(rows: MergedRows, values: Floats, coef: Floats, intercept
     votes = np.add.reduceat(rows.votes[order], firsts)
     _, sign, below, above = best_cut(scores[firsts], votes, True, -rows.total_weight, 0)
     return -threshold_between(below, above) if sign > 0 else intercept
+
+
+def with_included(rows: MergedRows, limits: Constraints, rule: Halfspace) -> Halfspace:
+    """The rule with a weight on every included column, and its errors counted again.
+
+    A weight that is added has an allowed sign, and is too small to move a row across the boundary.
+    Only a row on the boundary can change side, and an intercept first moves those off it.
+    """
+    for column in sorted(set(limits.include) - set(rule.support)):
+        scores = scores_of(rows.columns(rule.support), rule.coef, rule.intercept)
+        room = _SHARE_OF_MARGIN * min(np.abs(scores[scores != 0]).tolist(), default=1.0)
+        intercept = rule.intercept
+        if rows.fit_intercept and not scores.all():
+            intercept -= 2 * room
+        values = rows.columns((column,))[:, 0]
+        with np.errstate(over="ignore"):
+            size = np.clip(room / (np.abs(values).max() or 1.0), _TINY, _HUGE)
+        support = tuple(sorted((*rule.support, column)))
+        signs = [limits.signs[column]] if limits.signs[column] else _likelier_first(rows, values)
+        weights = (np.insert(rule.coef, support.index(column), sign * size) for sign in signs)
+        rule = min((rows.count(support, w, intercept) for w in weights), key=lambda r: r.errors)
+    return rule
+
+
+def _likelier_first(rows: MergedRows, values: Floats) -> list[int]:
+    """Both signs, starting with the one that the column has on its own."""
+    is_high = values > values.min() / 2 + values.max() / 2
+    return [1, -1] if (rows.votes * (is_high - is_high.mean())).sum() >= 0 else [-1, 1]

@@ -1,4 +1,8 @@
-"""The best card of each size. Each size starts from the last, so a path equals separate fits."""
+"""The best card of each size. Each size starts from the last, so a path equals separate fits.
+
+Cards of one and of two conditions are found by trying them all. A card that annealing found is
+given fewer conditions and smaller points, at no more errors.
+"""
 
 import math
 import time
@@ -8,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcv_theory._typing import Ints
-from skcv_theory.classifiers._scorecards import exact
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.jit import kernel
 from skcv_theory.classifiers._scorecards.annealing import RUNS, Annealer
 from skcv_theory.classifiers._scorecards.problem import Card, Problem
-from skcv_theory.classifiers._scorecards.simplify import simplest
+from skcv_theory.classifiers._targets import sums_by
 
 MOST_PAIR_STEPS = 2e9  # times `effort`, if that is above 1
+_MOST_TRIED = 1024
 
 
 class Settings(NamedTuple):
@@ -59,10 +64,10 @@ class _Search:
         """The best card found of at most `size` conditions. `known` is that of one fewer."""
         problem = self.problem
         if size == 1:
-            return Level(exact.best_single(problem), True)
+            return Level(best_single(problem), True)
         card, is_proved = known or self._first_card(), False
-        if size == 2 and exact.pair_steps(problem) <= MOST_PAIR_STEPS * max(self.effort, 1):
-            card, is_proved = exact.best_pair(problem, card, is_late)
+        if size == 2 and pair_steps(problem) <= MOST_PAIR_STEPS * max(self.effort, 1):
+            card, is_proved = best_pair(problem, card, is_late)
         elif card.gain < problem.largest_gain and not is_late():
             conditions, points = self._annealer.best_from(self._filled(card, size), is_late)
             card = min(card, simplest(problem, conditions, points, self.rng), key=Card.rank)
@@ -98,3 +103,167 @@ def _compile() -> None:
     low = zeros.astype(np.uint16)
     problem = Problem(bins, odd, 1 - odd, np.arange(3), low, low + 1, zeros, (), 1)
     fit_levels(problem, 3, Settings(effort=1 / RUNS, max_time=None, seed=0))
+
+
+def empty_card(problem: Problem) -> Card:
+    return Card((), (), max(int(problem.net.sum()), 0))
+
+
+def best_single(problem: Problem) -> Card:
+    """The best card of at most one condition. At most one column may be included."""
+    empty, inside = empty_card(problem), problem.net_inside
+    signs = np.array([1, -1])
+    gains = np.maximum(np.column_stack([inside, problem.net.sum() - inside]), empty.gain)
+    gains[problem.direction[:, None] * signs < 0] = -1
+    if problem.included:
+        gains[~problem.is_included] = -1
+    elif gains.max(initial=0) <= empty.gain:
+        return empty
+    condition, side = divmod(int(gains.argmax()), 2)
+    return Card((condition,), (int(signs[side]),), int(gains.max()))
+
+
+def pair_steps(problem: Problem) -> float:
+    """About how many additions `best_pair` makes."""
+    n_columns, n_rows = problem.bins.shape
+    return n_rows * n_columns**2 / 2 + 5 * len(problem.column) ** 2
+
+
+def best_pair(problem: Problem, known: Card, is_late: Callable[[], bool]) -> tuple[Card, bool]:
+    """The best card of at most two conditions, given a `known` one, and whether all were tried."""
+    starts = np.append(0, np.cumsum(problem.bins.max(axis=1).astype(np.int64) + 1))
+    low, high = starts[problem.column] + problem.low, starts[problem.column] + problem.high
+    best = np.array([known.gain, sum(map(abs, known.points)), -1, -1, 0, 0])
+    is_complete = True
+    for column in np.unique(problem.column).tolist():
+        if is_late():
+            is_complete = False
+            break
+        joint = np.zeros((starts[column + 1] - starts[column] + 1, starts[-1] + 1), np.int64)
+        _add_joint(problem.bins, problem.net, column, starts, joint)
+        joint = joint.cumsum(axis=0).cumsum(axis=1)
+        own = problem.by_column[column]
+        joint = joint[problem.high[own]] - joint[problem.low[own]]
+        _try_pairs(
+            own.start,
+            joint.take(high, axis=1) - joint.take(low, axis=1),
+            problem.net_inside,
+            int(problem.net.sum()),
+            problem.column,
+            problem.direction,
+            problem.is_included,
+            len(problem.included),
+            min(problem.max_points, 2),  # no rule on two conditions needs more
+            best,
+        )
+    gain, _, first, second, *points = best.tolist()
+    return (known if first < 0 else Card((first, second), tuple(points), gain)), is_complete
+
+
+@kernel
+def _add_joint(bins: Array, net: Ints, column: int, starts: Ints, joint: Ints) -> None:
+    """Sum the net weights by the bin of `column`, and the bin of it or of each later column."""
+    for other in range(column, len(bins)):
+        for row in range(len(net)):
+            joint[bins[column, row] + 1, starts[other] + bins[other, row] + 1] += net[row]
+
+
+@kernel
+def _try_pairs(
+    start: int,
+    in_both: Ints,
+    inside: Ints,
+    total: int,
+    column: Ints,
+    direction: Ints,
+    is_included: Array,
+    n_included: int,
+    most: int,
+    best: Ints,
+) -> None:
+    """Pair each condition from `start` on that has a row of `in_both` with every later one.
+
+    `best` holds the gain, the sum of the absolute points, the two conditions and their points.
+    """
+    for a in range(start, start + len(in_both)):
+        for b in range(a + 1, len(inside)):
+            both = in_both[a - start, b]
+            only_a, only_b = inside[a] - both, inside[b] - both
+            neither = total - both - only_a - only_b
+            ceiling = max(both, 0) + max(only_a, 0) + max(only_b, 0) + max(neither, 0)
+            if ceiling < best[0] + (best[1] <= 2):
+                continue
+            if is_included[a] + (is_included[b] and column[a] != column[b]) < n_included:
+                continue
+            for p in range(-most, most + 1):
+                for q in range(-most, most + 1):
+                    if p * q == 0 or p * direction[a] < 0 or q * direction[b] < 0:
+                        continue
+                    for cutoff in range(min(p, 0) + min(q, 0), max(p, 0) + max(q, 0) + 2):
+                        gain = both * (p + q >= cutoff) + neither * (cutoff <= 0)
+                        gain += only_a * (p >= cutoff) + only_b * (q >= cutoff)
+                        if gain > best[0] - (abs(p) + abs(q) < best[1]):
+                            best[0], best[1] = gain, abs(p) + abs(q)
+                            best[2], best[3], best[4], best[5] = a, b, p, q
+
+
+def simplest(problem: Problem, conditions: Ints, points: Ints, rng: np.random.Generator) -> Card:
+    """Move points towards zero while the exact gain does not fall, and drop those that get there.
+
+    Signs never change, and an included column keeps a condition.
+    """
+    order = np.argsort(conditions)
+    conditions, points = conditions[order], points[order]
+    while True:
+        cells, net = _cells(problem.holds(conditions), problem.net)
+        options = np.sign(points) * _smaller_sizes(np.abs(points), rng)
+        for column in problem.included:
+            options = options[options[:, problem.column[conditions] == column].any(axis=1)]
+        gains = _best_gains(cells, net, np.ascontiguousarray(options), np.abs(points).sum())
+        best = np.lexsort((np.abs(options).sum(axis=1), (options != 0).sum(axis=1), -gains))[0]
+        if (options[best] == points).all():
+            return Card(tuple(conditions.tolist()), tuple(points.tolist()), int(gains[best]))
+        conditions, points = conditions[options[best] != 0], options[best][options[best] != 0]
+
+
+def _smaller_sizes(sizes: Ints, rng: np.random.Generator) -> Ints:
+    """Vectors from 0 up to `sizes`, which is among them: all of them, if they are few."""
+    if (n_vectors := math.prod((sizes + 1).tolist())) <= _MOST_TRIED:
+        return np.arange(n_vectors)[:, None] // (np.cumprod(sizes + 1) // (sizes + 1)) % (sizes + 1)
+    factors: Floats = rng.random((_MOST_TRIED // 2, 1))
+    scaled = (sizes * factors + rng.random((len(factors), len(sizes)))).astype(np.int64)
+    one_each = np.eye(len(sizes), dtype=np.int64)
+    return np.vstack([sizes, sizes - one_each, sizes * (1 - one_each), np.minimum(scaled, sizes)])
+
+
+def _cells(holds: Array, net: Ints) -> tuple[Array, Ints]:
+    """The distinct answers to the conditions, as [condition, cell], and their net weights."""
+    cell = np.zeros(len(net), dtype=np.intp)
+    for start in range(0, len(holds), 8):
+        some = holds[start : start + 8]
+        cell = (cell << len(some)) + np.packbits(some, axis=0, bitorder="little")[0]
+        cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
+    member = np.empty(cell.max() + 1, dtype=np.intp)
+    member[cell] = np.arange(len(cell))
+    return holds.take(member, axis=1), sums_by(cell, net, len(member))
+
+
+@kernel
+def _best_gains(cells: Array, net: Ints, options: Ints, reach: int) -> Ints:
+    """The gain of each row of points at its best cutoff. Totals lie within `reach` of 0."""
+    gains, totals = np.zeros(len(options), np.int64), np.zeros(len(net), np.int64)
+    by_total = np.zeros(2 * reach + 1, np.int64)
+    for option in range(len(options)):
+        for slot in range(len(cells)):
+            points = options[option, slot]
+            for cell in range(len(net)):
+                totals[cell] += points * cells[slot, cell]
+        for cell in range(len(net)):
+            by_total[reach - totals[cell]] += net[cell]
+            totals[cell] = 0
+        gain = 0
+        for place in range(len(by_total)):
+            gain += by_total[place]
+            by_total[place] = 0
+            gains[option] = max(gains[option], gain)
+    return gains

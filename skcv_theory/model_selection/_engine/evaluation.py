@@ -12,18 +12,22 @@ from joblib import effective_n_jobs
 
 from skcv_theory._typing import Array
 from skcv_theory._utils.failures import Failures
+from skcv_theory._utils.parallel import run_tree
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.memory import ScoreMemory
 from skcv_theory.model_selection._engine.progress import Progress
-from skcv_theory.model_selection._engine.results import ONLY_METRIC, FitResult, keep_the_leader
+from skcv_theory.model_selection._engine.results import (
+    ONLY_METRIC,
+    FitResult,
+    Predictor,
+    keep_the_leader,
+)
 from skcv_theory.model_selection._engine.shared_steps import by_outer_layer
 from skcv_theory.model_selection._engine.table import ScoreTable, tabulate
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import Group, find_fits, find_groups
 from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
-from skcv_theory.model_selection.fitted import Predictor
-from skcv_theory.model_selection.work_tree import run_tree
 
 
 @dataclass

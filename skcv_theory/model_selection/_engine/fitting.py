@@ -12,7 +12,8 @@ import numpy as np
 from skcv_theory._typing import Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory.model_selection._engine.patience import Patience, RefittedRounds
-from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult
+from skcv_theory.model_selection._engine.progress import Callbacks
+from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult, FittedPath
 from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
 from skcv_theory.model_selection._engine.shared_steps import (
     TransformedSplit,
@@ -22,10 +23,8 @@ from skcv_theory.model_selection._engine.shared_steps import (
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import Cells, Group
 from skcv_theory.model_selection._space.candidates import copy_with, token
-from skcv_theory.model_selection.callbacks import Callbacks
-from skcv_theory.model_selection.fitted import FittedPath
+from skcv_theory.paths.family import SeparateFit
 from skcv_theory.paths.planning import PlannedFit, plan_fits, thinned
-from skcv_theory.paths.separate import SeparateFit
 from skcv_theory.paths.wrappers import outer_layer
 
 

@@ -10,12 +10,16 @@ import numpy as np
 from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of
-from skcv_theory.model_selection._engine.results import CARRIED_OVER, FitResult, as_number
+from skcv_theory.model_selection._engine.results import (
+    CARRIED_OVER,
+    FitResult,
+    Predictor,
+    as_number,
+)
 from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
 from skcv_theory.model_selection._space.batches import Cells, Group, Member
 from skcv_theory.model_selection._space.candidates import Values
-from skcv_theory.model_selection.fitted import Predictor
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath
 

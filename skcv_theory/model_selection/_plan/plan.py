@@ -1,21 +1,74 @@
-"""The rows that a search may see, its holdout, and the case that they make for a statement."""
+"""The rows that a search may see, its holdout and folds, and the verdict on them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import PredefinedSplit
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import (
+    GroupKFold,
+    PredefinedSplit,
+)
+from sklearn.utils import get_tags
 
-from skcv_theory._leakage.case import Case, Units, has_error_rate
-from skcv_theory._leakage.gate import Verdict, judge
-from skcv_theory._leakage.splitters import treats_rows_as_independent
+from skcv_theory._leakage.case import (
+    Case,
+    Units,
+    has_error_rate,
+    keeps_time_order,
+    treats_rows_as_independent,
+)
+from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory._leakage.gate import Refusal, Verdict, judge
 from skcv_theory._typing import Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
+from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.pipelines import weight_key
 from skcv_theory._utils.rows import Rows
+from skcv_theory._utils.seeds import seeded_value
 from skcv_theory.bounds.splitting import Sides, holdout_split
 from skcv_theory.metrics.outcomes import Targets, check_same_kind, check_same_labels
-from skcv_theory.model_selection._plan.splits import Split, auto_gamma, stratified_split
+from skcv_theory.model_selection._plan.metadata import Metadata, addressed, sort_metadata
+from skcv_theory.model_selection._plan.splits import (
+    Split,
+    auto_gamma,
+    given_splits,
+    numbered,
+    splits_of,
+    stratified_split,
+)
+
+_NO_HOLDOUT = Refusal(
+    "no holdout",
+    "The search used all the rows. For a certificate, set holdout=0.2, or certify on new rows.",
+    "allowed",
+)
+_NOTHING_KEPT = Refusal(
+    "no holdout", f"{_NO_HOLDOUT.reason} For an estimate, set keep_predictions=True."
+)
+_NO_MODEL = Refusal(
+    "no model", f"refit=False leaves no model to speak of. Set refit, or {FRESH_ROWS}"
+)
+_VALIDATION = ("X_val", "y_val", "sample_weight_val")
+_UNDER_CV = Refusal(
+    "cv",
+    "The splits of cv may be stratified, ordered or several, and no bound covers those. "
+    f"Use gamma in place of cv (inner_cv adds folds), or {FRESH_ROWS}",
+    "allowed",
+)
+_SEVERAL_SPLITS = Refusal(
+    "several splits",
+    "Several splits leave no holdout. PathSearchCV(keep_predictions=True) gives an estimate after "
+    "cross-validation.",
+)
+_AFTER_REFIT = Refusal(
+    "refit",
+    "refit=True trained the model on the holdout too, so no rows are left to certify it. "
+    f"Use refit=False, or {FRESH_ROWS}",
+    "allowed",
+)
 
 
 @dataclass(frozen=True)
@@ -151,3 +204,119 @@ def _check_can_stratify(estimator: Estimator, rows: Rows) -> None:
         raise ValueError(
             "stratify=True draws class by class, so it needs a classifier with one output."
         )
+
+
+def plan_folds(
+    search: Any, like: Estimator, X: Table, y: Column, metadata: Metadata, rng: np.random.Generator
+) -> Plan:
+    """The plan's rows are those that the search and the refit may see."""
+    cv, classifier = search.cv, is_classifier(search.estimator)
+    if search.holdout is not None:
+        _check_holdout(cv, y is not None and hasattr(like, "predict"))
+    if search.memory is not None and hasattr(cv, "split"):  # a later run must find the same splits
+        cv = seeded_value(cv, rng.spawn(1)[0])
+    needs_y = get_tags(like).target_tags.required
+    rows = Rows.of(like, X, y, metadata.fit, metadata.score, needs_y=needs_y)
+    if search.holdout is None and (not search.keep_predictions or y is None):
+        folds = splits_of(cv, rows, metadata.split, classifier=classifier)
+        case = case_of(search, like, rows, _units_of_any_groups(metadata.groups, len(rows)))
+        # It makes no statement. Its summary and its memory of the rows need only these facts.
+        verdict = judge(case, only=["time order", "copies"] if search.refit else ["time order"])
+        return Plan(
+            rows, numbered(rows, folds), None, case, _without_holdout(verdict, _NOTHING_KEPT)
+        )
+
+    units = Units.of(metadata.groups, len(rows))
+    split_params = params_of_splitter(cv, units, metadata.split)
+    if search.holdout is None:
+        folds = splits_of(cv, rows, split_params, classifier=classifier)
+        case = replace(case_of(search, like, rows, units), folds=folds)
+        verdict = _without_holdout(judge(case), _NO_HOLDOUT)
+        return Plan(rows, numbered(rows, folds), None, case, verdict, units.groups)
+
+    holdout = drawn_holdout(like, rows, units, search.holdout, rng, search.stratify)
+    train, searched = holdout.train, holdout.train_indices
+    if units.groups is not None and (cv is None or isinstance(cv, Integral)):
+        # Plain folds would reward the candidates that recognise a group.
+        cv, split_params = GroupKFold(5 if cv is None else cv), {"groups": units.groups}
+    if _lists_rows(cv):
+        listed = splits_of(cv, rows, split_params, classifier=classifier)
+        folds = [_among(searched, sides) for sides in listed]
+    else:
+        split_params = Rows(np.arange(len(rows)), None, split_params).take(searched).fit_params
+        folds = splits_of(cv, train, split_params, classifier=classifier)
+    case = case_of(search, like, rows, units, holdout)
+    verdict = judge(case) if search.refit else judge(case).led_by(_NO_MODEL)
+    return Plan(train, numbered(train, folds), holdout, case, verdict, holdout.train_groups)
+
+
+def _without_holdout(verdict: Verdict, refusal: Refusal) -> Verdict:
+    """The advice to hold rows out comes first, unless a time order rules that out too."""
+    return verdict.followed_by(refusal) if verdict.has("time order") else verdict.led_by(refusal)
+
+
+def _units_of_any_groups(groups: Column | None, n_rows: int) -> Units:
+    """As in `GridSearchCV`, only the splitter has to understand them, so they may be a table."""
+    units = attempt(partial(Units.of, groups, n_rows))
+    return Units(np.zeros(n_rows, np.int64), True) if isinstance(units, Failure) else units
+
+
+def _check_holdout(cv: Any, has_predictions: bool) -> None:
+    if not has_predictions:
+        raise ValueError("holdout certifies predictions, so it needs y and a model that predicts.")
+    if keeps_time_order(cv):
+        raise ValueError(
+            "holdout draws rows at random, and TimeSeriesSplit says that they are in time order, "
+            "where no bound holds. Keep the last rows aside yourself, and call "
+            "estimate_interval(search, X_last, y_last, block_length=...)."
+        )
+
+
+def _lists_rows(cv: Any) -> bool:
+    is_rule = cv is None or isinstance(cv, Integral) or hasattr(cv, "split")
+    return not is_rule or isinstance(cv, PredefinedSplit)
+
+
+def _among(searched: Ints, sides: Sides) -> Sides:
+    """Positions in X as positions among the `searched` rows, less those of the holdout."""
+    train, test = (np.searchsorted(searched, side[np.isin(side, searched)]) for side in sides)
+    return train, test
+
+
+def plan_holdout(
+    selector: Estimator,
+    like: Estimator,
+    X: Table,
+    y: Column,
+    params: dict[str, Any],
+    rng: np.random.Generator,
+) -> Plan:
+    """The selector's split: the caller's `X_val`, that of `cv`, or one that `gamma` draws."""
+    validation: Any = tuple(params.pop(name) for name in _VALIDATION)
+    metadata = sort_metadata(selector, addressed(like, params), weight_key(like))
+    rows, cv = Rows.of(like, X, y, metadata.fit, metadata.score), selector.cv
+    units, stratify = Units.of(metadata.groups, len(rows)), selector.stratify
+    if validation[0] is not None:
+        holdout = supplied_holdout(like, rows, units, validation, stratify)
+    elif cv is None:
+        order = rng if selector.shuffle else None
+        holdout = drawn_holdout(like, rows, units, selector.gamma, order, stratify)
+    else:
+        cv = seeded_value(cv, rng.spawn(1)[0]) if hasattr(cv, "split") else cv
+        split_params = params_of_splitter(cv, units, metadata.split)
+        folds = given_splits(cv, rows, units.groups, split_params, classifier=is_classifier(like))
+        if len(folds) > 1 and not selector.refit:
+            raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
+        if len(folds) > 1 and selector.inner_cv is not None:
+            raise ValueError("inner_cv needs one holdout, but cv has several splits.")
+        if len(folds) > 1:
+            case = case_of(selector, like, rows, units)
+            verdict = judge(case, only=["copies"]).led_by(_UNDER_CV, _SEVERAL_SPLITS)
+            return Plan(rows, numbered(rows, folds), None, case, verdict)
+        holdout = listed_holdout(rows, units, folds[0])
+    case = case_of(selector, like, rows, units, holdout)
+    verdict = judge(case) if cv is None else judge(case).led_by(_UNDER_CV)
+    if selector.refit:
+        verdict = verdict.followed_by(_AFTER_REFIT)
+    split = Split(0, holdout.train, holdout=holdout.rows, may_give_winner=True)
+    return Plan(rows, [split], holdout, case, verdict)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
 
-from skcv_theory._leakage.splitters import divides_a_group
+from skcv_theory._leakage.case import divides_a_group
 from skcv_theory._typing import Column, Ints
 from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import Rows

@@ -18,10 +18,11 @@ from skcv_theory.model_selection._space.candidates import (
     Series,
     Settings,
     Values,
+    complexities,
     is_estimator,
+    simpler_direction,
     token,
 )
-from skcv_theory.model_selection.simplicity import complexities, simpler_direction
 from skcv_theory.paths import planning
 from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT, as_list, thinned
 

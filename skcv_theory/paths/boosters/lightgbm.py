@@ -27,8 +27,7 @@ from skcv_theory.paths.boosters.rounds import (
     own_early_stopping,
     softmax,
 )
-from skcv_theory.paths.family import EarlyStoppingMonitor, Settings, setting
-from skcv_theory.paths.values import is_fraction, is_size
+from skcv_theory.paths.family import EarlyStoppingMonitor, Settings, is_fraction, is_size, setting
 from skcv_theory.protocols import NotNested, Responses
 
 # Any of these overrides `n_estimators`.

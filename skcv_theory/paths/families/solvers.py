@@ -13,8 +13,19 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of
-from skcv_theory.paths.family import Family, PlannedFit, SameModel, Settings, Sharing, relabelled
-from skcv_theory.paths.values import half_decades, is_one_of, is_penalty, is_positive, is_size
+from skcv_theory.paths.family import (
+    Family,
+    PlannedFit,
+    SameModel,
+    Settings,
+    Sharing,
+    half_decades,
+    is_one_of,
+    is_penalty,
+    is_positive,
+    is_size,
+    relabelled,
+)
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
 

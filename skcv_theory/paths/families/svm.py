@@ -23,11 +23,14 @@ from skcv_theory.paths.family import (
     SameModel,
     Settings,
     Sharing,
+    half_decades,
+    is_one_of,
+    is_penalty,
+    is_size,
     relabelled,
     setting,
     values_of,
 )
-from skcv_theory.paths.values import half_decades, is_one_of, is_penalty, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
 MOST_ROWS = 5000  # a matrix of that many takes 200 MB, and two are held for the training rows

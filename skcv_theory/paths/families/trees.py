@@ -27,7 +27,7 @@ from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.families import pruning
+from skcv_theory.paths.families import subtrees
 from skcv_theory.paths.families.subtrees import Subtrees
 from skcv_theory.paths.families.tree_path import TreePath, has_categories, trees_of
 from skcv_theory.paths.family import (
@@ -37,14 +37,12 @@ from skcv_theory.paths.family import (
     SameModel,
     Settings,
     Sharing,
-    setting,
-)
-from skcv_theory.paths.values import (
     Values,
     is_fraction,
     is_one_of,
     is_penalty,
     is_size,
+    setting,
     spread_between,
     thinned,
 )
@@ -212,11 +210,11 @@ class Pruning(Cut):
 
     @staticmethod
     def keys(tree: Subtrees, limits: Floats) -> Array:
-        return np.nextafter(-pruning.breakpoints(tree, -limits[limits < 0]), np.inf)
+        return np.nextafter(-subtrees.breakpoints(tree, -limits[limits < 0]), np.inf)
 
     @staticmethod
     def whole_range(trees: list[Subtrees], rows: Rows) -> Values:
-        return pruning.default_alphas(trees, _DEFAULT_VALUES if len(trees) > 1 else None)
+        return subtrees.default_alphas(trees, _DEFAULT_VALUES if len(trees) > 1 else None)
 
     @classmethod
     def why_not_cut(cls, estimator: Estimator, share: str) -> None:

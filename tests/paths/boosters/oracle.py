@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.catalog import FAMILIES
+from skcv_theory.paths.planning import FAMILIES
 from skcv_theory.protocols import NotNested
 
 METHODS = ("predict", "predict_proba", "decision_function")

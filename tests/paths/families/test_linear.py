@@ -9,9 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 from skcv_theory import HoldoutComplexitySelector
 from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.families import ridge
-from skcv_theory.paths.families.lasso import LassoPath
-from skcv_theory.paths.families.ridge import RidgePath
+from skcv_theory.paths.families import linear
+from skcv_theory.paths.families.linear import LassoPath, RidgePath
 from skcv_theory.protocols import NotNested
 from tests.paths.separate_fits import (
     assert_responds_as,
@@ -95,8 +94,8 @@ def test_ridge_keeps_the_ties_of_repeated_rows(seed):
 
 
 def test_ridge_declines_if_its_solution_is_not_that_of_fit(monkeypatch):
-    solver = ridge._by_cholesky
-    monkeypatch.setattr(ridge, "_by_cholesky", lambda rows: lambda a: solver(rows)(a + 1e-4))
+    solver = linear._by_cholesky
+    monkeypatch.setattr(linear, "_by_cholesky", lambda rows: lambda a: solver(rows)(a + 1e-4))
     with pytest.raises(NotNested, match="rounding decides"):
         shared(RidgePath, Ridge(), ALPHAS, *table(Ridge())[:2])
 

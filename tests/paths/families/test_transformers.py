@@ -12,8 +12,7 @@ from sklearn.feature_selection import SelectKBest, chi2, f_classif, mutual_info_
 from sklearn.linear_model import RidgeClassifier
 
 from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.families.k_best import KBestPath
-from skcv_theory.paths.families.pca import PCAPath
+from skcv_theory.paths.families.transformers import KBestPath, PCAPath
 from skcv_theory.protocols import NotNested
 from tests.paths.separate_fits import assert_same_attributes, shared, table
 

@@ -1,16 +1,29 @@
-"""PCA by `n_components`: the first columns of one full decomposition."""
+"""Steps before a Pipeline's last one, whose smaller sizes are columns of a larger one.
 
+PCA's are the first columns of one full decomposition. SelectKBest's `k` acts only once the
+columns have their scores.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import (
+    SelectKBest,
+    chi2,
+    f_classif,
+    f_regression,
+    mutual_info_classif,
+    mutual_info_regression,
+    r_regression,
+)
 from sklearn.utils import _safe_indexing
 
 from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.rows import Rows, configured, copy_of
-from skcv_theory.paths.family import TransformerPath, is_sparse
-from skcv_theory.paths.values import is_fraction
+from skcv_theory.paths.family import TransformerPath, is_fraction, is_sparse
 from skcv_theory.protocols import NotNested
 
 _BY_COMPONENT = (
@@ -19,6 +32,8 @@ _BY_COMPONENT = (
     "explained_variance_ratio_",
     "singular_values_",
 )
+_REPEATABLE = (chi2, f_classif, f_regression, r_regression)
+_NEEDS_A_SEED = (mutual_info_classif, mutual_info_regression)
 
 
 class PCAPath(TransformerPath):
@@ -92,3 +107,34 @@ def _solver(pca: Estimator, X: Table, n_components: float) -> str:
         return "covariance_eigh"
     is_few = 1 <= n_components < 0.8 * min(n_rows, n_columns)
     return "randomized" if is_few and max(n_rows, n_columns) > 500 else "full"
+
+
+class KBestPath(TransformerPath):
+    estimators = (SelectKBest,)
+    param = "k"
+    smallest = 0
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if _unwrapped(self.estimator.score_func)[0] not in _REPEATABLE + _NEEDS_A_SEED:
+            again = self.refitted(0)  # the only way to learn whether a user's function is random
+            if not np.array_equal(again.scores_, self.largest.scores_, equal_nan=True):
+                raise NotNested("score_func gives other scores each time")
+
+    @classmethod
+    def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
+        function, keywords = _unwrapped(estimator.score_func)
+        if function in _NEEDS_A_SEED and keywords.get("random_state") is None:
+            name = function.__name__
+            raise NotNested(f"{name} is random; partial({name}, random_state=0) can share a fit")
+
+    @classmethod
+    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> range:
+        return range(1, np.shape(rows.X)[-1] + 1)
+
+    def training_output(self, index: int) -> Table:
+        return self.model(index).transform(self.rows.X)
+
+
+def _unwrapped(function: Any) -> tuple[Any, dict[str, Any]]:
+    return (function.func, function.keywords) if isinstance(function, partial) else (function, {})
