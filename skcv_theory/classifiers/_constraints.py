@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skcv_theory._typing import Ints, Table
-from skcv_theory.classifiers._tables import column_position
+from skcv_theory.export.tables import column_position
 
 
 class Constraints(NamedTuple):

@@ -5,12 +5,9 @@ from typing import Any
 
 from skcv_theory import export
 from skcv_theory._reports.pages import NotebookView, Page
-from skcv_theory._typing import Array, Column, Estimator, Table
-from skcv_theory.classifiers._tables import Frame, as_table, column_type, read_column
-from skcv_theory.export.columns import ColumnType
+from skcv_theory._typing import Column, Table
 from skcv_theory.export.models import raw_rule
 from skcv_theory.export.rules import Rule
-from skcv_theory.export.sources import RawColumn
 from skcv_theory.export.text import rule_page
 
 
@@ -81,28 +78,3 @@ class RuleMixin(NotebookView):
         if not (hasattr(self, "classes_") and export.can_export(self)):
             return []
         return rule_page(raw_rule(self), None, wide=False)
-
-    # The export cannot import the code that reads tables, so it asks the classifier.
-    @staticmethod
-    def _raw_values(X: Table, first_step: Estimator, column: RawColumn) -> Array:
-        table, position = _find(X, first_step, column.position)
-        return read_column(table, position, fitted=column.kind, parses_text=True).values
-
-    @staticmethod
-    def _raw_type(X: Table, first_step: Estimator, position: int) -> ColumnType:
-        return column_type(*_find(X, first_step, position))
-
-
-def _find(X: Table, first_step: Estimator, position: int) -> tuple[Table, int]:
-    """The table, and where it has a column of `fit`. A ColumnTransformer takes any order."""
-    table = as_table(X)
-    if isinstance(table, Frame) and hasattr(first_step, "feature_names_in_"):
-        name = first_step.feature_names_in_[position]
-        if name not in table.columns:
-            raise ValueError(f"X lacks the column {name!r}, which the model uses.")
-        return table, table.columns.index(name)
-    if table.shape[1] != first_step.n_features_in_:
-        raise ValueError(
-            f"X has {table.shape[1]} columns; the model was fitted on {first_step.n_features_in_}."
-        )
-    return table, position

@@ -14,9 +14,9 @@ from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._rule_mixin import RuleMixin
-from skcv_theory.classifiers._tables import check_table
 from skcv_theory.classifiers.interval_path import IntervalPath, fitted_column
 from skcv_theory.export.rules import Feature, StepRule
+from skcv_theory.export.tables import check_table
 from skcv_theory.protocols import ComplexityPath, check_sizes
 from skcv_theory.theory.model_classes import ModelClass, SizeFoundByFit, Steps
 

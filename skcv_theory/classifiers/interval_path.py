@@ -29,9 +29,9 @@ from skcv_theory.classifiers._steps.segmentation import (
     TwoClassSegmentations,
     _Ends,
 )
-from skcv_theory.classifiers._tables import cells_of, check_table, column_position, read_column
 from skcv_theory.classifiers._targets import read_targets, warn_of_spellings
 from skcv_theory.export.rules import Feature
+from skcv_theory.export.tables import cells_of, check_table, column_position, read_column
 from skcv_theory.export.values import TIME_KINDS
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses, RowLoss
 

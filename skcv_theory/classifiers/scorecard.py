@@ -23,10 +23,10 @@ from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.conditions import Granularity
 from skcv_theory.classifiers._scorecards.driver import add_points, fit_cards, probabilities
 from skcv_theory.classifiers._scorecards.search import Settings
-from skcv_theory.classifiers._tables import check_table, read_as_fitted
 from skcv_theory.classifiers._targets import Targets, check_two_classes, read_targets
 from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
 from skcv_theory.export.rules import Condition, Feature, PointsRule, TrainingRows
+from skcv_theory.export.tables import check_table, read_as_fitted
 from skcv_theory.protocols import ComplexityPath, NotNested, check_sizes
 from skcv_theory.theory.model_classes import Scorecards
 

@@ -20,10 +20,10 @@ from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._halfspaces.driver import Settings, fit_levels
 from skcv_theory.classifiers._halfspaces.rows import number_column, read_numbers, scores_of
 from skcv_theory.classifiers._rule_mixin import RuleMixin
-from skcv_theory.classifiers._tables import check_table
 from skcv_theory.classifiers._targets import check_two_classes, read_targets
 from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
 from skcv_theory.export.rules import Feature, LinearRule
+from skcv_theory.export.tables import check_table
 from skcv_theory.protocols import ComplexityPath, check_sizes
 from skcv_theory.theory.model_classes import Halfspaces
 

@@ -11,6 +11,7 @@ from skcv_theory._utils.columns import as_column, check_aligned
 from skcv_theory.export.models import Part, has_threshold, parts_of, raw_rule, threshold_of
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.sql import label_sql, probability_sql, score_sql
+from skcv_theory.export.tables import raw_values
 from skcv_theory.export.text import Sample, rule_page
 
 
@@ -179,4 +180,4 @@ def _sample(model: Estimator, X: Table, y: Column) -> Sample:
         raise ValueError(f"X has {len(predictions)} rows, and y has {len(labels)} labels.")
     part = parts_of(model)[0]
     classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))
-    return Sample(partial(part.classifier._raw_values, X, part.first), labels, predictions, classes)
+    return Sample(partial(raw_values, X, part.first), labels, predictions, classes)

@@ -19,6 +19,7 @@ from skcv_theory.export.columns import ColumnType, raw_inputs
 from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
 from skcv_theory.export.rules import LinearRule, Rule, Threshold
 from skcv_theory.export.sources import NotExportable
+from skcv_theory.export.tables import raw_type
 from skcv_theory.export.tracing import check_steps, outputs_of, steps_of
 from skcv_theory.protocols import offers
 
@@ -111,7 +112,7 @@ def _traced(part: Part, feature_names: Sequence[str] | None, X: Table) -> RawRul
         rule = rule.under(threshold_of(wrapper)) if has_threshold(wrapper) else _one(rule, wrapper)
     type_of: Callable[[int], ColumnType] | None = None
     if part.steps and X is not None:
-        type_of = partial(part.classifier._raw_type, X, part.first)
+        type_of = partial(raw_type, X, part.first)
     elif part.steps and part.types is not None:
         type_of = part.types.__getitem__
     inputs = outputs_of(part.steps, raw_inputs(part.first, feature_names, type_of))

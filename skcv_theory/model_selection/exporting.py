@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 from skcv_theory import export
 from skcv_theory._typing import Table
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory.classifiers._tables import column_types
 from skcv_theory.export.models import parts_of
+from skcv_theory.export.tables import column_types
 
 _FITTED_MODEL = ["best_estimator_", "estimator_"]  # of a search, and of a threshold classifier
 

@@ -14,6 +14,7 @@ from skcv_theory.export.columns import input_names
 from skcv_theory.export.models import raw_rule, unwrapped
 from skcv_theory.export.raw_rules import RawSteps
 from skcv_theory.export.sources import NotExportable
+from skcv_theory.export.tables import raw_values
 from skcv_theory.export.values import value_text
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display, plain
@@ -83,7 +84,7 @@ class StepFunctionDisplay(Display):
         if isinstance(raw, RawSteps) and raw.segments.cuts and not raw.segments.cases:
             estimator.predict(X)  # which checks the table
             lookup, labels = raw.segments, np.array(raw.rule.labels)
-            x = model._raw_values(X, steps[0], lookup.column)
+            x = raw_values(X, steps[0], lookup.column)
             cuts, name = np.array(lookup.cuts), lookup.column.name
             labels, on_missing = labels[list(lookup.results)], labels[lookup.missing]
         else:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from skcv_theory.classifiers._constraints import Constraints
-from skcv_theory.classifiers._tables import as_table
+from skcv_theory.export.tables import as_table
 
 TABLE = as_table(pd.DataFrame(columns=["age", "scale__debt", "income"]))
 

@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skcv_theory import HoldoutComplexitySelector, PenalizedComplexitySelector
 from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of, roundest_between
-from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
+from skcv_theory.export.tables import as_table, read_column
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skcv_theory import IntervalClassifier, ScorecardClassifier, SparsePerceptron
-from skcv_theory.classifiers import _tables
-from skcv_theory.classifiers._tables import as_table, column_position
 from skcv_theory.classifiers._targets import check_two_classes, read_targets
+from skcv_theory.export import tables
+from skcv_theory.export.tables import as_table, column_position
 from skcv_theory.export.values import as_number, natural
 
 CELLS = {
@@ -30,7 +30,7 @@ CELLS = {
 
 
 def read_column(X, position, **options):
-    return _tables.read_column(as_table(X), position, **options)
+    return tables.read_column(as_table(X), position, **options)
 
 
 def arrow_table(cells):

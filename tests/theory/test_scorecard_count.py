@@ -9,8 +9,8 @@ import pytest
 from skcv_theory import certify_predictions, training_bound
 from skcv_theory.bounds.capacity import shape_of
 from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of
-from skcv_theory.classifiers._tables import as_table, read_column
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
+from skcv_theory.export.tables import as_table, read_column
 from skcv_theory.theory.growth import log_growth_scorecards
 from skcv_theory.theory.model_classes import ModelClass, Scorecards
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skcv_theory._typing import Array, Floats, Ints, Table
-from skcv_theory.classifiers._tables import Frame, TableColumn, read_column
+from skcv_theory.export.tables import Frame, TableColumn, read_column
 from skcv_theory.export.values import TIME_KINDS
 
 Support = tuple[int, ...]

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.classifiers._tables import TableColumn
 from skcv_theory.classifiers._targets import sums_by
 from skcv_theory.export.rules import Condition, Operator
+from skcv_theory.export.tables import TableColumn
 from skcv_theory.export.values import TIME_KINDS, Kind, natural
 
 MOST_CATEGORIES = 1000  # in one column

@@ -13,9 +13,9 @@ from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._scorecards.conditions import MIN_ROWS, Granularity, Offer, offers_of
 from skcv_theory.classifiers._scorecards.problem import Problem, merge_rows
 from skcv_theory.classifiers._scorecards.search import Settings, fit_levels
-from skcv_theory.classifiers._tables import TableColumn, column_name, read_column
 from skcv_theory.classifiers._targets import Targets, sums_by
 from skcv_theory.classifiers.rule_path import FittedRule
+from skcv_theory.export.tables import TableColumn, column_name, read_column
 
 MOST_CONDITIONS = 20_000  # to choose from, over all columns
 MOST_SPARSE_CELLS = 2 * 10**8  # the solver stores the zeros too

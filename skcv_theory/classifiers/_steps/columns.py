@@ -22,8 +22,8 @@ from skcv_theory.classifiers._steps.segmentation import (
     sparse_weights,
     sum_ranges,
 )
-from skcv_theory.classifiers._tables import describe, read_column
 from skcv_theory.export.rules import Feature
+from skcv_theory.export.tables import describe, read_column
 
 
 class Steps(NamedTuple):

@@ -1,4 +1,4 @@
-"""Raw tables as the classifiers take them: checked as a whole, and read a column at a time.
+"""Raw tables as rules and their exports take them: checked whole, and read a column at a time.
 
 A column's cells, from any container, become floats or categories.
 """
@@ -19,6 +19,7 @@ from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.columns import are_missing
 from skcv_theory.export.columns import ColumnType
 from skcv_theory.export.rules import Feature
+from skcv_theory.export.sources import RawColumn
 from skcv_theory.export.values import TIME_KINDS, Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
@@ -332,6 +333,32 @@ def column_position(argument: str, column: Any, table: Table) -> int:
             f"X.rename(columns=str), and give '{column}' for the name or {column} for the position."
         )
     return int(column) % n_columns
+
+
+def raw_values(X: Table, first_step: Estimator, column: RawColumn) -> Array:
+    """A column of the raw table, which a model's `first_step` receives."""
+    table, position = _find(X, first_step, column.position)
+    return read_column(table, position, fitted=column.kind, parses_text=True).values
+
+
+def raw_type(X: Table, first_step: Estimator, position: int) -> ColumnType:
+    """The type of the raw column that stood at `position` in `fit`."""
+    return column_type(*_find(X, first_step, position))
+
+
+def _find(X: Table, first_step: Estimator, position: int) -> tuple[Table, int]:
+    """The table, and where it has a column of `fit`. A ColumnTransformer takes any order."""
+    table = as_table(X)
+    if isinstance(table, Frame) and hasattr(first_step, "feature_names_in_"):
+        name = first_step.feature_names_in_[position]
+        if name not in table.columns:
+            raise ValueError(f"X lacks the column {name!r}, which the model uses.")
+        return table, table.columns.index(name)
+    if table.shape[1] != first_step.n_features_in_:
+        raise ValueError(
+            f"X has {table.shape[1]} columns; the model was fitted on {first_step.n_features_in_}."
+        )
+    return table, position
 
 
 def _family(kind: Kind) -> str:
