@@ -19,7 +19,8 @@ from skcv_theory.model_selection._engine.table import TIE, ScoreTable
 from skcv_theory.model_selection._space.candidates import SearchSpace, Series
 from skcv_theory.model_selection._space.grids import Axis, crossed_with_axis, with_every_round
 from skcv_theory.model_selection.base import BaseSearch
-from skcv_theory.paths.planning import as_list, default_params
+from skcv_theory.paths.planning import default_params
+from skcv_theory.paths.values import as_list
 
 
 def _delegated(name: str) -> Callable[..., Array]:

@@ -1,77 +1,20 @@
-"""What is known of a family of estimators, and what their paths and values have in common."""
+"""What is known of a family of estimators, and what their paths have in common."""
 
-import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Estimator, Ints, Table
-from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.failures import Failure
 from skcv_theory._utils.rows import Rows, safe_for
+from skcv_theory.paths.values import Values, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
-LARGEST_SIZE = 2**31 - 1  # compiled code overflows above it
-
-Values: TypeAlias = Sequence[Any] | Array
 Settings: TypeAlias = dict[str, Any]
-
-
-def is_number(value: Any) -> bool:
-    """Whether a value can stand on a path."""
-    return isinstance(value, Real) and not isinstance(value, bool) and value == value
-
-
-def is_size(value: Any, smallest: int = 1) -> bool:
-    """Whether `value` is an integer from `smallest` up to what compiled code can take."""
-    return is_count(value, smallest) and value <= LARGEST_SIZE
-
-
-def is_penalty(value: Any) -> bool:
-    """Whether `value` is a plain number from 0 to the largest float."""
-    is_plain = isinstance(value, int | float | np.integer | np.floating)
-    number = value.item() if isinstance(value, np.generic) else value
-    return is_plain and 0 <= number <= sys.float_info.max
-
-
-def is_positive(value: Any) -> bool:
-    return is_penalty(value) and value > 0
-
-
-def is_fraction(value: Any) -> bool:
-    """Whether `value` is a float above 0 and at most 1. The integer 1 is a count."""
-    return isinstance(value, float | np.floating) and bool(0 < value <= 1)
-
-
-def is_one_of(value: Any, *options: str | bool | None) -> bool:
-    """As `value in options`, for a value that may be anything, such as an array."""
-    return isinstance(value, str | bool | np.bool_ | None) and value in options
-
-
-def spread_between(low: float, high: float, count: int) -> list[float]:
-    """Rising values with a constant ratio, rounded to three digits so that they read well."""
-    return sorted({float(f"{value:.3g}") for value in np.geomspace(low, high, count)})
-
-
-def half_decades(low: int, high: int) -> list[float]:
-    """1, 3, 10, 30 and so on, from ten to the power `low` to ten to the power `high`."""
-    return [float(f"{digit}e{power}") for power in range(low, high + 1) for digit in (1, 3)][:-1]
-
-
-def thinned(n_values: int, most: int) -> Ints:
-    """At most `most` places in a range, densest at its start."""
-    if n_values <= most:
-        return np.arange(n_values)
-    return np.unique(np.geomspace(1, n_values, most).round()).astype(np.int64) - 1
-
-
-def as_list(values: Values) -> list[Any]:
-    return values.tolist() if isinstance(values, np.ndarray) else list(values)
 
 
 class Sharing(NamedTuple):
@@ -107,20 +50,6 @@ class PlannedFit(NamedTuple):
         return cls(np.asarray(positions, dtype=np.int64), None, None, reason)
 
 
-class SameModel(NamedTuple):
-    """Values of `param` that pass `test` give the model that `stand_in` gives.
-
-    With `when`, that holds only where the setting of that name is one of `among`. No invalid
-    value may pass the test, since it has to fail as it would alone.
-    """
-
-    param: str
-    stand_in: Any
-    test: Callable[[Any], bool]
-    when: str | None = None
-    among: tuple[str | bool | None, ...] = ()
-
-
 class EarlyStoppingMonitor(Protocol):
     """Scores a booster on other rows while it grows, and says when to stop."""
 
@@ -149,7 +78,7 @@ class Family:
     is_exact: ClassVar[bool] = True  # False: equal to separate fits but for tolerance or ties
     larger_is_simpler: ClassVar[bool] = False
     stops_early: ClassVar[bool] = False  # whether its path takes a monitor
-    same_models: ClassVar[tuple[SameModel, ...]] = ()
+    has_default_range: ClassVar[bool] = True
     delta_sharing: Literal["by_size", "equal"] = "by_size"
 
     @classmethod
@@ -171,16 +100,6 @@ class Family:
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
         """Raise `NotNested`, with the reason, if a setting or the input breaks the nesting."""
-
-    @classmethod
-    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
-        """`settings` with equal values for candidates that are the same model."""
-        for param, stand_in, test, when, among in cls.same_models:
-            if param not in settings or not test(settings[param]):
-                continue
-            if when is None or is_one_of(setting(estimator, settings, when), *among):
-                settings = settings | {param: stand_in}
-        return settings
 
     @classmethod
     def known_range(cls, estimator: Estimator, param: str) -> Values | None:

@@ -26,14 +26,10 @@ from skcv_theory.paths.family import (
     Family,
     FamilyPath,
     PlannedFit,
-    Settings,
     Sharing,
     TransformerPath,
-    Values,
-    as_list,
-    is_number,
-    thinned,
 )
+from skcv_theory.paths.values import Values, as_list, is_number, thinned
 from skcv_theory.protocols import ComplexityPath, NotNested, offers
 
 # An estimator's first family here names its default parameter.
@@ -59,12 +55,8 @@ FAMILIES: tuple[type[Family], ...] = (
     solvers.LinearC,
     PCAPath,
     KBestPath,
-)
-WITHOUT_DEFAULT_RANGE: tuple[type[Family], ...] = (
     Weightings,
     solvers.Iterations,
-    solvers.GradientDescent,
-    solvers.NeuralNetwork,
 )
 MOST_SEPARATE_FITS_BY_DEFAULT = 50
 
@@ -108,14 +100,6 @@ def why_not_shared(
     except NotNested as reason:
         return str(reason)
     return None
-
-
-def canonical(estimator: Estimator, settings: Settings) -> Settings:
-    """`settings` with equal values for candidates that are the same model."""
-    for family in _families_of(estimator):
-        if type(estimator) in family.kinds():
-            settings = family.canonical(estimator, settings)
-    return settings
 
 
 def plan_fits(
@@ -185,7 +169,7 @@ def family_of(estimator: Estimator, param: str) -> type[Family] | None:
 def has_path(estimator: Estimator, param: str) -> bool:
     """Whether `param` has a default range."""
     family = family_of(estimator, param)
-    return param == _own_param(estimator) or family not in (None, *WITHOUT_DEFAULT_RANGE)
+    return param == _own_param(estimator) or (family is not None and family.has_default_range)
 
 
 def default_params(estimator: Estimator) -> tuple[str, ...]:
@@ -194,7 +178,7 @@ def default_params(estimator: Estimator) -> tuple[str, ...]:
     if hasattr(last, "complexity_param"):
         return (prefix + last.complexity_param,)
     for family in _families_of(last):
-        is_usual = family not in WITHOUT_DEFAULT_RANGE and not issubclass(family, TransformerPath)
+        is_usual = family.has_default_range and not issubclass(family, TransformerPath)
         if is_usual and (names := family.param_names(last)):
             return tuple(prefix + name for name in names)
     return ()
@@ -206,7 +190,7 @@ def _families_of(estimator: Estimator) -> tuple[type[Family], ...]:
 
 @lru_cache(maxsize=256)
 def _families_of_type(kind: type) -> tuple[type[Family], ...]:
-    return tuple(f for f in (*FAMILIES, *WITHOUT_DEFAULT_RANGE) if issubclass(kind, f.kinds()))
+    return tuple(f for f in FAMILIES if issubclass(kind, f.kinds()))
 
 
 def _sharer(estimator: Estimator, params: Collection[str], share: str) -> type[Family] | None:

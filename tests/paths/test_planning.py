@@ -13,7 +13,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skcv_theory import HoldoutComplexitySelector, IntervalClassifier
 from skcv_theory._utils.rows import Rows
 from skcv_theory.paths.families.solvers import Iterations
-from skcv_theory.paths.planning import canonical, plan_fits
+from skcv_theory.paths.planning import plan_fits
+from skcv_theory.paths.same_models import canonical
 from tests.paths.separate_fits import METHODS, checked_plans, n_fits, plans, table
 
 does_not_converge = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -24,7 +24,8 @@ from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import Cells, Group
 from skcv_theory.model_selection._space.candidates import copy_with, token
 from skcv_theory.paths.family import SeparateFit
-from skcv_theory.paths.planning import PlannedFit, plan_fits, thinned
+from skcv_theory.paths.planning import PlannedFit, plan_fits
+from skcv_theory.paths.values import thinned
 from skcv_theory.paths.wrappers import outer_layer
 
 

@@ -20,7 +20,9 @@ from skcv_theory.model_selection._space.candidates import (
     value_at,
 )
 from skcv_theory.paths import planning
-from skcv_theory.paths.planning import Sharing, is_number
+from skcv_theory.paths.planning import Sharing
+from skcv_theory.paths.same_models import canonical
+from skcv_theory.paths.values import is_number
 from skcv_theory.paths.wrappers import Threshold, layers_of
 
 _NO_SHARING = Sharing((), (), is_exact=True)
@@ -229,7 +231,7 @@ class _Kind:
         given = {name.removeprefix(self.prefix): outer.pop(name) for name in self.own_names}
         threshold = outer.pop(self.threshold) if is_number(outer.get(self.threshold)) else None
         is_plain = self.share == "none" or candidate.param is not None
-        own = given if is_plain else planning.canonical(self.last, given)
+        own = given if is_plain else canonical(self.last, given)
         spelling = {name: v for name, v in given.items() if token(v) != token(own[name])}
         return Member(candidate, outer, own, spelling, threshold)
 

@@ -14,7 +14,8 @@ from skcv_theory._typing import Array, Estimator, Floats
 from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import configured
 from skcv_theory._utils.seeds import SEED_LIMIT, seeded, seeded_value
-from skcv_theory.paths.planning import family_of, is_number
+from skcv_theory.paths.planning import family_of
+from skcv_theory.paths.values import is_number
 
 _CONSTANTS = (str, int, float, np.number, type(None))
 

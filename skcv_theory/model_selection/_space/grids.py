@@ -24,7 +24,8 @@ from skcv_theory.model_selection._space.candidates import (
     token,
 )
 from skcv_theory.paths import planning
-from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT, as_list, thinned
+from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT
+from skcv_theory.paths.values import as_list, thinned
 
 Grid = dict[str, list[Any]]
 

@@ -27,7 +27,7 @@ from skcv_theory.paths.boosters.rounds import (
     own_early_stopping,
     softmax,
 )
-from skcv_theory.paths.family import EarlyStoppingMonitor, Settings, is_fraction, is_size, setting
+from skcv_theory.paths.family import EarlyStoppingMonitor
 from skcv_theory.protocols import NotNested, Responses
 
 # Any of these overrides `n_estimators`.
@@ -40,7 +40,6 @@ _NOT_ADDED_UP = {
     "dart": "changes its earlier rounds as it goes on",
     **dict.fromkeys(["rf", "random_forest"], "averages its trees in place of adding them"),
 }
-_LOG_MOST_LEAVES = 17  # LightGBM refuses more
 _WITHOUT_LINK = ("", "custom", "regression", "regression_l1", "huber", "fair", "quantile", "mape")
 _LINKS = {
     **dict.fromkeys(["poisson", "gamma", "tweedie"], exp),
@@ -85,18 +84,6 @@ class LightGBMPath(RoundsPath):
                 raise own_early_stopping(name)
         check_callbacks(rows.fit_params.get("callbacks"), [type(log_evaluation())])
         check_not_continued(rows, "init_model")
-
-    @classmethod
-    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
-        """`subsample` does nothing without a frequency, and a depth limits the leaves."""
-        same, of = dict(settings), partial(setting, estimator, settings)
-        has_no_frequency = of("subsample_freq") == 0 and of("bagging_freq") in (0, "absent")
-        if has_no_frequency and is_fraction(settings.get("subsample")):
-            same["subsample"] = 1.0
-        depth, leaves = of("max_depth"), settings.get("num_leaves", 0)
-        if is_size(depth) and is_size(leaves) and depth < np.log2(leaves) <= _LOG_MOST_LEAVES:
-            same["num_leaves"] = 2 ** int(depth)
-        return same
 
     def fit_rounds(self, size: int) -> Estimator:
         return self._fit(size, lambda progress: None)

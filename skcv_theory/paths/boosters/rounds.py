@@ -13,7 +13,8 @@ from skcv_theory._typing import Estimator, Floats
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of, take_rows
-from skcv_theory.paths.family import LARGEST_SIZE, EarlyStoppingMonitor, FamilyPath
+from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath
+from skcv_theory.paths.values import LARGEST_SIZE
 from skcv_theory.protocols import NotNested, Responses
 
 MOST_LEAF_INDICES = 2**20  # held at a time

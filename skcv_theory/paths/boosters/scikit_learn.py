@@ -15,8 +15,7 @@ from sklearn.utils.validation import validate_data
 from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
 from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.boosters.rounds import RoundsPath, own_early_stopping
-from skcv_theory.paths.families.trees import SplitSize
-from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath, Settings, StagedResponses
+from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath, StagedResponses
 from skcv_theory.protocols import NotNested, Responses
 
 
@@ -69,10 +68,6 @@ class GradientBoostingPath(StagedPath):
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
         if rows.fit_params.get("monitor") is not None:
             raise own_early_stopping("monitor")
-
-    @classmethod
-    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
-        return SplitSize.canonical(estimator, settings)
 
     def fit_monitored(self, monitor: EarlyStoppingMonitor) -> Estimator:
         cap, goes_on = len(self.values), True

@@ -20,7 +20,8 @@ from sklearn.utils.validation import validate_data
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.rows import Rows
-from skcv_theory.paths.family import FamilyPath, is_penalty, is_positive, is_sparse, spread_between
+from skcv_theory.paths.family import FamilyPath, is_sparse
+from skcv_theory.paths.values import is_penalty, is_positive, spread_between
 from skcv_theory.protocols import NotNested, Responses
 
 DEFAULT_ALPHAS = 50

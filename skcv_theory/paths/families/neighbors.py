@@ -20,17 +20,14 @@ from skcv_theory.paths.family import (
     Family,
     FamilyPath,
     PlannedFit,
-    SameModel,
     Settings,
     Sharing,
     StagedResponses,
-    is_one_of,
-    is_positive,
-    is_size,
     is_sparse,
     relabelled,
     setting,
 )
+from skcv_theory.paths.values import is_one_of, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
 _NEAR = 1e-9  # relatively: rounding may put distances this close in either order
@@ -42,7 +39,6 @@ _WIDENING = 4
 _WEIGHTINGS = ("uniform", "distance")
 _BLOCK = 16  # rows
 _CLOSE_VOTE = 1e-9
-_OF_THE_DISTANCE = ("metric", "p", "metric_params")
 
 
 class Neighbors(NamedTuple):
@@ -120,7 +116,6 @@ class NeighborsPath(FamilyPath):
     estimators = (KNeighborsClassifier, KNeighborsRegressor)
     param = "n_neighbors"
     larger_is_simpler = True
-    same_models = (SameModel("leaf_size", 30, is_size, "algorithm", ("brute",)),)
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
@@ -133,19 +128,6 @@ class NeighborsPath(FamilyPath):
             raise NotNested(
                 "p is given twice, and `predict` and `kneighbors` may each take another"
             )
-
-    @classmethod
-    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
-        settings = super().canonical(estimator, settings)
-        metric, p, extras = (setting(estimator, settings, n) for n in _OF_THE_DISTANCE)
-        if extras is not None or not (is_positive(p) and p >= 1):
-            return settings
-        if "metric" in settings and is_one_of(metric, "minkowski"):
-            metric = {1: "manhattan", 2: "euclidean"}.get(p, metric)
-            settings = settings | {"metric": metric}
-        if "p" in settings and is_one_of(metric, "manhattan", "euclidean", "chebyshev", "cosine"):
-            settings = settings | {"p": 2}
-        return settings
 
     @classmethod
     def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
@@ -188,6 +170,7 @@ class Weightings(Family):
 
     estimators = NeighborsPath.estimators
     param = "weights"
+    has_default_range = False
     check = NeighborsPath.check
 
     @classmethod

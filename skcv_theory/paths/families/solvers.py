@@ -1,8 +1,7 @@
-"""Estimators with an iterative solver: a cap on the iterations, ignored settings, ranges of C."""
+"""Estimators with an iterative solver: a cap on the iterations, and default ranges of C."""
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn import linear_model
@@ -13,28 +12,9 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of
-from skcv_theory.paths.family import (
-    Family,
-    PlannedFit,
-    SameModel,
-    Settings,
-    Sharing,
-    half_decades,
-    is_one_of,
-    is_penalty,
-    is_positive,
-    is_size,
-    relabelled,
-)
+from skcv_theory.paths.family import Family, PlannedFit, Settings, Sharing, relabelled
+from skcv_theory.paths.values import half_decades, is_one_of, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
-
-
-def _is_ratio(value: Any) -> bool:
-    return is_penalty(value) and value <= 1
-
-
-def _is_schedule(value: Any) -> bool:
-    return is_one_of(value, "constant", "invscaling", "adaptive")
 
 
 class Iterations(Family):
@@ -58,6 +38,7 @@ class Iterations(Family):
         MLPRegressor,
     )
     param = "max_iter"
+    has_default_range = False
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
@@ -120,11 +101,6 @@ class _SeparateFits(Family):
 class LinearC(_SeparateFits):
     estimators = (LogisticRegression, LinearSVC)
     param = "C"
-    same_models = (
-        SameModel("C", 1.0, is_positive, "penalty", (None,)),
-        SameModel("l1_ratio", 0.0, _is_ratio, "penalty", ("l2", None)),
-        SameModel("l1_ratio", 1.0, _is_ratio, "penalty", ("l1",)),
-    )
 
     @classmethod
     def known_range(cls, estimator: Estimator, param: str) -> list[float]:
@@ -146,24 +122,3 @@ class LogisticAlpha(_SeparateFits):
     @classmethod
     def known_range(cls, estimator: Estimator, param: str) -> list[float]:
         return half_decades(-3, 3)
-
-
-class GradientDescent(_SeparateFits):
-    estimators = (SGDClassifier, SGDRegressor)
-    param = "l1_ratio"
-    same_models = (
-        SameModel("l1_ratio", 0.15, _is_ratio, "penalty", ("l1", "l2", None)),
-        SameModel("eta0", 0.01, is_positive, "learning_rate", ("optimal",)),
-        SameModel("power_t", 0.5, is_penalty, "learning_rate", ("optimal", "constant", "adaptive")),
-        SameModel("epsilon", 0.1, is_penalty, "loss", ("squared_error", "hinge", "log_loss")),
-    )
-
-
-class NeuralNetwork(_SeparateFits):
-    estimators = (MLPClassifier, MLPRegressor)
-    param = "learning_rate"
-    same_models = (
-        SameModel("learning_rate", "constant", _is_schedule, "solver", ("adam", "lbfgs")),
-        SameModel("momentum", 0.9, _is_ratio, "solver", ("adam", "lbfgs")),
-        SameModel("learning_rate_init", 0.001, is_positive, "solver", ("lbfgs",)),
-    )

@@ -12,7 +12,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory._utils.jit import kernel
-from skcv_theory.paths.family import spread_between
+from skcv_theory.paths.values import spread_between
 
 _OF_THE_ROWS = ("impurity", "n_node_samples", "weighted_n_node_samples")  # the rest is of the split
 _ROUNDING = 1e-12  # of a node's risk: how far scikit-learn's breakpoint may lie from ours

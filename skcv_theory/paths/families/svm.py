@@ -20,17 +20,13 @@ from skcv_theory.paths.families.kernel_matrices import KERNELS, Kernel
 from skcv_theory.paths.family import (
     Family,
     PlannedFit,
-    SameModel,
     Settings,
     Sharing,
-    half_decades,
-    is_one_of,
-    is_penalty,
-    is_size,
     relabelled,
     setting,
     values_of,
 )
+from skcv_theory.paths.values import half_decades, is_one_of, is_penalty, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
 MOST_ROWS = 5000  # a matrix of that many takes 200 MB, and two are held for the training rows
@@ -42,29 +38,22 @@ _OF_PREDICTION = ("decision_function_shape", "break_ties")
 _AS_LIBSVM = {"dtype": np.float64, "order": "C", "accept_sparse": "csr"}
 
 
-def _is_gamma(value: Any) -> bool:
+def is_gamma(value: Any) -> bool:
     return is_penalty(value) or is_one_of(value, "scale", "auto")
 
 
-def _is_coef0(value: Any) -> bool:
+def is_coef0(value: Any) -> bool:
     return isinstance(value, int | float | np.number) and is_penalty(abs(value))
+
+
+def is_degree(value: Any) -> bool:
+    return is_size(value, 0)
 
 
 class SupportVectors(Family):
     estimators = (SVC, SVR)
     param = "C"
     delta_sharing = "equal"
-    same_models = (
-        SameModel("gamma", "scale", _is_gamma, "kernel", ("linear", "precomputed")),
-        SameModel("coef0", 0.0, _is_coef0, "kernel", ("linear", "rbf", "precomputed")),
-        SameModel(
-            "degree",
-            3,
-            partial(is_size, smallest=0),
-            "kernel",
-            ("linear", "rbf", "sigmoid", "precomputed"),
-        ),
-    )
 
     @classmethod
     def ways(cls, estimator: Estimator, share: str) -> list[Sharing]:
@@ -129,10 +118,10 @@ def _range_of_C(estimator: Estimator, power: int) -> list[float]:
 def _kernel_settings(estimator: Estimator, candidate: Settings) -> tuple[Any, ...] | None:
     """The settings that make a candidate's kernel, or None if one of them is not plainly valid."""
     name, gamma, coef0, degree = (setting(estimator, candidate, n) for n in _OF_THE_KERNEL)
-    is_valid = is_one_of(name, *KERNELS) and _is_gamma(gamma) and _is_coef0(coef0)
+    is_valid = is_one_of(name, *KERNELS) and is_gamma(gamma) and is_coef0(coef0)
     is_valid &= is_one_of(candidate.get("decision_function_shape", "ovr"), "ovr", "ovo")
     is_valid &= isinstance(candidate.get("break_ties", False), bool)
-    return (name, gamma, coef0, degree) if is_valid and is_size(degree, 0) else None
+    return (name, gamma, coef0, degree) if is_valid and is_degree(degree) else None
 
 
 def _fit_of(candidate: Settings) -> str:

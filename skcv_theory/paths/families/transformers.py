@@ -23,7 +23,8 @@ from sklearn.utils import _safe_indexing
 from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.rows import Rows, configured, copy_of
-from skcv_theory.paths.family import TransformerPath, is_fraction, is_sparse
+from skcv_theory.paths.family import TransformerPath, is_sparse
+from skcv_theory.paths.values import is_fraction
 from skcv_theory.protocols import NotNested
 
 _BY_COMPONENT = (

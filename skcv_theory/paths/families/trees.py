@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -34,15 +33,15 @@ from skcv_theory.paths.family import (
     EarlyStoppingMonitor,
     Family,
     PlannedFit,
-    SameModel,
     Settings,
     Sharing,
+)
+from skcv_theory.paths.values import (
     Values,
     is_fraction,
     is_one_of,
     is_penalty,
     is_size,
-    setting,
     spread_between,
     thinned,
 )
@@ -139,15 +138,6 @@ class Cut(Family):
 class ForestSize(Cut):
     estimators = FORESTS
     param = "n_estimators"
-    same_models = (
-        SameModel(
-            "class_weight",
-            "balanced",
-            lambda value: is_one_of(value, "balanced_subsample"),
-            "bootstrap",
-            (False,),
-        ),
-    )
 
     @staticmethod
     def limit(value: Any, rows: Rows) -> float:
@@ -252,12 +242,6 @@ class Depth(Cut):
             return [Sharing(_way(cls.param).params, (ForestSize.param,), True)]
         return [_way(cls.param, SplitSize.param, ImpurityDecrease.param)._replace(is_exact=False)]
 
-    @classmethod
-    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
-        if is_one_of(settings.get("criterion"), "log_loss") and is_classifier(estimator):
-            return settings | {"criterion": "entropy"}
-        return settings
-
 
 class SplitSize(Cut):
     param = "min_samples_split"
@@ -280,14 +264,6 @@ class SplitSize(Cut):
     def whole_range(trees: list[Subtrees], rows: Rows) -> Values:
         most = max(2, *(tree.tree.n_node_samples[0] for tree in trees))
         return (thinned(most - 1, _DEFAULT_VALUES) + 2).tolist()
-
-    @classmethod
-    def canonical(cls, estimator: Estimator, settings: Settings) -> Settings:
-        """A node with too few rows for two leaves is never split."""
-        size, leaf = settings.get(cls.param), setting(estimator, settings, "min_samples_leaf")
-        if size is not None and is_size(size, 2) and is_size(leaf) and size <= 2 * int(leaf):
-            return settings | {cls.param: 2}
-        return settings
 
 
 class ImpurityDecrease(Cut):
