@@ -1,20 +1,24 @@
 """What is known of a family of estimators, and what their paths have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
 
 from skcv_theory._typing import Array, Estimator, Ints, Table
-from skcv_theory._utils.failures import Failure
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, safe_for
-from skcv_theory.paths.values import Values, is_size
-from skcv_theory.protocols import ComplexityPath, NotNested, Responses
+from skcv_theory.paths.values import Values, as_list, is_number, is_size
+from skcv_theory.protocols import ComplexityPath, NotNested, Responses, offers
 
 Settings: TypeAlias = dict[str, Any]
+# Candidates as a table: a column for each parameter, which may be an array of millions of values.
+Columns: TypeAlias = Mapping[str, Values]
 
 
 class Sharing(NamedTuple):
@@ -76,7 +80,7 @@ class Family:
     estimators: ClassVar[tuple[type, ...]]
     param: str
     is_exact: ClassVar[bool] = True  # False: equal to separate fits but for tolerance or ties
-    larger_is_simpler: ClassVar[bool] = False
+    larger_is_simpler: ClassVar[bool | None] = False  # None: the parameter's name has to tell
     stops_early: ClassVar[bool] = False  # whether its path takes a monitor
     has_default_range: ClassVar[bool] = True
     delta_sharing: Literal["by_size", "equal"] = "by_size"
@@ -96,6 +100,13 @@ class Family:
         """The ways of sharing that `share` allows."""
         names = cls.param_names(estimator) if cls.is_exact or share == "close" else ()
         return [Sharing((name,), (name,), cls.is_exact) for name in names]
+
+    @classmethod
+    def check_type(cls, estimator: Estimator) -> None:
+        """Raise `NotNested` unless the estimator fits and predicts as the path expects."""
+        if type(estimator) not in cls.kinds():
+            name = type(estimator).__name__
+            raise NotNested(f"{name} is a subclass, which may fit in another way")
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
@@ -125,14 +136,14 @@ class Family:
 
     @classmethod
     def plan(
-        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
         """Serve candidates that differ in the parameters of one of the `ways`, a fit at a time."""
         raise NotImplementedError
 
 
 class FamilyPath(Family, ComplexityPath):
-    """A family whose path over one number is read off its largest member. It needs no `plan`.
+    """A family whose path over one number is read off its largest member.
 
     `values` are distinct and rising, or None for the default range. Under a `monitor` the fit may
     end early, but `values` still lists every size up to the cap, since each has a share of delta.
@@ -155,8 +166,8 @@ class FamilyPath(Family, ComplexityPath):
         self.largest = self.fit_largest()
 
     @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
-        """Rising numbers in batches of one fit each. Those left out get separate fits."""
+    def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
+        """Divide rising numbers among shared fits. Those that are left out get separate fits."""
         return [[value for value in values if is_size(value, cls.smallest)]]
 
     @classmethod
@@ -169,6 +180,18 @@ class FamilyPath(Family, ComplexityPath):
         monitor: EarlyStoppingMonitor | None,
     ) -> ComplexityPath:
         return cls(estimator, param, rows, None, monitor)
+
+    @classmethod
+    def plan(
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
+    ) -> Iterator[PlannedFit]:
+        ((param, column),) = columns.items()
+        return _plan_along(
+            param,
+            column,
+            lambda numbers: cls.values_by_fit(estimator, rows, sorted(numbers)),
+            partial(cls, estimator, param, rows),
+        )
 
     def fit_largest(self) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: self.values[-1]})
@@ -189,6 +212,54 @@ class TransformerPath(FamilyPath):
     @abstractmethod
     def training_output(self, index: int) -> Table:
         """What `fit_transform` of a separate fit at `values[index]` returns for `rows`."""
+
+
+class OwnPath(Family):
+    """Any estimator that brings its own path, by the protocol `OffersPath`."""
+
+    larger_is_simpler = None
+
+    @classmethod
+    def param_names(cls, estimator: Estimator) -> tuple[str, ...]:
+        param = getattr(estimator, "complexity_param", None)
+        return (param,) if param is not None and hasattr(estimator, "fit_path") else ()
+
+    @classmethod
+    def check_type(cls, estimator: Estimator) -> None:
+        if not offers(estimator, "fit_path"):
+            name = type(estimator).__name__
+            raise NotNested(f"{name} replaces the fit or predict that its path was written for")
+
+    @classmethod
+    def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Values:
+        return cls._fit_path(estimator, rows, None).values
+
+    @classmethod
+    def default_path(
+        cls,
+        estimator: Estimator,
+        param: str,
+        rows: Rows,
+        share: str,
+        monitor: EarlyStoppingMonitor | None,
+    ) -> ComplexityPath:
+        return cls._fit_path(estimator, rows, None)
+
+    @classmethod
+    def plan(
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
+    ) -> Iterator[PlannedFit]:
+        def in_one_fit(numbers: list[Any]) -> list[list[Any]]:
+            # Where 5 and 5.0 both occur, 5.0 may be invalid, and must not pass for 5.
+            integers_first = sorted(numbers, key=lambda number: not isinstance(number, Integral))
+            return [sorted(dict.fromkeys(integers_first))]
+
+        ((param, column),) = columns.items()
+        return _plan_along(param, column, in_one_fit, partial(cls._fit_path, estimator, rows))
+
+    @staticmethod
+    def _fit_path(estimator: Estimator, rows: Rows, values: list[Any] | None) -> ComplexityPath:
+        return estimator.fit_path(rows.copy_of_X(), rows.y, values, **rows.fit_params)
 
 
 class StagedResponses(Responses):
@@ -218,30 +289,9 @@ class StagedResponses(Responses):
         return response
 
 
-def setting(estimator: Estimator, settings: Settings, name: str) -> Any:
-    """A candidate's value of a parameter: its own, or else the estimator's."""
-    return settings[name] if name in settings else getattr(estimator, name, "absent")
-
-
-def relabelled(model: Estimator, settings: Settings) -> Estimator:
-    """A shallow copy of a fitted model, with other values of some parameters."""
-    model = copy(model)
-    model.__dict__.update(settings)
-    return model
-
-
-def values_of(candidates: list[Settings]) -> list[Any]:
-    """A path's `values`: plain for one parameter, and tuples for several."""
-    rows = [tuple(candidate.values()) for candidate in candidates]
-    return [row[0] if len(row) == 1 else row for row in rows]
-
-
-def is_sparse(X: Table) -> bool:
-    """Whether scikit-learn takes X as sparse, as it does a frame of sparse columns."""
-    return issparse(X) or hasattr(getattr(X, "sparse", None), "to_coo")
-
-
 class SeparateFit(ComplexityPath):
+    """An ordinary fit, as the path of one candidate."""
+
     values = (None,)
 
     def __init__(self, fitted: Estimator) -> None:
@@ -261,3 +311,104 @@ class _SeparateResponses(Responses):
 
     def of_winner(self, index: int, model: Estimator, method: str) -> Array:
         return self.get(index, method)
+
+
+def setting(estimator: Estimator, settings: Settings, name: str) -> Any:
+    """A candidate's value of a parameter: its own, or else the estimator's."""
+    return settings[name] if name in settings else getattr(estimator, name, "absent")
+
+
+def relabelled(model: Estimator, settings: Settings) -> Estimator:
+    """A shallow copy of a fitted model, with other values of some parameters."""
+    model = copy(model)
+    model.__dict__.update(settings)
+    return model
+
+
+def each_candidate(columns: Columns) -> list[Settings]:
+    """The rows of the table."""
+    table = zip(*map(as_list, columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in table]
+
+
+def values_of(candidates: list[Settings]) -> list[Any]:
+    """A path's `values`: plain for one parameter, and tuples for several."""
+    rows = [tuple(candidate.values()) for candidate in candidates]
+    return [row[0] if len(row) == 1 else row for row in rows]
+
+
+def is_sparse(X: Table) -> bool:
+    """Whether scikit-learn takes X as sparse, as it does a frame of sparse columns."""
+    return issparse(X) or hasattr(getattr(X, "sparse", None), "to_coo")
+
+
+def _plan_along(
+    param: str,
+    column: Values,
+    values_by_fit: Callable[[list[Any]], list[list[Any]]],
+    fit: Callable[[list[Any]], ComplexityPath],
+) -> Iterator[PlannedFit]:
+    """Serve a column of one parameter by paths over rising numbers.
+
+    `values_by_fit` divides the column's distinct numbers among the fits, and `fit` makes a path.
+    """
+    distinct, codes = _distinct(column)
+    keys = [_key(value) for value in distinct]
+    is_unserved = np.ones(len(codes), dtype=bool)
+    for values in filter(None, values_by_fit(list(filter(is_number, distinct)))):
+        accepted = set(map(_key, values))
+        for fitted_values, path in _fit_or_halve(fit, list(dict.fromkeys(values))):
+            entry_of = {value: entry for entry, value in enumerate(fitted_values)}
+            by_distinct = [entry_of.get(key[0], -1) if key in accepted else -1 for key in keys]
+            entries = np.array(by_distinct)[codes]  # -1 where this path does not serve
+            positions = np.flatnonzero(entries >= 0)
+            is_unserved[positions] = False
+            if isinstance(path, Failure):
+                yield PlannedFit.separate(positions, path)
+            else:
+                yield PlannedFit(positions, path, entries[positions])
+    if (unserved := np.flatnonzero(is_unserved)).size:
+        example = distinct[codes[unserved[0]]]
+        yield PlannedFit.separate(unserved, f"one fit cannot serve {param}={example}")
+
+
+def _fit_or_halve(
+    fit: Callable[[list[Any]], ComplexityPath], values: list[Any]
+) -> Iterator[tuple[list[Any], ComplexityPath | Failure]]:
+    """One fit, or halves of the values where it fails, so that a bad value fails alone."""
+    outcome = attempt(partial(fit, values))
+    has_failed = isinstance(outcome, Failure) and not isinstance(outcome.error, NotNested)
+    if not has_failed or len(values) == 1:
+        yield values, outcome
+        return
+    middle, has_any_path = len(values) // 2, False
+    for some, path in _fit_or_halve(fit, values[:middle]):
+        has_any_path |= not isinstance(path, Failure)
+        yield some, path
+    if has_any_path:
+        yield from _fit_or_halve(fit, values[middle:])
+    else:  # the fault is not in one value, so more halving would only repeat it
+        yield values[middle:], outcome
+
+
+def _distinct(column: Values) -> tuple[list[Any], Ints]:
+    """The distinct values of a column, where 5 and 5.0 are two, and each entry's place in them."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        numbers, codes = np.unique(column, return_inverse=True)
+        return numbers.tolist(), codes
+    distinct: list[Any] = []
+    place_of: dict[tuple[Any, bool | None], int] = {}
+    places = []
+    for value in as_list(column):
+        place = place_of.setdefault(_key(value), len(distinct))
+        if place == len(distinct):
+            distinct.append(value)
+        places.append(place)
+    return distinct, np.array(places, dtype=np.int64)
+
+
+def _key(value: Any) -> tuple[Any, bool | None]:
+    """A number and whether it is an integer. Anything else is equal only to itself."""
+    if type(value) is int:  # the quick case, since a range can have millions
+        return value, True
+    return (value, isinstance(value, Integral)) if is_number(value) else (id(value), None)

@@ -5,8 +5,9 @@ since that has to fail as it would alone.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -34,7 +35,8 @@ def canonical(estimator: Estimator, settings: Settings) -> Settings:
     return settings
 
 
-class _Same(NamedTuple):
+@dataclass(frozen=True)
+class _Same:
     """While the setting `when` is `among` some values, `param` may as well be `stand_in`."""
 
     param: str

@@ -15,7 +15,7 @@ def shared(family, estimator, values, X, y=None, **fit_params):
     """The path over `values`, which the family must accept as one batch."""
     rows = Rows(X, y, fit_params)
     family.check(estimator, family.param, rows)
-    assert values is None or values in family.batches(estimator, rows, values)
+    assert values is None or values in family.values_by_fit(estimator, rows, values)
     return family(estimator, family.param, rows, values)
 
 

@@ -199,7 +199,8 @@ def complexities(param: str, values: Sequence[Any] | Array, simpler: str) -> Flo
 
 
 def _larger_is_simpler(owner: Estimator, name: str) -> bool:
-    if (family := family_of(owner, name)) is not None:
+    family = family_of(owner, name)
+    if family is not None and family.larger_is_simpler is not None:
         return family.larger_is_simpler
     if name == "gamma":  # a kernel's gamma goes the other way
         return isinstance(owner, loaded_classes("xgboost", "XGBModel"))

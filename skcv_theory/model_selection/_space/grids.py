@@ -70,7 +70,7 @@ class Axis:
         if is_own and planning.stops_early(last, name):  # how far it is thinned is not known yet
             return None
         if (values := planning.known_range(last, name) if is_own else None) is None:
-            if is_own and planning.has_path(last, name):
+            if is_own and planning.has_default_range(last, name):
                 return None
             raise ValueError(
                 f"{name} of {type(owner).__name__} has no default range. Give param_range."

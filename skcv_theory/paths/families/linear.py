@@ -147,7 +147,7 @@ class RidgePath(LinearPath):
             )
 
     @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
+    def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
         return [[value for value in values if is_penalty(value)]]
 
     @classmethod
@@ -248,7 +248,7 @@ class LassoPath(LinearPath):
             raise NotNested("precompute is a matrix, which only `fit` checks against the rows")
 
     @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
+    def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
         # At zero the solver cannot tell when it has converged.
         return [[value for value in values if is_positive(value)]]
 

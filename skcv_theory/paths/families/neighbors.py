@@ -17,12 +17,13 @@ from skcv_theory._typing import Array, Estimator, Floats, Ints, Table
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, n_rows_of, take_rows
 from skcv_theory.paths.family import (
+    Columns,
     Family,
     FamilyPath,
     PlannedFit,
-    Settings,
     Sharing,
     StagedResponses,
+    each_candidate,
     is_sparse,
     relabelled,
     setting,
@@ -130,8 +131,8 @@ class NeighborsPath(FamilyPath):
             )
 
     @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
-        sizes = [k for k in super().batches(estimator, rows, values)[0] if k <= len(rows)]
+    def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
+        sizes = [k for k in super().values_by_fit(estimator, rows, values)[0] if k <= len(rows)]
         if estimator.algorithm != "auto" or not _may_use_a_tree(estimator, rows.X):
             return [sizes]
         half = len(rows) // 2  # from here on, algorithm="auto" searches by brute force
@@ -179,8 +180,9 @@ class Weightings(Family):
 
     @classmethod
     def plan(
-        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
+        candidates = each_candidate(columns)
         valid = {
             position: size
             for position, candidate in enumerate(candidates)
@@ -188,8 +190,8 @@ class Weightings(Family):
             and is_one_of(candidate["weights"], *_WEIGHTINGS)
         }
         left = set(range(len(candidates)))
-        batches = NeighborsPath.batches(estimator, rows, sorted({*valid.values()}))
-        for sizes in filter(None, batches):
+        sizes_by_fit = NeighborsPath.values_by_fit(estimator, rows, sorted({*valid.values()}))
+        for sizes in filter(None, sizes_by_fit):
             served = [position for position, size in valid.items() if size in sizes]
             left -= set(served)
             path = attempt(partial(_BothWeightings, estimator, rows, sizes))

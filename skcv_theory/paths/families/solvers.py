@@ -12,7 +12,14 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of
-from skcv_theory.paths.family import Family, PlannedFit, Settings, Sharing, relabelled
+from skcv_theory.paths.family import (
+    Columns,
+    Family,
+    PlannedFit,
+    Sharing,
+    each_candidate,
+    relabelled,
+)
 from skcv_theory.paths.values import half_decades, is_one_of, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
@@ -49,8 +56,9 @@ class Iterations(Family):
 
     @classmethod
     def plan(
-        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
+        candidates = each_candidate(columns)
         caps = np.array([c[cls.param] if is_size(c[cls.param]) else 0 for c in candidates])
         is_served = np.zeros(len(caps), dtype=bool)
         if np.count_nonzero(caps) > 1:

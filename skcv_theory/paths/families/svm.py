@@ -18,10 +18,12 @@ from skcv_theory._utils.rows import Rows, configured, copy_of
 from skcv_theory.paths.families import kernel_matrices as matrices
 from skcv_theory.paths.families.kernel_matrices import KERNELS, Kernel
 from skcv_theory.paths.family import (
+    Columns,
     Family,
     PlannedFit,
     Settings,
     Sharing,
+    each_candidate,
     relabelled,
     setting,
     values_of,
@@ -80,8 +82,9 @@ class SupportVectors(Family):
 
     @classmethod
     def plan(
-        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
+        candidates = each_candidate(columns)
         # By kernel, the positions of the candidates of each fit.
         fits: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         # The largest C has the fewest support vectors, so the first fit promises the least saving.

@@ -49,7 +49,7 @@ class PCAPath(TransformerPath):
             raise NotNested(f"PCA's {solver} solver finds other components for each size")
 
     @classmethod
-    def batches(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
+    def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
         most = min(np.shape(rows.X), default=0)
         valid = (v for v in values if (is_count(v) and v <= most) or _is_share(v))
         return [[v for v in valid if _solver(estimator, rows.X, v) != "randomized"]]

@@ -30,11 +30,13 @@ from skcv_theory.paths.families import subtrees
 from skcv_theory.paths.families.subtrees import Subtrees
 from skcv_theory.paths.families.tree_path import TreePath, has_categories, trees_of
 from skcv_theory.paths.family import (
+    Columns,
     EarlyStoppingMonitor,
     Family,
     PlannedFit,
     Settings,
     Sharing,
+    each_candidate,
 )
 from skcv_theory.paths.values import (
     Values,
@@ -126,9 +128,9 @@ class Cut(Family):
 
     @classmethod
     def plan(
-        cls, estimator: Estimator, candidates: list[Settings], rows: Rows, share: str
+        cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
-        return _Table(estimator, candidates, rows, share).fits()
+        return _Table(estimator, each_candidate(columns), rows, share).fits()
 
     @classmethod
     def _grown(cls, estimator: Estimator, rows: Rows) -> Estimator:

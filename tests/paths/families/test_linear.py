@@ -169,8 +169,8 @@ def test_default_alphas_for_constant_rows_and_several_outputs(estimator):
 
 def test_values_that_may_fail_stay_out_of_the_shared_fit():
     values, rows = [-1, 0, np.float32(0.5), 2, 10**400, np.inf, np.nan], Rows([[0]], [0])
-    assert RidgePath.batches(Ridge(), rows, values) == [[0, 0.5, 2]]
-    assert LassoPath.batches(Lasso(), rows, values) == [[0.5, 2]]
+    assert RidgePath.values_by_fit(Ridge(), rows, values) == [[0, 0.5, 2]]
+    assert LassoPath.values_by_fit(Lasso(), rows, values) == [[0.5, 2]]
 
 
 @pytest.mark.parametrize("estimator", [Ridge(), Lasso()], ids=repr)

@@ -125,7 +125,7 @@ def test_the_selector_takes_numbers_in_an_object_array():
 def test_auto_changes_its_search_at_half_the_rows():
     X, y, new = table(KNeighborsClassifier(), n_rows=40, levels=2)
     values, model = [0, 1, 19, 20, 40, 41, 10**30], KNeighborsClassifier()
-    batches = NeighborsPath.batches(model, Rows(X, y), values)
+    batches = NeighborsPath.values_by_fit(model, Rows(X, y), values)
     assert batches == [[1, 19], [20, 40]]
     for batch in batches:
         assert_responds_as(separate, shared(NeighborsPath, model, batch, X, y), new)

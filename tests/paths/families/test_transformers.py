@@ -79,7 +79,7 @@ def test_pca_shares_just_the_sizes_that_auto_does_not_randomize(shape):
     X, sizes = table(LABELS, *shape)[0], [0.5, 1, 47, 48]
     seeded = [[PCA(size, random_state=seed).fit(X) for seed in (0, 1)] for size in sizes]
     repeats = [np.array_equal(one.components_, other.components_) for one, other in seeded]
-    (batch,) = PCAPath.batches(PCA(), Rows(X, None), [0, *sizes, 1.5, 61, 10**30])
+    (batch,) = PCAPath.values_by_fit(PCA(), Rows(X, None), [0, *sizes, 1.5, 61, 10**30])
     assert batch == [size for size, same in zip(sizes, repeats, strict=True) if same]
     assert_transforms_as_separate_fits(shared(PCAPath, PCA(), batch[-1:], X), X)
 
