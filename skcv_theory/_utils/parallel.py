@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,8 +12,6 @@ from skcv_theory._utils.checks import import_extra
 from skcv_theory._utils.failures import Failure, Failures, attempt
 
 Result = TypeVar("Result")
-# Work gives results, and more work as `partial` objects.
-Work: TypeAlias = partial[Any]
 Collect: TypeAlias = Callable[[Iterable[Any]], list[Any]]
 _TASKS_PER_WORKER = 4
 
@@ -68,8 +65,22 @@ def repeat_seeded(
     return attempt_each(function, generators, failures, total=n_repeats, **options)
 
 
+class Task:
+    """A call that any worker can make. It gives results, and the tasks that build on it.
+
+    A task that returns a list is over, so what it read is freed before its further tasks start. One
+    that is a generator waits for each of them, and so makes one thing at a time.
+    """
+
+    def __init__(self, function: Callable[..., Iterable[Any]], *arguments: Any) -> None:
+        self.function, self.arguments = function, arguments
+
+    def run(self) -> Iterable[Any]:
+        return self.function(*self.arguments)
+
+
 def run_tree(
-    roots: list[Work], collect: Collect, n_jobs: int | None, pre_dispatch: int | str
+    roots: list[Task], collect: Collect, n_jobs: int | None, pre_dispatch: int | str
 ) -> Iterator[Any]:
     """All the results below `roots`. A worker passes its own through `collect`.
 
@@ -78,37 +89,53 @@ def run_tree(
     """
     n_workers = effective_n_jobs(n_jobs)
     if n_workers == 1:
-        for work in roots:
-            yield from _depth_first(work)
+        for task in roots:
+            yield from depth_first(task)
         return
     while 0 < len(roots) < _TASKS_PER_WORKER * n_workers:
-        tasks, roots = [partial(_next_fork, work) for work in roots], []
-        for items in run_each(tasks, n_jobs if len(tasks) > 1 else 1, pre_dispatch):
-            roots += [item for item in items if isinstance(item, partial)]
-            yield from (item for item in items if not isinstance(item, partial))
-    tasks = [partial(_finish, work, collect) for work in roots]
-    for results in run_each(tasks, n_jobs, pre_dispatch):
+        calls, roots = [partial(_up_to_next_fork, task) for task in roots], []
+        for outputs in run_each(calls, n_jobs if len(calls) > 1 else 1, pre_dispatch):
+            roots += _tasks_among(outputs)
+            yield from _results_among(outputs)
+    calls = [partial(_whole_branch, task, collect) for task in roots]
+    for results in run_each(calls, n_jobs, pre_dispatch):
         yield from results
 
 
-def _depth_first(work: Work) -> Iterator[Any]:
-    pending = [work]
+def depth_first(task: Task) -> Iterator[Any]:
+    """All the results below `task`, made in this process."""
+    pending = [task]
     while pending:
-        items = pending.pop()()
-        if isinstance(items, list):  # its work is done, so the rows that it read can go
-            yield from [item for item in items if not isinstance(item, partial)]
-            pending += [item for item in reversed(items) if isinstance(item, partial)]
+        outputs = pending.pop().run()
+        if isinstance(outputs, list):
+            yield from _results_among(outputs)
+            pending += reversed(_tasks_among(outputs))
         else:
-            yield from chain.from_iterable(
-                _depth_first(i) if isinstance(i, partial) else [i] for i in items
-            )
-        del items
+            yield from _in_turn(outputs)
+        del outputs  # or its tasks would keep their rows while the next one runs
 
 
-def _next_fork(work: Work) -> list[Any]:
-    items = list(work())
-    return _next_fork(items[0]) if len(items) == 1 and isinstance(items[0], partial) else items
+def _in_turn(outputs: Iterable[Any]) -> Iterator[Any]:
+    for output in outputs:
+        if isinstance(output, Task):
+            yield from depth_first(output)
+        else:
+            yield output
 
 
-def _finish(work: Work, collect: Collect) -> list[Any]:
-    return collect(_depth_first(work))
+def _up_to_next_fork(task: Task) -> list[Any]:
+    outputs = list(task.run())
+    is_one_task = len(outputs) == 1 and isinstance(outputs[0], Task)
+    return _up_to_next_fork(outputs[0]) if is_one_task else outputs
+
+
+def _whole_branch(task: Task, collect: Collect) -> list[Any]:
+    return collect(depth_first(task))
+
+
+def _tasks_among(outputs: list[Any]) -> list[Task]:
+    return [output for output in outputs if isinstance(output, Task)]
+
+
+def _results_among(outputs: list[Any]) -> list[Any]:
+    return [output for output in outputs if not isinstance(output, Task)]

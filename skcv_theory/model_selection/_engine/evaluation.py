@@ -12,7 +12,7 @@ from joblib import effective_n_jobs
 
 from skcv_theory._typing import Array
 from skcv_theory._utils.failures import Failures
-from skcv_theory._utils.parallel import run_tree
+from skcv_theory._utils.parallel import Task, depth_first, run_tree
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.memory import ScoreMemory
@@ -90,8 +90,8 @@ class Evaluation:
             return found
         number = int(np.searchsorted(table.candidate_starts, index, side="right")) - 1
         if group := self._cut_from.get(number):
-            work = partial(replace(self.fitter, keeps_models=True).on_split, split, [[group]])
-            results = list(run_tree([work], list, n_jobs=1, pre_dispatch=1))
+            task = Task(replace(self.fitter, keeps_models=True).on_split, split, [[group]])
+            results = list(depth_first(task))
             found = _find(results, table, index)
             self.n_refits += sum(result.fits_so_far for result in results)
         if found is None:
@@ -155,7 +155,7 @@ class Evaluation:
             fitter = replace(fitter, keeps_models=split.may_give_winner)
             # One worker can take a split's rows once for all. Several each take their own.
             tasks = [branches] if n_workers == 1 else [[b] for b in branches]
-            roots += [partial(fitter.on_split, split, task) for task in tasks if task]
+            roots += [Task(fitter.on_split, split, task) for task in tasks if task]
         self.n_recalled += sum(result.n_scored for result in recalled)
         # Only a selector keeps models, so only then do its series have to travel to the workers.
         is_needed = any(split.may_give_winner for split in self.splits)

@@ -11,6 +11,7 @@ import numpy as np
 
 from skcv_theory._typing import Ints
 from skcv_theory._utils.failures import Failure, attempt
+from skcv_theory._utils.parallel import Task
 from skcv_theory.model_selection._engine.patience import Patience, RefittedRounds
 from skcv_theory.model_selection._engine.progress import Callbacks
 from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult, FittedPath
@@ -31,7 +32,7 @@ from skcv_theory.paths.wrappers import outer_layer
 
 @dataclass(frozen=True)
 class Fitter:
-    """Each method gives results, and as `partial` objects the work that can go on elsewhere."""
+    """Each method gives results, and the tasks that can go on in any worker."""
 
     scoring: Scoring
     patience: int | None = None
@@ -47,7 +48,7 @@ class Fitter:
         rows = TransformedSplit.of(split, self.scoring.scores_training_rows)
         params = rows.train.fit_params
         branches = [[replace(group, fit_params=params) for group in some] for some in branches]
-        return [partial(self._next_layer, rows, groups) for groups in branches]
+        return [Task(self._next_layer, rows, groups) for groups in branches]
 
     def _is_late(self) -> bool:
         return time() >= self.deadline and not self.finishes_one
@@ -60,7 +61,7 @@ class Fitter:
         if outer_layer(first.estimator, first.fit_params) is None:
             train = replace(split.train, fit_params=first.fit_params)
             return self._last_step(replace(split, train=train), first)
-        return [partial(self._fit_layer, split, *branch) for branch in branches(split, groups)]
+        return [Task(self._fit_layer, split, *branch) for branch in branches(split, groups)]
 
     def _fit_layer(
         self, before: TransformedSplit, fit: Callable[[], TransformedSplit], groups: list[Group]
@@ -70,11 +71,11 @@ class Fitter:
         split = attempt(fit, self.scoring.raises)
         if isinstance(split, Failure):
             return [self._failed(before, group, split) for group in groups]
-        return [partial(self._transform, split, groups)]  # apart, so that `before` can go first
+        return [Task(self._transform, split, groups)]  # apart, so that `before` can go first
 
     def _transform(self, split: TransformedSplit, groups: list[Group]) -> list[Any]:
         split = split.with_inputs_transformed()
-        return [partial(self._next_layer, split, some) for some in by_outer_layer(groups)]
+        return [Task(self._next_layer, split, some) for some in by_outer_layer(groups)]
 
     def _last_step(self, split: TransformedSplit, group: Group) -> Iterator[Any]:
         if not group.sharing.params:
@@ -150,7 +151,7 @@ class Fitter:
                 same_model[tuple(map(token, settings.values()))].append(place)
         fitter = self
         for places in same_model.values():
-            yield partial(fitter._separate_fit, split, group, cells.take(np.array(places)), plan)
+            yield Task(fitter._separate_fit, split, group, cells.take(np.array(places)), plan)
             fitter = replace(self, finishes_one=False)
 
     def _separate_fit(
