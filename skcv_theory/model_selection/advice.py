@@ -25,7 +25,7 @@ def report_failures(evaluation: Evaluation, table: ScoreTable) -> None:
         raise ValueError(
             f"\nAll the {n_fits} fits failed.\nPerhaps your model is misconfigured. {details}"
         )
-    consequence = f"these parameters will be set to {evaluation.fitter.scoring.fill}."
+    consequence = f"these parameters will be set to {evaluation.fitter.scoring.error_score}."
     if fits:
         warn(
             f"\n{len(fits)} fits failed out of a total of {n_fits}.\n"

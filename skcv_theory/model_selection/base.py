@@ -228,7 +228,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             choice = self._choose(evaluation, plan)
             winner = self._fit_winner(evaluation, plan, choice)
             self._record(evaluation, plan, choice)
-            self._certify(plan, choice, winner, any(s.takes for s in scoring.scorers.values()))
+            self._certify(plan, choice, winner, scoring.is_weighted)
         self._note_column_types(plan.rows.X)
 
     def _chosen_by(self) -> Any:

@@ -25,7 +25,7 @@ from skcv_theory.certificates.multiplicity import equal_share, share_of_rank
 from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.results import ONLY_METRIC, Predictor
-from skcv_theory.model_selection._engine.scoring import Scorer, Scoring, scorers_for
+from skcv_theory.model_selection._engine.scoring import Scorer, Scoring, lists_metrics, metric_name
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.plan import (
     _VALIDATION,
@@ -252,13 +252,12 @@ class HoldoutComplexitySelector(Selector):
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         model, rows = self.best_estimator_, Rows(X, y, {}, params)
-        scorer = Scorer(self.scoring, {name: name for name in params})
-        return scorer.on(rows, model)(Predictor.of(model, rows))
+        return Scorer(self.scoring, rows, model)(Predictor.of(model, rows))
 
     @property
     def scorer_(self) -> Any:
         """The scorer that `scoring` stands for."""
-        name = Scorer(self.scoring).name_for(self.best_estimator_)
+        name = metric_name(self.scoring, self.best_estimator_)
         return check_scoring(self.best_estimator_, name or self.scoring)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -291,7 +290,7 @@ class HoldoutComplexitySelector(Selector):
         return not self.shuffle
 
     def _check_params(self) -> None:
-        if isinstance(self.scoring, list | tuple | set | dict):
+        if lists_metrics(self.scoring):
             raise ValueError(
                 "scoring must be one metric, because one candidate has to win. certify() and "
                 "PathSearchCV take several."
@@ -356,18 +355,19 @@ class HoldoutComplexitySelector(Selector):
     def _scoring(self, like: Estimator, plan: Plan) -> Scoring:
         scored = plan.rows if plan.holdout is None else plan.holdout.rows
         names = scored.score_params | (plan.rows.score_params if self.inner_cv else {})
-        scorers = scorers_for(like, self.scoring, names)
-        scorer = scorers[ONLY_METRIC]
-        if scorer.given is None and scorer.name_for(like) == "r2" and len(scored) == 1:
+        scoring = Scoring.of(like, self.scoring, names, raises=self.error_score == "raise")
+        metric = self.scoring
+        if metric is None and metric_name(None, like) == "r2" and len(scored) == 1:
             warn("R² is undefined on one holdout row; using squared error.")
-            scorer = scorers[ONLY_METRIC] = replace(scorer, given="neg_mean_squared_error")
-        self._metric = scorer.name_for(like) or getattr(scorer.given, "name", "score")
+            metric = "neg_mean_squared_error"
+        self._metric = metric_name(metric, like) or getattr(metric, "name", "score")
         self._baseline = None  # the error of always predicting the majority class
         if has_error_rate(like, plan.rows):
             self._baseline = 1 - np.unique(scored.y, return_counts=True)[1].max() / len(scored)
-        if self.inner_cv and self._by_error and scorer.takes:
-            scorers[_UNWEIGHTED] = Scorer("accuracy")
-        return Scoring(scorers, raises=self.error_score == "raise")
+        metrics = {ONLY_METRIC: metric}
+        if self.inner_cv and self._by_error and scoring.is_weighted:
+            metrics[_UNWEIGHTED] = "accuracy"  # the bounds that make the choice count rows
+        return replace(scoring, metrics=metrics)
 
     @property
     def _by_error(self) -> bool:
@@ -417,10 +417,10 @@ class HoldoutComplexitySelector(Selector):
         self, evaluation: Evaluation, table: ScoreTable, index: int, holdout: Holdout
     ) -> float:
         best = evaluation.winner(table, index, evaluation.splits[0])
-        measure = evaluation.fitter.scoring.scorers[ONLY_METRIC].on(holdout.rows, best.model)
-        if measure.is_plain_callable and self.rule == "best":  # it may be costly, or have effects
+        scorer = evaluation.fitter.scoring.scorers(holdout.rows, best.model)[ONLY_METRIC]
+        if scorer.is_plain_callable and self.rule == "best":  # it may be costly, or have effects
             return np.nan
-        error = attempt(partial(measure.standard_error, best, holdout.held_groups))
+        error = attempt(partial(scorer.standard_error, best, holdout.held_groups))
         return np.nan if isinstance(error, Failure) else error
 
     def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:

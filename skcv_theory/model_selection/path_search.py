@@ -30,7 +30,7 @@ from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.progress import Lines, Progress, with_callbacks
 from skcv_theory.model_selection._engine.results import ONLY_METRIC, SCORED, Predictor
-from skcv_theory.model_selection._engine.scoring import Scorer, Scoring, scorers_for
+from skcv_theory.model_selection._engine.scoring import Scoring, lists_metrics, metric_name
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.metadata import sort_metadata
 from skcv_theory.model_selection._plan.plan import Plan, plan_folds
@@ -108,7 +108,7 @@ class CrossValidatedSearch(BaseSearch):
             check_flag("refit", self.refit)
         if not isinstance(self.verbose, bool):
             check_count("verbose", self.verbose, 0)
-        if self._lists_metrics:
+        if lists_metrics(self.scoring):
             _check_refit(self.refit, self.scoring)
             for name in ("race", "patience"):
                 if getattr(self, name) and not isinstance(self.refit, str):
@@ -135,12 +135,14 @@ class CrossValidatedSearch(BaseSearch):
         if keeps_responses := self.keep_predictions and self.holdout is None:
             check_can_keep(space, plan)
         raises = self.error_score == "raise"
-        scoring = Scoring(
-            scorers_for(self.estimator, self.scoring, plan.rows.score_params),
-            self.refit if isinstance(self.refit, str) else ONLY_METRIC,
-            raises,
-            np.nan if raises else float(self.error_score),
-            self.return_train_score,
+        scoring = Scoring.of(
+            self.estimator,
+            self.scoring,
+            plan.rows.score_params,
+            key=self.refit if isinstance(self.refit, str) else ONLY_METRIC,
+            raises=raises,
+            error_score=np.nan if raises else float(self.error_score),
+            scores_training_rows=self.return_train_score,
             allows_running_sums=False,
             keeps_responses=keeps_responses,
         )
@@ -155,8 +157,10 @@ class CrossValidatedSearch(BaseSearch):
         table = whole.only(whole.is_reached())
         if self.race or self.max_time is not None:
             table.extras["n_splits_scored"] = table.n_splits_scored
-        self.multimetric_ = self._lists_metrics or any(r.is_multimetric for r in evaluation.results)
-        if self._lists_metrics:
+        self.multimetric_ = lists_metrics(self.scoring) or any(
+            r.is_multimetric for r in evaluation.results
+        )
+        if lists_metrics(self.scoring):
             self.scorer_ = {
                 k: check_scoring(self.estimator, self._scoring_of(k)) for k in self.scoring
             }
@@ -209,20 +213,16 @@ class CrossValidatedSearch(BaseSearch):
             extras={} if train is None else {"mean_train_score": train},
         )
 
-    @property
-    def _lists_metrics(self) -> bool:
-        return isinstance(self.scoring, list | tuple | set | dict)
-
     def _scoring_of(self, key: str) -> Any:
         return self.scoring[key] if isinstance(self.scoring, dict) else key
 
     def _chosen_by(self) -> Any:
-        if not self._lists_metrics:
+        if not lists_metrics(self.scoring):
             return self.scoring
         return self._scoring_of(self.refit) if isinstance(self.refit, str) else None
 
     def _metric_name(self) -> str | None:
-        return Scorer(self._chosen_by()).name_for(getattr(self, "best_estimator_", self.estimator))
+        return metric_name(self._chosen_by(), getattr(self, "best_estimator_", self.estimator))
 
     def _metric_label(self) -> str:
         is_named = self.multimetric_ and isinstance(self.refit, str)

@@ -34,7 +34,7 @@ from skcv_theory.model_selection._engine.results import (
     FittedPath,
     Predictor,
 )
-from skcv_theory.model_selection._engine.scoring import Scorer, Scoring
+from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._plan.metadata import addressed
 from skcv_theory.model_selection._plan.plan import Plan, case_of
 from skcv_theory.model_selection._plan.splits import Split
@@ -168,12 +168,12 @@ class PenalizedComplexitySelector(Selector):
         rows = Rows.of(self.estimator, X, y, fit_params)
         n_classes = len(np.unique(check_classification(self.estimator, rows.y)))
         rows = replace(rows, y=column_or_1d(rows.y, warn=True))
-        scorers = {ONLY_METRIC: Scorer("accuracy")}
-        (series,) = self._series(rows, Scoring(scorers))
+        metrics = {ONLY_METRIC: "accuracy"}
+        (series,) = self._series(rows, Scoring(metrics))
         space = self._space([series], generator(seed))
         model_class_of(space.build(series.params(-1)))  # refuses, before any fit, the uncountable
         penalty = Penalty(
-            scorers,
+            metrics,
             criterion=self.criterion,
             n_listed=len(series),
             shape=RowShape(len(rows), len(rows), n_columns(rows.X), max(n_classes, 2)),

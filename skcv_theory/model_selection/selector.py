@@ -130,10 +130,8 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
             )
 
         def longest_range(model: Estimator) -> float:
-            scorers = scoring.scorers.values()
-            return longest_default_range(
-                s.on(rows, model, lambda: np.unique(rows.y)) for s in scorers
-            )
+            scorers = scoring.scorers(rows, model, lambda: np.unique(rows.y))
+            return longest_default_range(scorers.values())
 
         axis = Axis(name, values, self.simpler, rows, self.share, longest_range)
         return crossed_with_axis(self.estimator, {} if param_grid is None else param_grid, axis)

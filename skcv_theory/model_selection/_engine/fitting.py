@@ -128,8 +128,8 @@ class Fitter:
 
     def _thinned(self, plan: PlannedFit, split: TransformedSplit, group: Group) -> PlannedFit:
         """A default range with no more values than are worth their scoring."""
-        measures = self.scoring.measures(split, split.answers_as(group.estimator), "test")
-        if (longest := longest_default_range(measures.values())) >= len(plan.positions):
+        scorers = self.scoring.scorers_on(split, "test", group.estimator)
+        if (longest := longest_default_range(scorers.values())) >= len(plan.positions):
             return plan._replace(default_range=np.asarray(plan.default_range))
         kept = thinned(len(plan.positions), int(longest))
         values = np.asarray(plan.default_range)[kept]
@@ -212,7 +212,7 @@ class Fitter:
             plan.default_range,
             split.notes + _notes_on_members(group),
             plan.why_separate or group.why_separate,
-            fill=self.scoring.fill,
+            error_score=self.scoring.error_score,
         )
 
 

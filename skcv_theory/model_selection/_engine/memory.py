@@ -57,7 +57,7 @@ class ScoreMemory:
         self.context = digest(
             space.estimator,
             space.seed,
-            {key: (scorer.given, dict(scorer.takes)) for key, scorer in scoring.scorers.items()},
+            {key: (each, scoring.metadata.get(key, {})) for key, each in scoring.metrics.items()},
             (scoring.scores_training_rows, scoring.allows_running_sums, share),
             fitter.patience and (fitter.patience, scoring.key),
             get_config(),

@@ -45,9 +45,9 @@ class Patience:
     def __init__(
         self, rounds: int, scoring: Scoring, split: TransformedSplit, group: Group
     ) -> None:
-        self.measures = scoring.measures(split, split.answers_as(group.estimator), "test")
+        self.scorers = scoring.scorers_on(split, "test", group.estimator)
         self.X, self.y = copy_of(split.input("test")), split.scored["test"].y
-        self.needs_models = any(measure.needs_models for measure in self.measures.values())
+        self.needs_models = any(scorer.needs_models for scorer in self.scorers.values())
         self.rounds, self.scoring, self.split = rounds, scoring, split
         self.booster = group.estimator
         self.curves = [_Curve(member) for member in group.members]
@@ -89,7 +89,7 @@ class Patience:
 
     def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:
         raises = self.scoring.raises
-        outcomes = {key: attempt(partial(m, predictor), raises) for key, m in self.measures.items()}
+        outcomes = {key: attempt(partial(m, predictor), raises) for key, m in self.scorers.items()}
         curve.outcomes.append(outcomes)
         if (score := self._deciding(outcomes)) > curve.best_score:
             curve.best_score, curve.waiting_since = score, size

@@ -84,7 +84,8 @@ class FittedPath:
         return vars(self) | {"_responses": {}}  # they may hold a pass that is under way
 
     @property
-    def like(self) -> Estimator:
+    def pattern(self) -> Estimator:
+        """An estimator with the tags and the methods of the whole candidates."""
         return self.split.answers_as(self.last_step)
 
     def responses(self, side: str) -> Responses:
@@ -131,7 +132,7 @@ class FitResult:
     why_separate: str | None = None
     is_multimetric: bool = False  # one scorer gave several numbers by name
     n_fits: int = 0
-    fill: float = np.nan  # stands where a fit or a score failed
+    error_score: float = np.nan  # stands where a fit or a score failed
     fit_failures: Failures = field(default_factory=Failures)
     score_failures: Failures = field(default_factory=Failures)
     responses: dict[str, list[Array]] = field(default_factory=dict)  # by method, if kept
@@ -142,7 +143,7 @@ class FitResult:
 
     def column(self, name: str) -> Floats:
         if name not in self.columns:
-            self.columns[name] = np.full(len(self), self.fill)
+            self.columns[name] = np.full(len(self), self.error_score)
         return self.columns[name]
 
     def enter(self, side: str, key: str, cell: int, outcome: Any) -> None:

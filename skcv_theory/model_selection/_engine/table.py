@@ -177,7 +177,7 @@ def tabulate(
     names = [name for result in scored for name in result.columns]
     if not any(result.is_multimetric for result in scored):
         sides = ("test", "train")[: 1 + scoring.scores_training_rows]
-        names = [f"{side}_{key}" for key in scoring.scorers for side in sides] + names
+        names = [f"{side}_{key}" for key in scoring.metrics for side in sides] + names
     for name in dict.fromkeys(["state", *_TIMES, *names]):
         is_score = name.startswith(("test_", "train_", "free_"))
         table.cells[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
