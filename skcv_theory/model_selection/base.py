@@ -35,6 +35,7 @@ from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.estimates.estimation import estimate_holdout
 from skcv_theory.metrics.names import metric_of_scoring
 from skcv_theory.model_selection import summary
+from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.memory import ScoreMemory, folder_of, remembered_seed
@@ -88,6 +89,7 @@ class BaseSearch(Stored, NotebookView, Exports):
     bound_: ErrorBound | None
     holdout_indices_: Ints | None
     _evidence: Evidence
+    _tells_what_was_shared = False  # in `route_note_`
 
     # For the searches that do not take these arguments.
     scoring: Any = None
@@ -288,10 +290,9 @@ class BaseSearch(Stored, NotebookView, Exports):
             )
 
     def _record(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> None:
-        results = evaluation.results
-        reasons = list(dict.fromkeys(filter(None, (result.why_separate for result in results))))
-        self.route_ = "separate_fits" if reasons else "one_fit"
-        self.route_note_ = "; ".join(reasons) or None
+        self.route_, self.route_note_ = route.described(
+            evaluation.notes, evaluation.why_separate, self._tells_what_was_shared
+        )
         self.n_fits_, self.n_splits_ = evaluation.n_fits, len(plan.splits)
         self.holdout_indices_ = None if plan.holdout is None else plan.holdout.indices
         self._notes = summary.on_the_work(self, evaluation, choice.table)

@@ -53,6 +53,7 @@ class CrossValidatedSearch(BaseSearch):
     return_train_score: bool
     holdout: float | None
     stratify: bool
+    _tells_what_was_shared = True
 
     @atomic
     @with_callbacks
@@ -194,12 +195,6 @@ class CrossValidatedSearch(BaseSearch):
         return Winner(
             plan.rows, None if plan.holdout is None else Predictor.of(model, plan.holdout.rows)
         )
-
-    def _record(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> None:
-        super()._record(evaluation, plan, choice)
-        notes = list(dict.fromkeys(note for result in evaluation.results for note in result.notes))
-        separate = [f"Separate fits: {self.route_note_}."] if self.route_note_ else []
-        self.route_note_ = " ".join(notes + separate)
 
     def _scores(self) -> ScoreTable:
         results, key = self.cv_results_, self.refit if self.multimetric_ else ONLY_METRIC

@@ -9,6 +9,7 @@ from skcv_theory._typing import Ints
 from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import counted, settings_text, value_text
+from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection.evidence import MOST_CLASSES_COUNTED, Evidence
@@ -81,9 +82,7 @@ def on_the_work(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[
         lines.append(f"{counted(evaluation.n_recalled, 'score')} came from memory.")
     elif evaluation.memory is not None and not evaluation.memory.is_read:
         lines.append("memory holds no predictions, so keep_predictions=True needed every fit.")
-    if search.route_note_ is not None:
-        lines.append(f"Separate fits: {search.route_note_}.")
-    return lines
+    return lines + route.on_separate_fits(evaluation.why_separate)
 
 
 def on_the_runners_up(table: ScoreTable, error: float) -> list[str]:

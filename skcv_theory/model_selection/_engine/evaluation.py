@@ -110,6 +110,16 @@ class Evaluation:
     def n_fits(self) -> int:
         return self.n_refits + sum(result.fits_so_far for result in self.results)
 
+    @property
+    def notes(self) -> list[str]:
+        """The sentences on what was shared, each once."""
+        return list(dict.fromkeys(note for result in self.results for note in result.notes))
+
+    @property
+    def why_separate(self) -> list[str]:
+        """The reasons for separate fits, each once."""
+        return list(dict.fromkeys(filter(None, (result.why_separate for result in self.results))))
+
     def failures(self, kind: str) -> Failures:
         """Those of every "fit" or every "score"."""
         failures = Failures()

@@ -12,6 +12,7 @@ import numpy as np
 from skcv_theory._typing import Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.parallel import Task
+from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._engine.patience import Patience, RefittedRounds
 from skcv_theory.model_selection._engine.progress import Callbacks
 from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult, FittedPath
@@ -116,7 +117,9 @@ class Fitter:
         assert entries is not None
         cells, places = _cells(group, plan)
         result = self._result(split, group, cells, plan, seconds)
-        result.notes += _notes_on_path(group)
+        result.notes += tuple(
+            route.on_shared_values(group.prefix + name) for name in group.sharing.one_fit
+        )
         is_monitored = monitor is not None and bool(monitor.sizes)
         if monitor is not None and is_monitored:
             places = monitor.enter_scores(result, cells, plan.default_range)
@@ -210,7 +213,7 @@ class Fitter:
             cells.offsets,
             columns,
             plan.default_range,
-            split.notes + _notes_on_members(group),
+            split.notes + route.on_equal_fits(group),
             plan.why_separate or group.why_separate,
             error_score=self.scoring.error_score,
         )
@@ -236,16 +239,3 @@ def _refit_rounds(plan: PlannedFit, group: Group, monitor: Patience) -> PlannedF
 def _mark_failed(result: FitResult, failure: Failure) -> None:
     result.columns["state"][:] = FAILED
     result.fit_failures.add(failure, len(result))
-
-
-def _notes_on_path(group: Group) -> tuple[str, ...]:
-    names = (group.prefix + name for name in group.sharing.one_fit)
-    return tuple(f"One fit a split served several values of {name}." for name in names)
-
-
-def _notes_on_members(group: Group) -> tuple[str, ...]:
-    if len({member.threshold for member in group.members}) > 1:
-        return ("One fit a split served several thresholds.",)
-    if len(group.members) > 1 and not group.sharing.params:
-        return ("Candidates that are the same model were fitted once.",)
-    return ()

@@ -13,6 +13,7 @@ from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
+from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import Group
 from skcv_theory.paths.planning import plan_fits, size_param
@@ -64,7 +65,7 @@ class TransformedSplit:
         train = fit()
         seconds, notes = self.seconds + (perf_counter() - start) / n_candidates, self.notes
         if isinstance(layer, FirstStep) and n_candidates > 1:
-            notes += (f"The step {layer.name!r} was fitted once a split for each of its settings.",)
+            notes += (route.on_shared_step(layer.name),)
         return replace(
             self, train=train, layers=(*self.layers, layer), seconds=seconds, notes=notes
         )
@@ -141,9 +142,9 @@ def _fit_sizes(
     on_paths, notes, name, start = {}, split.notes, f"{layer.name}__{param}", perf_counter()
     for fit in plan_fits(layer.step, column, replace(split.train, fit_params={}), groups[0].share):
         if fit.entries is None:
-            notes += (f"Values of {name} got separate fits: {fit.why_separate}.",)
+            notes += (route.on_separate_values(name, fit.why_separate),)
             continue
-        notes += (f"One fit a split served several values of {name}.",)
+        notes += (route.on_shared_values(name),)
         for position, entry in zip(fit.positions, fit.entries.tolist(), strict=True):
             on_paths[sizes[position]] = fit.path, entry
     seconds = split.seconds + (perf_counter() - start) / _n_candidates(groups)

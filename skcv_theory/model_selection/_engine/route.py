@@ -1,0 +1,43 @@
+"""`route_` and `route_note_`: which fits were shared, and why the others were not.
+
+The workers attach these sentences to their results. A reason for separate fits is a clause that
+comes from whoever declined to share: a family, or `find_batches`.
+"""
+
+from skcv_theory.model_selection._space.batches import Group
+
+
+def on_shared_values(param: str) -> str:
+    return f"One fit a split served several values of {param}."
+
+
+def on_separate_values(param: str, reason: str | None) -> str:
+    return f"Values of {param} got separate fits: {reason}."
+
+
+def on_shared_step(name: str) -> str:
+    return f"The step {name!r} was fitted once a split for each of its settings."
+
+
+def on_equal_fits(group: Group) -> tuple[str, ...]:
+    """What candidates share that need no path: their fits are the same."""
+    if len({member.threshold for member in group.members}) > 1:
+        return ("One fit a split served several thresholds.",)
+    if len(group.members) > 1 and not group.sharing.params:
+        return ("Candidates that are the same model were fitted once.",)
+    return ()
+
+
+def on_separate_fits(reasons: list[str]) -> list[str]:
+    """The sentence on the fits that were not shared, if there were any."""
+    return [f"Separate fits: {'; '.join(reasons)}."] if reasons else []
+
+
+def described(
+    notes: list[str], reasons: list[str], tells_what_was_shared: bool
+) -> tuple[str, str | None]:
+    """`route_` and `route_note_`. A selector's note holds only the reasons for separate fits."""
+    route = "separate_fits" if reasons else "one_fit"
+    if tells_what_was_shared:
+        return route, " ".join(notes + on_separate_fits(reasons))
+    return route, "; ".join(reasons) or None
