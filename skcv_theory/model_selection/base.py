@@ -45,7 +45,6 @@ from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.strategies import run_search
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.plan import Holdout, Plan, verdict_after_fit
-from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.candidates import SearchSpace
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
@@ -57,8 +56,7 @@ _NOT_STORED = (
 )
 _NO_PREDICTIONS = "Guarantees speak of predictions, and this model makes none."
 
-# All that is settled before the first fit. The splits include any that only aid the choice.
-Setup = tuple[Plan, SearchSpace, Scoring, list[Split]]
+Setup = tuple[Plan, SearchSpace, Scoring]  # all that is settled before the first fit
 
 
 class Choice(NamedTuple):
@@ -211,14 +209,15 @@ class BaseSearch(Stored, NotebookView, Exports):
         seed = self.random_state
         if folder is not None and seed is None:
             seed = remembered_seed(folder)
-        plan, space, scoring, splits = self._set_up(X, y, params, seed)
+        plan, space, scoring = self._set_up(X, y, params, seed)
+        splits = [*plan.splits, *plan.inner_folds]
 
         callbacks = Callbacks(self)
         fitter = Fitter(scoring, self.patience, callbacks)
         share = "close" if self.race and self.share == "auto" else self.share
         memory = None if folder is None else ScoreMemory(folder, space, fitter, share)
         evaluation = Evaluation(
-            space, splits, fitter, share, self.n_jobs, self.pre_dispatch, memory
+            space, splits, fitter, share, self.n_jobs, self.pre_dispatch, memory, plan.all_rows
         )
         with callbacks.fitting(plan.rows):
             with ExitStack() as stack:

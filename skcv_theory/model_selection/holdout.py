@@ -320,16 +320,16 @@ class HoldoutComplexitySelector(Selector):
         series = self._series(plan.rows if holdout is None else holdout.train, scoring, grid)
         space = self._space(series if self.n_iter is None else as_one_grid(series), rng)
         if holdout is None:
-            # A fit on all rows gives the folds their common default range, and may be the refit.
-            all_rows = Split(None, plan.rows, may_give_winner=len(space.series) == 1)
-            return plan, space, scoring, [all_rows, *plan.splits]
+            # With one series, the fit that finds its range on all rows can also be the refit.
+            all_rows = Split(len(plan.splits), plan.rows, may_give_winner=len(space.series) == 1)
+            return replace(plan, all_rows=all_rows), space, scoring
         if self.inner_cv is None:
-            return plan, space, scoring, plan.splits
+            return plan, space, scoring
         # A rare class must reach every fold for its metric to exist there.
         train = holdout.train
         labels = train.y if has_error_rate(like, train) and not self._by_error else None
         folds = inner_splits(len(train), self.inner_cv, holdout.train_groups, labels, rng)
-        return plan, space, scoring, plan.splits + numbered(train, folds, start=1)
+        return replace(plan, inner_folds=tuple(numbered(train, folds, start=1))), space, scoring
 
     def _drawn_grid(self, rng: np.random.Generator) -> Any:
         """`param_grid`, or `n_iter` grids of one point each."""
@@ -425,7 +425,7 @@ class HoldoutComplexitySelector(Selector):
 
     def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:
         holdout, rows = plan.holdout, plan.rows
-        winner = evaluation.winner(chosen.table, chosen.winner, evaluation.splits[0])
+        winner = evaluation.winner(chosen.table, chosen.winner, plan.all_rows or plan.splits[0])
         self.best_estimator_ = winner.model
         self.train_indices_ = None if holdout is None else holdout.train_indices
         self.gamma_ = None if holdout is None else holdout.gamma

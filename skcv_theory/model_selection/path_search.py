@@ -147,7 +147,7 @@ class CrossValidatedSearch(BaseSearch):
             allows_running_sums=False,
             keeps_responses=keeps_responses,
         )
-        return plan, space, scoring, plan.splits
+        return plan, space, scoring
 
     def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
         return Lines(space, n_splits, self.verbose)

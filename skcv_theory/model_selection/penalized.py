@@ -188,7 +188,7 @@ class PenalizedComplexitySelector(Selector):
             )
             verdict = verdict.led_by(Refusal("heuristic", reason))
         plan = Plan(rows, [Split(0, rows, may_give_winner=True)], None, case, verdict)
-        return plan, space, penalty, plan.splits
+        return plan, space, penalty
 
     def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
         table = evaluation.table()
@@ -273,7 +273,7 @@ class _Criteria:
         # Values that get separate fits share delta as their family's path would.
         family = family_of(fitted.group.estimator, fitted.group.range_param or "")
         source = family if isinstance(fitted.path, SeparateFit) else fitted.path
-        sharing, values = getattr(source, "delta_sharing", "by_size"), fitted.default_range
+        sharing, values = getattr(source, "delta_sharing", "by_size"), fitted.group.found_range
         n_rows = (1 + GHOST_ROWS_PER_ROW) * shape.n_rows
         with_ghosts = RowShape(n_rows, n_rows, shape.n_features, shape.n_classes)
 
@@ -305,7 +305,7 @@ class _Criteria:
         if isinstance(fitted.path, SeparateFit):
             return model_class_of(fitted.winner(number).model)
         member, offset = fitted.cells.members[number], fitted.cells.offsets[number]
-        settings = fitted.group.settings_of(member, offset, fitted.default_range)
+        settings = fitted.group.settings_of(member, offset)
         last_step = Predictor.of(configured(fitted.last_step, settings), fitted.split.train)
         whole = last_step.inside(fitted.split, fitted.group.members[member], fitted.last_step).model
         sizes = fitted.path.fitted_sizes

@@ -32,11 +32,10 @@ class Sharing(NamedTuple):
 class PlannedFit(NamedTuple):
     """Some candidates, with their fitted path or else the reason that each needs its own fit."""
 
-    positions: Ints  # among the candidates that were planned, or in `default_range`
+    positions: Ints  # among the candidates that were planned
     path: ComplexityPath | None
     entries: Ints | None  # each position's index on the path
     why_separate: str | None = None
-    default_range: Values | None = None
 
     @classmethod
     def on(cls, path: ComplexityPath, positions: Values) -> "PlannedFit":

@@ -4,9 +4,8 @@ Everywhere, `estimator` is no Pipeline, and `share` is "none", "exact", "cuts" o
 allows all that the one before it does; "cuts" adds the cuts of trees.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from skcv_theory.paths.families.linear import LassoPath, RidgePath
 from skcv_theory.paths.families.neighbors import NeighborsPath, Weightings
 from skcv_theory.paths.families.transformers import KBestPath, PCAPath
 from skcv_theory.paths.family import (
+    Columns,
     EarlyStoppingMonitor,
     Family,
     OwnPath,
@@ -100,31 +100,29 @@ def why_not_shared(
 
 
 def plan_fits(
-    estimator: Estimator,
-    columns: Mapping[str, Any],
-    rows: Rows,
-    share: str,
-    monitor: EarlyStoppingMonitor | None = None,
+    estimator: Estimator, columns: Columns, rows: Rows, share: str
 ) -> Iterator[PlannedFit]:
     """Fit the paths that serve a table of candidates, one at each step, and name the rest.
 
-    Each position comes once. Only the search for a default range can raise.
+    Each candidate comes once. A shared fit that fails leaves its candidates to separate fits.
     """
-    param, column = next(iter(columns.items()))
-    if column is None:
-        yield _default_range(estimator, param, rows, share, monitor)
-    elif (refusal := why_not_shared(estimator, columns, rows, share)) is not None:
-        yield PlannedFit.separate(np.arange(len(column)), refusal)
+    family = _family_that_shares(estimator, columns, share)
+    if (refusal := why_not_shared(estimator, columns, rows, share)) is not None:
+        n_candidates = len(next(iter(columns.values())))
+        yield PlannedFit.separate(np.arange(n_candidates), refusal)
     else:
-        family = _family_that_shares(estimator, columns, share)
         assert family is not None
         yield from family.plan(estimator, columns, rows, share)
 
 
-def _default_range(
-    estimator: Estimator, param: str, rows: Rows, share: str, monitor: EarlyStoppingMonitor | None
-) -> PlannedFit:
-    """The whole range from one fit, or else fewer values, because each costs a fit."""
+def plan_default_range(
+    estimator: Estimator,
+    param: str,
+    rows: Rows,
+    share: str,
+    monitor: EarlyStoppingMonitor | None = None,
+) -> tuple[Values, PlannedFit]:
+    """The whole range with its one fit, or else fewer values, because each costs a fit."""
     family = family_of(estimator, param)
     if family is None or not family.has_default_range:
         raise ValueError(
@@ -137,11 +135,10 @@ def _default_range(
         except NotNested as reason:
             refusal = str(reason)
         else:
-            everyone = np.arange(len(path.values))
-            return PlannedFit(everyone, path, everyone, None, path.values)
+            return path.values, PlannedFit.on(path, np.arange(len(path.values)))
     whole = np.asarray(family.default_range(estimator, param, rows))
-    some = whole[thinned(len(whole), MOST_SEPARATE_FITS_BY_DEFAULT)].tolist()
-    return PlannedFit(np.arange(len(some)), None, None, refusal, some)
+    values = whole[thinned(len(whole), MOST_SEPARATE_FITS_BY_DEFAULT)].tolist()
+    return values, PlannedFit.separate(np.arange(len(values)), refusal)
 
 
 def family_of(estimator: Estimator, param: str) -> type[Family] | None:

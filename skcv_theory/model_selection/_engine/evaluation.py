@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from skcv_theory._typing import Array
 from skcv_theory._utils.failures import Failures
 from skcv_theory._utils.parallel import Task, depth_first, run_tree
 from skcv_theory._utils.rows import Rows
+from skcv_theory.model_selection._engine import ranges
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.memory import ScoreMemory
 from skcv_theory.model_selection._engine.progress import Progress
@@ -41,6 +41,7 @@ class Evaluation:
     n_jobs: int | None = None
     pre_dispatch: int | str = "2*n_jobs"
     memory: ScoreMemory | None = None
+    all_rows: Split | None = None  # finds the default ranges, if the first split is not to
     progress: Progress | None = None
     results: list[FitResult] = field(default_factory=list)
     n_refits: int = 0
@@ -62,13 +63,15 @@ class Evaluation:
         """
         fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
         groups = self._groups(candidates)
-        # All splits must try the same default range. Only a booster's is the same on any rows.
-        waiting = [group for group in groups if group.lacks_range and not group.stops_early]
+        waiting = ranges.waiting_for_first_split(groups)
         if waiting and len(splits) > 1:
-            first, *splits = splits
-            self._run(waiting if first.number is None else groups, [first], fitter)
-            groups = self._groups(self._with_ranges(candidates, waiting))
-        self._run(groups, [split for split in splits if split.number is not None], fitter)
+            if self.all_rows is None:
+                self._run(groups, splits[:1], fitter)
+                splits = splits[1:]
+            else:
+                self._run(waiting, [self.all_rows], replace(fitter, only_finds_ranges=True))
+            groups = self._groups(ranges.completed_candidates(candidates, waiting, self.results))
+        self._run(groups, splits, fitter)
 
     def fits(self) -> list[list[Candidate]]:
         """The candidates, by the fit that is expected to serve them."""
@@ -76,8 +79,7 @@ class Evaluation:
 
     def table(self) -> ScoreTable:
         """The results so far, by split and candidate."""
-        n_splits = sum(split.number is not None for split in self.splits)
-        return tabulate(self.space, self.results, n_splits, self.fitter.scoring)
+        return tabulate(self.space, self.results, len(self.splits), self.fitter.scoring)
 
     def winner(self, table: ScoreTable, index: int, split: Split) -> Predictor:
         """One model as it was fitted on `split`, made again if it was let go."""
@@ -130,25 +132,6 @@ class Evaluation:
     def _groups(self, candidates: Sequence[Candidate]) -> list[Group]:
         return find_groups(candidates, self.space, self.splits[0].rows, self.share)
 
-    def _with_ranges(
-        self, candidates: Sequence[Candidate], waiting: list[Group]
-    ) -> list[Candidate]:
-        """The candidates with the ranges that were found. Those whose fit failed are left out."""
-        numbers = {member.candidate.number for group in waiting for member in group.members}
-        ranges: dict[int, Array] = {
-            number: np.asarray(result.default_range)
-            for result in self.results
-            if result.default_range is not None
-            for number in np.unique(result.numbers).tolist()
-        }
-        return [
-            candidate._replace(values=ranges[candidate.number])
-            if candidate.number in numbers
-            else candidate
-            for candidate in candidates
-            if candidate.number in ranges or candidate.number not in numbers
-        ]
-
     def _run(self, groups: list[Group], splits: Sequence[Split], fitter: Fitter) -> None:
         recalled: list[FitResult] = []
         n_workers = effective_n_jobs(self.n_jobs)
@@ -156,7 +139,7 @@ class Evaluation:
         groups = [part for group in groups for part in group.divided(workers_a_group)]
         roots, branches = [], by_outer_layer(groups)
         for split in splits:
-            if split.may_give_winner and split.number is not None:
+            if split.may_give_winner and not fitter.only_finds_ranges:
                 cut = [group for group in groups if not group.sharing.is_exact]
                 self._cut_from |= {m.candidate.number: g for g in cut for m in g.members}
             if self.memory is not None:
@@ -166,9 +149,10 @@ class Evaluation:
             # One worker can take a split's rows once for all. Several each take their own.
             tasks = [branches] if n_workers == 1 else [[b] for b in branches]
             roots += [Task(fitter.on_split, split, task) for task in tasks if task]
-        self.n_recalled += sum(result.n_scored for result in recalled)
+        if not fitter.only_finds_ranges:
+            self.n_recalled += sum(result.n_scored for result in recalled)
         # Only a selector keeps models, so only then do its series have to travel to the workers.
-        is_needed = any(split.may_give_winner for split in self.splits)
+        is_needed = any(split.may_give_winner for split in splits)
         known = (self.space.series, self.space.candidates) if is_needed else ([], [])
         collect = partial(keep_the_leader, partial(_standing, *known))
         fresh = run_tree(roots, collect, self.n_jobs, self.pre_dispatch)
@@ -176,7 +160,7 @@ class Evaluation:
         shown = self.progress.follow(results, groups, len(splits)) if self.progress else results
         self.results = collect(chain(self.results, shown))
         # Workers finish in any order, and what is reported must not depend on it.
-        self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split is None or r.split))
+        self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split))
 
 
 def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor | None:
@@ -196,7 +180,7 @@ def _standing(series: list[Series], candidates: list[Candidate], result: FitResu
     for number in np.unique(result.numbers[is_best]).tolist():
         candidate = candidates[number]
         one = series[candidate.series]
-        one = one if result.default_range is None else replace(one, values=result.default_range)
+        one = replace(one, values=result.values_or(one.values))
         offsets = candidate.start + result.offsets[is_best & (result.numbers == number)]
         keys.append((one.family, one.complexities()[offsets].min(), one.precedence, number))
     return losses.min(), min(keys)

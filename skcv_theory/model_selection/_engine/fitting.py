@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.parallel import Task
-from skcv_theory.model_selection._engine import route
-from skcv_theory.model_selection._engine.patience import Patience, RefittedRounds
+from skcv_theory.model_selection._engine import ranges, route
+from skcv_theory.model_selection._engine.patience import Patience
 from skcv_theory.model_selection._engine.progress import Callbacks
 from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult, FittedPath
 from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
@@ -27,7 +26,6 @@ from skcv_theory.model_selection._space.batches import Cells, Group
 from skcv_theory.model_selection._space.candidates import copy_with, token
 from skcv_theory.paths.family import SeparateFit
 from skcv_theory.paths.planning import PlannedFit, plan_fits
-from skcv_theory.paths.values import thinned
 from skcv_theory.paths.wrappers import outer_layer
 
 
@@ -41,6 +39,7 @@ class Fitter:
     keeps_models: bool = False
     deadline: float = np.inf  # on the wall clock, which workers have in common
     finishes_one: bool = False  # each group's first fit starts even after the deadline
+    only_finds_ranges: bool = False  # the split has no rows to score on
 
     def on_split(self, split: Split, branches: list[list[Group]]) -> list[Any]:
         """`branches` are sets of groups that are alike in their outermost layer."""
@@ -83,24 +82,46 @@ class Fitter:
             alone = PlannedFit(np.arange(len(group.members)), None, None, group.why_separate)
             yield from self._separate_fit(split, group, group.cells, alone)
             return
-        monitor = None
-        # If the steps failed on the test rows, every round fails, yet each keeps its share.
-        if self.patience and group.stops_early and not isinstance(split.inputs["test"], Failure):
-            monitor = Patience(self.patience, self.scoring, split, group)
-        plans = plan_fits(group.estimator, group.columns(), split.train, group.share, monitor)
+        if group.lacks_range:
+            yield from self._fit_default_range(split, group)
+            return
+        plans = plan_fits(group.estimator, group.columns(), split.train, group.share)
         while not self._is_late():
             start = perf_counter()
             plan = attempt(partial(next, plans, None), self.scoring.raises)
-            if monitor and isinstance(plan, PlannedFit) and plan.path is None:
-                plan = attempt(partial(_refit_rounds, plan, group, monitor), self.scoring.raises)
             if plan is None:
                 return
-            if isinstance(plan, Failure):  # only the search for a default range can fail
+            if isinstance(plan, Failure):
                 yield self._failed(split, group, plan)
             elif plan.path is None:
                 yield from self._separate_fits(split, group, plan)
             else:
-                yield self._shared_fit(split, group, plan, monitor, perf_counter() - start)
+                yield self._shared_fit(split, group, plan, None, perf_counter() - start)
+
+    def _fit_default_range(self, split: TransformedSplit, group: Group) -> Iterator[Any]:
+        monitor = None
+        # If the steps failed on the test rows, every round fails, yet each keeps its share.
+        if self.patience and group.stops_early and not isinstance(split.inputs["test"], Failure):
+            monitor = Patience(self.patience, self.scoring, split, group)
+        if self._is_late():
+            return
+        start = perf_counter()
+        outcome = attempt(
+            partial(ranges.find_range, group, split.train, monitor), self.scoring.raises
+        )
+        seconds = perf_counter() - start
+        if isinstance(outcome, Failure):
+            yield self._failed(split, group, outcome)
+            return
+        values, plan = outcome
+        if plan.path is not None and monitor is None:
+            scorers = self.scoring.scorers_on(split, "test", group.estimator)
+            values, plan = ranges.shortened(values, plan, longest_default_range(scorers.values()))
+        group, plan = ranges.completed_batch(group, values, plan)
+        if plan.path is None:
+            yield from self._separate_fits(split, group, plan)
+        else:
+            yield self._shared_fit(split, group, plan, monitor, seconds)
 
     def _shared_fit(
         self,
@@ -110,47 +131,32 @@ class Fitter:
         monitor: Patience | None,
         seconds: float,
     ) -> FitResult:
-        if plan.default_range is not None and monitor is None:
-            plan = self._thinned(plan, split, group)
         path, entries = plan.path, plan.entries
         assert path is not None
         assert entries is not None
-        cells, places = _cells(group, plan)
+        cells = group.cells.take(plan.positions)
         result = self._result(split, group, cells, plan, seconds)
         result.notes += tuple(
             route.on_shared_values(group.prefix + name) for name in group.sharing.one_fit
         )
         is_monitored = monitor is not None and bool(monitor.sizes)
         if monitor is not None and is_monitored:
-            places = monitor.enter_scores(result, cells, plan.default_range)
-        fitted = FittedPath(
-            split, group, cells, path, entries[places], group.estimator, plan.default_range
-        )
+            entries = monitor.enter_scores(result, cells, group.found_range)
+        fitted = FittedPath(split, group, cells, path, entries, group.estimator)
         with self.callbacks.evaluating(split, result.numbers, None):
             return self._scored(fitted, result, is_monitored)
-
-    def _thinned(self, plan: PlannedFit, split: TransformedSplit, group: Group) -> PlannedFit:
-        """A default range with no more values than are worth their scoring."""
-        scorers = self.scoring.scorers_on(split, "test", group.estimator)
-        if (longest := longest_default_range(scorers.values())) >= len(plan.positions):
-            return plan._replace(default_range=np.asarray(plan.default_range))
-        kept = thinned(len(plan.positions), int(longest))
-        values = np.asarray(plan.default_range)[kept]
-        return PlannedFit(
-            np.arange(len(kept)), plan.path, np.asarray(plan.entries)[kept], None, values
-        )
 
     def _separate_fits(
         self, split: TransformedSplit, group: Group, plan: PlannedFit
     ) -> Iterator[Any]:
-        cells = _cells(group, plan)[0]
-        if split.number is None:  # only the range was wanted
+        cells = group.cells.take(plan.positions)
+        if self.only_finds_ranges:
             yield self._result(split, group, cells, plan)
             return
         same_model = defaultdict(list)
         for place, (member, offset) in enumerate(zip(*cells, strict=True)):
             if (group.members[member].candidate.number, offset) not in group.recalled:
-                settings = group.settings_of(member, offset, plan.default_range)
+                settings = group.settings_of(member, offset)
                 same_model[tuple(map(token, settings.values()))].append(place)
         fitter = self
         for places in same_model.values():
@@ -162,7 +168,7 @@ class Fitter:
     ) -> Iterator[FitResult]:
         if self._is_late():
             return
-        settings = group.settings_of(cells.members[0], cells.offsets[0], plan.default_range)
+        settings = group.settings_of(cells.members[0], cells.offsets[0])
         model = copy_with(group.estimator, settings)
         result = self._result(split, group, cells, plan)
         with self.callbacks.evaluating(split, result.numbers, model):
@@ -174,14 +180,14 @@ class Fitter:
                 result.n_fits = 1
             else:
                 path, entries = SeparateFit(model), np.zeros(len(result), dtype=np.int64)
-                fitted = FittedPath(split, group, cells, path, entries, model, plan.default_range)
+                fitted = FittedPath(split, group, cells, path, entries, model)
                 self._scored(fitted, result)
         yield result
 
     def _scored(
         self, fitted: FittedPath, result: FitResult, is_monitored: bool = False
     ) -> FitResult:
-        if fitted.split.number is not None:
+        if not self.only_finds_ranges:
             self.scoring.score(fitted, result, is_monitored)
         result.fitted = fitted
         if not self.keeps_models:
@@ -212,28 +218,11 @@ class Fitter:
             numbers,
             cells.offsets,
             columns,
-            plan.default_range,
+            group.found_range,
             split.notes + route.on_equal_fits(group),
             plan.why_separate or group.why_separate,
             error_score=self.scoring.error_score,
         )
-
-
-def _cells(group: Group, plan: PlannedFit) -> tuple[Cells, Ints]:
-    """The cells that a fit serves, and the place of each among the plan's positions."""
-    places = np.arange(len(plan.positions))
-    if not group.lacks_range:
-        return group.cells.take(plan.positions), places
-    n_members = len(group.members)  # they all have the range that was found
-    members = np.arange(n_members).repeat(len(places))
-    return Cells(members, np.tile(plan.positions, n_members)), np.tile(places, n_members)
-
-
-def _refit_rounds(plan: PlannedFit, group: Group, monitor: Patience) -> PlannedFit:
-    rows, param = monitor.split.train, str(group.range_param)
-    path = RefittedRounds(group.estimator, param, rows, plan.default_range)
-    path.grow(monitor)
-    return plan._replace(path=path, entries=plan.positions)
 
 
 def _mark_failed(result: FitResult, failure: Failure) -> None:

@@ -20,6 +20,7 @@ from sklearn import get_config
 
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT
+from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
 from skcv_theory.model_selection._engine.digests import digest
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.results import FitResult
@@ -27,7 +28,7 @@ from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import Group
 from skcv_theory.model_selection._space.candidates import SearchSpace
 
-_STORED = ("default_range", "notes", "why_separate", "is_multimetric")
+_STORED = stored_keys("notes", "why_separate", "is_multimetric", default_range="found_range")
 
 # A candidate's results by their offsets, since a range may have taken several fits.
 Parts = dict[bytes, FitResult]
@@ -65,9 +66,9 @@ class ScoreMemory:
         # A statement never rests on the cache, so predictions that are to be kept need their fits.
         self.is_read = not scoring.keeps_responses
         self._rows: dict[int, str] = {}  # digests, by the id of the rows
-        self._folders: dict[int | None, Path] = {}  # by the number of the split
-        self._entries: dict[int | None, dict[str, Parts]] = {}
-        self._keys: dict[tuple[int | None, int], str] = {}  # by split and candidate
+        self._folders: dict[int, Path] = {}  # by the number of the split
+        self._entries: dict[int, dict[str, Parts]] = {}
+        self._keys: dict[tuple[int, int], str] = {}  # by split and candidate
 
     def recall(self, groups: list[Group], split: Split) -> tuple[list[FitResult], list[Group]]:
         """The results that are known on `split`, and what is left of the groups."""
@@ -93,7 +94,7 @@ class ScoreMemory:
         """Store a result, unless something failed: the cause may have gone by the next run."""
         if result.fit_failures or result.score_failures:
             return result
-        fields, entries = {name: getattr(result, name) for name in _STORED}, {}
+        fields, entries = to_keys(result, _STORED), {}
         for number in np.unique(result.numbers).tolist():
             own = result.numbers == number
             columns = {name: column[own] for name, column in result.columns.items()}
@@ -112,13 +113,16 @@ class ScoreMemory:
     def _entries_of(self, split: Split) -> dict[str, Parts]:
         if split.number not in self._entries:
             rows = self._digest(split.rows), split.holdout and self._digest(split.holdout)
-            name = digest(self.context, rows, split.sides, split.number is None)
+            is_on_all_rows = split.sides is None and split.holdout is None
+            name = digest(self.context, rows, split.sides, is_on_all_rows)
             folder = self._folders[split.number] = self.folder / name
             entries = self._entries[split.number] = defaultdict(dict)
             for stored in _read(folder) if self.is_read else ():
                 for key, (offsets, columns, fields) in stored.items():
                     # `recall` gives it the number that the candidate has in this run.
-                    result = FitResult(split.number, offsets, offsets, columns, **fields)
+                    result = FitResult(
+                        split.number, offsets, offsets, columns, **from_keys(fields, _STORED)
+                    )
                     entries[key][offsets.tobytes()] = result
         return self._entries[split.number]
 
@@ -132,7 +136,7 @@ def _is_whole(parts: list[FitResult], values: Any) -> bool:
     """Whether the results cover all of a candidate's values."""
     if not parts:
         return False
-    values = values if parts[0].default_range is None else parts[0].default_range
+    values = parts[0].values_or(values)
     n_covered = len(np.unique(np.concatenate([part.offsets for part in parts])))
     return n_covered == (1 if values is None else len(values))
 

@@ -34,7 +34,7 @@ class Bar:
         known = [group for group in groups if not group.lacks_range]
         self.bar.total += n_splits * sum(len(group.cells.members) for group in known)
         for result in results:
-            self.bar.total += 0 if result.default_range is None else len(result)
+            self.bar.total += 0 if result.found_range is None else len(result)
             self.bar.update(len(result))
             yield result
 
@@ -62,15 +62,15 @@ class Lines:
     def _line(self, result: FitResult, cell: int) -> str:
         candidate = self.candidates[result.numbers[cell]]
         params = dict(candidate.settings)
-        if candidate.param is not None and result.default_range is not None:
-            params[candidate.param] = value_at(result.default_range, result.offsets[cell])
+        if (tried := result.values_or(candidate.values)) is not None:
+            params[str(candidate.param)] = value_at(tried, result.offsets[cell])
         values = {name: column[cell] for name, column in result.columns.items()}
         text = ", ".join(f"{name}={value}" for name, value in sorted(params.items())) + ";"
         keys = [name.removeprefix("test_") for name in sorted(values) if name.startswith("test_")]
         for key in keys if self.verbose > 2 else ():
             text += _score_text(key, values[f"test_{key}"], values.get(f"train_{key}"))
         seconds = values["fit_time"] + values.get("score_time", 0)
-        split = f" {(result.split or 0) + 1}/{self.n_splits}" if self.verbose > 2 else ""
+        split = f" {result.split + 1}/{self.n_splits}" if self.verbose > 2 else ""
         return f"[CV{split}] END {text} total time={seconds:6.1f}s"
 
 

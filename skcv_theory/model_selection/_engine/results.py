@@ -74,7 +74,6 @@ class FittedPath:
     path: ComplexityPath
     entries: Ints
     last_step: Estimator  # fitted only if the path is a separate fit
-    default_range: Values = None
     _responses: dict[str, Responses] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -123,11 +122,11 @@ class FittedPath:
 class FitResult:
     """Columns such as "test_score". Entry i is of candidate `numbers[i]`, at `offsets[i]`."""
 
-    split: int | None
+    split: int
     numbers: Ints
     offsets: Ints
     columns: dict[str, Floats]
-    default_range: Values = None  # the candidates', if this fit found it
+    found_range: Values = None  # the candidates' values, if it took this fit to find them
     notes: tuple[str, ...] = ()  # on what was shared
     why_separate: str | None = None
     is_multimetric: bool = False  # one scorer gave several numbers by name
@@ -140,6 +139,10 @@ class FitResult:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def values_or(self, planned: Values) -> Values:
+        """The values that `offsets` refer to, given those that a candidate was planned with."""
+        return planned if self.found_range is None else self.found_range
 
     def column(self, name: str) -> Floats:
         if name not in self.columns:
@@ -164,7 +167,7 @@ class FitResult:
 
     @property
     def n_scored(self) -> int:
-        return 0 if self.split is None else int((self.columns["state"] == SCORED).sum())
+        return int((self.columns["state"] == SCORED).sum())
 
     @property
     def fits_so_far(self) -> int:

@@ -24,7 +24,7 @@ from skcv_theory.paths.wrappers import FirstStep, Layer, outer_layer
 class TransformedSplit:
     """What the next estimator sees of a split, behind the `layers` that are already fitted."""
 
-    number: int | None
+    number: int
     train: Rows
     scored: dict[str, Rows]  # as the caller gave them, by side: "test", and "train" if wanted
     inputs: dict[str, Table | Failure]  # their X behind the layers

@@ -116,7 +116,7 @@ def _has_complete(table: ScoreTable, splits: Sequence[Split]) -> bool:
 
 
 def _numbers(splits: Sequence[Split]) -> list[int]:
-    return [split.number for split in splits if split.number is not None]
+    return [split.number for split in splits]
 
 
 def _ranked(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) -> list[Fit]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
+from skcv_theory.model_selection._engine.ranges import completed_series, offsets_in
 from skcv_theory.model_selection._engine.results import (
     CARRIED_OVER,
     FAILED,
@@ -55,14 +56,8 @@ class ScoreTable:
 
     def indices_of(self, result: FitResult) -> Ints:
         """The places of the models that a result is of."""
-        starts, found = self.candidate_starts[result.numbers], result.default_range
-        if found is None:
-            return starts + result.offsets
-        values = self.series[self.locate(starts[0])[0]].values
-        if len(found) == len(values):
-            return starts + result.offsets
-        # A booster's rounds are thinned on those splits alone where they prove not to be nested.
-        return starts + np.searchsorted(values, np.asarray(found)[result.offsets])
+        starts = self.candidate_starts[result.numbers]
+        return starts + offsets_in(self.series[self.locate(starts[0])[0]], result)
 
     @property
     def keys(self) -> list[str]:
@@ -171,9 +166,9 @@ def tabulate(
     space: SearchSpace, results: list[FitResult], n_splits: int, scoring: Scoring
 ) -> ScoreTable:
     """Put the results of single fits in their places."""
-    table = ScoreTable(_with_ranges(space, results), {})
+    table = ScoreTable(completed_series(space, results), {})
     table.candidate_starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
-    scored = [result for result in results if result.split is not None]
+    scored = [result for result in results if result.split < n_splits]
     names = [name for result in scored for name in result.columns]
     if not any(result.is_multimetric for result in scored):
         sides = ("test", "train")[: 1 + scoring.scores_training_rows]
@@ -192,18 +187,6 @@ def tabulate(
     keys = table.keys
     table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
     return table
-
-
-def _with_ranges(space: SearchSpace, results: list[FitResult]) -> list[Series]:
-    """The series, each with the longest default range that a fit has found for it."""
-    series = list(space.series)
-    for result in results:
-        if (found := result.default_range) is None:
-            continue
-        for place in {space.candidates[number].series for number in np.unique(result.numbers)}:
-            if series[place].values is None or len(series[place]) < len(found):
-                series[place] = replace(series[place], values=found)
-    return series
 
 
 def _param_columns(params: list[Settings]) -> dict[str, Any]:

@@ -110,6 +110,10 @@ class Plan:
     case: Case
     verdict: Verdict
     groups: Ints | None = None  # of `rows`
+    inner_folds: tuple[Split, ...] = ()  # of a holdout's training rows; they only aid the choice
+    # A selector's fit on all rows, which gives several folds their common default range. It is not
+    # scored, so its number lies beyond the table.
+    all_rows: Split | None = None
 
 
 def case_of(

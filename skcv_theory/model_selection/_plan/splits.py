@@ -21,7 +21,7 @@ _AUTO_HELD, _AUTO_LEAST, _AUTO_MOST = 500, 0.1, 0.3
 class Split:
     """Rows to train on and rows to score on: `sides` of `rows`, or `rows` and a `holdout`."""
 
-    number: int | None  # its row in the results. None: it only finds default ranges
+    number: int  # its row in the table of scores
     rows: Rows
     sides: Sides | None = None
     holdout: Rows | None = None

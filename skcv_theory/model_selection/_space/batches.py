@@ -62,6 +62,7 @@ class Group:
     why_separate: str | None
     fit_params: dict[str, Any]
     recalled: frozenset[tuple[int, int]] = frozenset()  # (candidate, offset) that need no fit
+    found_range: Values = None  # if a fit on this split has just found the candidates' values
 
     @property
     def range_param(self) -> str | None:
@@ -84,7 +85,7 @@ class Group:
     def columns(self) -> dict[str, Values]:
         """For each parameter that is shared, the value of each of `cells`."""
         param, members = self.range_param, self.members
-        if param is not None and (self.lacks_range or len(members) == 1):
+        if param is not None and len(members) == 1:
             return {param: members[0].candidate.values}
         settings = [self.settings_of(*cell) for cell in zip(*self.cells, strict=True)]
         return {name: [each[name] for each in settings] for name in self.sharing.params}
@@ -102,10 +103,10 @@ class Group:
         places = np.array_split(np.arange(len(fits)), min(n_workers, len(fits)))
         return [replace(self, members=[m for i in some for m in fits[i]]) for some in places]
 
-    def settings_of(self, number: int, offset: int, default_range: Any = None) -> Settings:
+    def settings_of(self, number: int, offset: int) -> Settings:
         """What one model sets on the last step, beyond the common settings."""
         member, param = self.members[number], self.range_param
-        values = default_range if self.lacks_range else member.candidate.values
+        values = member.candidate.values
         return {
             name: value_at(values, offset) if name == param else member.own[name]
             for name in self.sharing.params

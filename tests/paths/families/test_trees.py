@@ -27,7 +27,7 @@ from skcv_theory.paths.families import tree_path
 from skcv_theory.paths.families.subtrees import Subtrees
 from skcv_theory.paths.families.tree_path import trees_of
 from skcv_theory.paths.families.trees import Depth
-from skcv_theory.paths.planning import family_of, plan_fits
+from skcv_theory.paths.planning import family_of, plan_default_range
 from tests.paths.separate_fits import (
     assert_responds_as,
     assert_same_attributes,
@@ -71,7 +71,7 @@ def one_fit(estimator, grid, X, y, **fit_params):
 
 def shared(param, estimator, values, X, y, **fit_params):
     if values is None:
-        return next(plan_fits(estimator, {param: None}, Rows(X, y), "cuts")).path
+        return plan_default_range(estimator, param, Rows(X, y), "cuts")[1].path
     sizes = {"n_estimators": [1, 3]} if getattr(estimator, "n_estimators", 0) == 3 else {}
     return one_fit(estimator, {param: values} | sizes, X, y, **fit_params)
 
