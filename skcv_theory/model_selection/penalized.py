@@ -271,9 +271,9 @@ class _Criteria:
         """The training bounds. On a long default path, those that cannot win may be NaN."""
         penalty, fitted, shape = self.penalty, self.fitted, self.penalty.shape
         # Values that get separate fits share delta as their family's path would.
-        family = family_of(fitted.group.estimator, fitted.group.range_param or "")
+        family = family_of(fitted.batch.estimator, fitted.batch.range_param or "")
         source = family if isinstance(fitted.path, SeparateFit) else fitted.path
-        sharing, values = getattr(source, "delta_sharing", "by_size"), fitted.group.found_range
+        sharing, values = getattr(source, "delta_sharing", "by_size"), fitted.batch.found_range
         n_rows = (1 + GHOST_ROWS_PER_ROW) * shape.n_rows
         with_ghosts = RowShape(n_rows, n_rows, shape.n_features, shape.n_classes)
 
@@ -282,7 +282,7 @@ class _Criteria:
             self.log_shares[number] = (
                 equal_share(penalty.n_listed)
                 if values is None
-                else share_in_default_range(sharing, values, fitted.cells.offsets[number])
+                else share_in_default_range(sharing, values, fitted.batch.offsets[number])
             )
             level = math.log(penalty.delta) + self.log_shares[number]
             log_growth = self._class(number).log_growth(with_ghosts)
@@ -304,10 +304,8 @@ class _Criteria:
         fitted, entry = self.fitted, self.fitted.entries[number]
         if isinstance(fitted.path, SeparateFit):
             return model_class_of(fitted.winner(number).model)
-        member, offset = fitted.cells.members[number], fitted.cells.offsets[number]
-        settings = fitted.group.settings_of(member, offset)
-        last_step = Predictor.of(configured(fitted.last_step, settings), fitted.split.train)
-        whole = last_step.inside(fitted.split, fitted.group.members[member], fitted.last_step).model
+        unfitted = configured(fitted.last_step, fitted.batch.settings_at(number))
+        whole = fitted.whole(Predictor.of(unfitted, fitted.split.train), number).model
         sizes = fitted.path.fitted_sizes
         return model_class_of(whole, n_leaves=None if sizes is None else sizes[entry])
 

@@ -28,6 +28,11 @@ class Sharing(NamedTuple):
     one_fit: tuple[str, ...]  # candidates that differ only in these come from one fit
     is_exact: bool  # False: a result depends on which fit it was cut from
 
+    @property
+    def needing_own_fits(self) -> list[str]:
+        """The parameters whose values share some work, such as a kernel, but not a fit."""
+        return [name for name in self.params if name not in self.one_fit]
+
 
 class PlannedFit(NamedTuple):
     """Some candidates, with their fitted path or else the reason that each needs its own fit."""

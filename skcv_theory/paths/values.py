@@ -55,11 +55,11 @@ def half_decades(low: int, high: int) -> list[float]:
     return [float(f"{digit}e{power}") for power in range(low, high + 1) for digit in (1, 3)][:-1]
 
 
-def thinned(n_values: int, most: int) -> Ints:
+def thinned(n_values: int, most: float) -> Ints:
     """At most `most` places in a range, densest at its start."""
     if n_values <= most:
         return np.arange(n_values)
-    return np.unique(np.geomspace(1, n_values, most).round()).astype(np.int64) - 1
+    return np.unique(np.geomspace(1, n_values, int(most)).round()).astype(np.int64) - 1
 
 
 def as_list(values: Values) -> list[Any]:

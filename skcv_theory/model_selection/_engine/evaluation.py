@@ -26,7 +26,7 @@ from skcv_theory.model_selection._engine.results import (
 from skcv_theory.model_selection._engine.shared_steps import by_outer_layer
 from skcv_theory.model_selection._engine.table import ScoreTable, tabulate
 from skcv_theory.model_selection._plan.splits import Split
-from skcv_theory.model_selection._space.batches import Group, find_fits, find_groups
+from skcv_theory.model_selection._space.batches import FitBatch, find_batches, find_fits
 from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
 
 
@@ -48,7 +48,7 @@ class Evaluation:
     n_recalled: int = 0  # scores that came from `memory`
     _winners: dict[int, Predictor] = field(default_factory=dict)
     # By candidate: the fit that it was cut from, where a separate one would give another model.
-    _cut_from: dict[int, Group] = field(default_factory=dict)
+    _cut_from: dict[int, FitBatch] = field(default_factory=dict)
 
     def evaluate(
         self,
@@ -59,23 +59,23 @@ class Evaluation:
     ) -> None:
         """Score each candidate on each split.
 
-        No fit starts after the `deadline`, apart from each group's first if it `finishes_one`.
+        No fit starts after the `deadline`, apart from each batch's first if it `finishes_one`.
         """
         fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
-        groups = self._groups(candidates)
-        waiting = ranges.waiting_for_first_split(groups)
+        batches = self._batches(candidates)
+        waiting = ranges.waiting_for_first_split(batches)
         if waiting and len(splits) > 1:
             if self.all_rows is None:
-                self._run(groups, splits[:1], fitter)
+                self._run(batches, splits[:1], fitter)
                 splits = splits[1:]
             else:
                 self._run(waiting, [self.all_rows], replace(fitter, only_finds_ranges=True))
-            groups = self._groups(ranges.completed_candidates(candidates, waiting, self.results))
-        self._run(groups, splits, fitter)
+            batches = self._batches(ranges.completed_candidates(candidates, waiting, self.results))
+        self._run(batches, splits, fitter)
 
     def fits(self) -> list[list[Candidate]]:
         """The candidates, by the fit that is expected to serve them."""
-        return find_fits(self.space.candidates, self.space, self.splits[0].rows, self.share)
+        return find_fits(self.space, self.splits[0].rows, self.share)
 
     def table(self) -> ScoreTable:
         """The results so far, by split and candidate."""
@@ -91,8 +91,8 @@ class Evaluation:
         if found := _find(self.results, table, index):
             return found
         number = int(np.searchsorted(table.candidate_starts, index, side="right")) - 1
-        if group := self._cut_from.get(number):
-            task = Task(replace(self.fitter, keeps_models=True).on_split, split, [[group]])
+        if batch := self._cut_from.get(number):
+            task = Task(replace(self.fitter, keeps_models=True).on_split, split, [[batch]])
             results = list(depth_first(task))
             found = _find(results, table, index)
             self.n_refits += sum(result.fits_so_far for result in results)
@@ -129,21 +129,21 @@ class Evaluation:
             failures.extend(getattr(result, f"{kind}_failures"))
         return failures
 
-    def _groups(self, candidates: Sequence[Candidate]) -> list[Group]:
-        return find_groups(candidates, self.space, self.splits[0].rows, self.share)
+    def _batches(self, candidates: Sequence[Candidate]) -> list[FitBatch]:
+        return find_batches(candidates, self.space, self.splits[0].rows, self.share)
 
-    def _run(self, groups: list[Group], splits: Sequence[Split], fitter: Fitter) -> None:
+    def _run(self, batches: list[FitBatch], splits: Sequence[Split], fitter: Fitter) -> None:
         recalled: list[FitResult] = []
         n_workers = effective_n_jobs(self.n_jobs)
-        workers_a_group = math.ceil(n_workers / max(len(groups) * len(splits), 1))
-        groups = [part for group in groups for part in group.divided(workers_a_group)]
-        roots, branches = [], by_outer_layer(groups)
+        workers_a_batch = math.ceil(n_workers / max(len(batches) * len(splits), 1))
+        batches = [part for batch in batches for part in batch.divided(workers_a_batch)]
+        roots, branches = [], by_outer_layer(batches)
         for split in splits:
             if split.may_give_winner and not fitter.only_finds_ranges:
-                cut = [group for group in groups if not group.sharing.is_exact]
-                self._cut_from |= {m.candidate.number: g for g in cut for m in g.members}
+                cut = [batch for batch in batches if not batch.sharing.is_exact]
+                self._cut_from |= {number: batch for batch in cut for number in batch.candidates}
             if self.memory is not None:
-                found, missing = self.memory.recall(groups, split)
+                found, missing = self.memory.recall(batches, split)
                 recalled, branches = recalled + found, by_outer_layer(missing)
             fitter = replace(fitter, keeps_models=split.may_give_winner)
             # One worker can take a split's rows once for all. Several each take their own.
@@ -157,7 +157,7 @@ class Evaluation:
         collect = partial(keep_the_leader, partial(_standing, *known))
         fresh = run_tree(roots, collect, self.n_jobs, self.pre_dispatch)
         results = chain(recalled, fresh if self.memory is None else map(self.memory.keep, fresh))
-        shown = self.progress.follow(results, groups, len(splits)) if self.progress else results
+        shown = self.progress.follow(results, batches, len(splits)) if self.progress else results
         self.results = collect(chain(self.results, shown))
         # Workers finish in any order, and what is reported must not depend on it.
         self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split))
@@ -167,9 +167,9 @@ def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor 
     """The model at `index` of the table, if one of the results still holds it."""
     for result in results:
         if result.fitted is not None:
-            cells = np.flatnonzero(table.indices_of(result) == index)
-            if len(cells):
-                return result.fitted.winner(int(cells[0]))
+            places = np.flatnonzero(table.indices_of(result) == index)
+            if len(places):
+                return result.fitted.winner(int(places[0]))
     return None
 
 

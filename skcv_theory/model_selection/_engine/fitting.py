@@ -1,230 +1,230 @@
-"""Fitting and scoring groups of candidates on one split. This is what a worker runs."""
+"""Fitting and scoring batches of candidates on one split. This is what a worker runs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter, time
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.parallel import Task
-from skcv_theory.model_selection._engine import ranges, route
+from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._engine.patience import Patience
 from skcv_theory.model_selection._engine.progress import Callbacks
-from skcv_theory.model_selection._engine.results import FAILED, SCORED, FitResult, FittedPath
-from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
+from skcv_theory.model_selection._engine.ranges import find_default_range
+from skcv_theory.model_selection._engine.results import SCORED, FitResult, FittedPath
+from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.shared_steps import (
     TransformedSplit,
-    branches,
     by_outer_layer,
+    layer_fits,
 )
 from skcv_theory.model_selection._plan.splits import Split
-from skcv_theory.model_selection._space.batches import Cells, Group
+from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import copy_with, token
-from skcv_theory.paths.family import SeparateFit
-from skcv_theory.paths.planning import PlannedFit, plan_fits
+from skcv_theory.paths.family import PlannedFit, SeparateFit
+from skcv_theory.paths.planning import plan_fits
 from skcv_theory.paths.wrappers import outer_layer
+
+Output: TypeAlias = FitResult | Task
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """Each method gives results, and the tasks that can go on in any worker."""
+    """Takes a split through the layers of a model to its last step, and scores what that gives.
+
+    The methods stand in the order of that way. Each gives results, and the tasks that can go on in
+    any worker. A branch is a list of batches that are alike in their outermost layer.
+    """
 
     scoring: Scoring
     patience: int | None = None
     callbacks: Callbacks = field(default_factory=Callbacks)
     keeps_models: bool = False
     deadline: float = np.inf  # on the wall clock, which workers have in common
-    finishes_one: bool = False  # each group's first fit starts even after the deadline
+    finishes_one: bool = False  # each batch's first fit starts even after the deadline
     only_finds_ranges: bool = False  # the split has no rows to score on
 
-    def on_split(self, split: Split, branches: list[list[Group]]) -> list[Any]:
-        """`branches` are sets of groups that are alike in their outermost layer."""
+    def on_split(self, split: Split, branches: list[list[FitBatch]]) -> list[Task]:
         if self._is_late():
             return []
-        rows = TransformedSplit.of(split, self.scoring.scores_training_rows)
-        params = rows.train.fit_params
-        branches = [[replace(group, fit_params=params) for group in some] for some in branches]
-        return [Task(self._next_layer, rows, groups) for groups in branches]
+        taken = TransformedSplit.of(split, self.scoring.scores_training_rows)
+        params = taken.train.fit_params  # those of the training rows alone
+        return [
+            Task(self._on_branch, taken, [replace(batch, fit_params=params) for batch in branch])
+            for branch in branches
+        ]
 
-    def _is_late(self) -> bool:
-        return time() >= self.deadline and not self.finishes_one
-
-    def _next_layer(self, split: TransformedSplit, groups: list[Group]) -> Iterable[Any]:
-        """Fit the next Pipeline step once for these groups, or else the last step."""
-        first = groups[0]
+    def _on_branch(self, split: TransformedSplit, branch: list[FitBatch]) -> Iterable[Output]:
+        """Fit the next layer once for these batches, or else the last step."""
         if self._is_late():
             return []
-        if outer_layer(first.estimator, first.fit_params) is None:
+        first = branch[0]
+        if outer_layer(first.estimator, first.fit_params) is None:  # a batch is then alone
             train = replace(split.train, fit_params=first.fit_params)
-            return self._last_step(replace(split, train=train), first)
-        return [Task(self._fit_layer, split, *branch) for branch in branches(split, groups)]
+            return self._on_last_step(replace(split, train=train), first)
+        return [
+            Task(self._fit_layer, split, fit, inner_batches)
+            for fit, inner_batches in layer_fits(split, branch)
+        ]
 
     def _fit_layer(
-        self, before: TransformedSplit, fit: Callable[[], TransformedSplit], groups: list[Group]
-    ) -> list[Any]:
+        self, before: TransformedSplit, fit: Callable[[], TransformedSplit], batches: list[FitBatch]
+    ) -> list[Output]:
         if self._is_late():
             return []
-        split = attempt(fit, self.scoring.raises)
-        if isinstance(split, Failure):
-            return [self._failed(before, group, split) for group in groups]
-        return [Task(self._transform, split, groups)]  # apart, so that `before` can go first
+        behind = attempt(fit, self.scoring.raises)
+        if isinstance(behind, Failure):
+            return [self._failed(before, batch, behind) for batch in batches]
+        # A task of its own, so that the untransformed rows can be freed first.
+        return [Task(self._transform, behind, batches)]
 
-    def _transform(self, split: TransformedSplit, groups: list[Group]) -> list[Any]:
+    def _transform(self, split: TransformedSplit, batches: list[FitBatch]) -> list[Task]:
         split = split.with_inputs_transformed()
-        return [Task(self._next_layer, split, some) for some in by_outer_layer(groups)]
+        return [Task(self._on_branch, split, branch) for branch in by_outer_layer(batches)]
 
-    def _last_step(self, split: TransformedSplit, group: Group) -> Iterator[Any]:
-        if not group.sharing.params:
-            alone = PlannedFit(np.arange(len(group.members)), None, None, group.why_separate)
-            yield from self._separate_fit(split, group, group.cells, alone)
-            return
-        if group.lacks_range:
-            yield from self._fit_default_range(split, group)
-            return
-        plans = plan_fits(group.estimator, group.columns(), split.train, group.share)
-        while not self._is_late():
-            start = perf_counter()
-            plan = attempt(partial(next, plans, None), self.scoring.raises)
-            if plan is None:
-                return
-            if isinstance(plan, Failure):
-                yield self._failed(split, group, plan)
-            elif plan.path is None:
-                yield from self._separate_fits(split, group, plan)
-            else:
-                yield self._shared_fit(split, group, plan, None, perf_counter() - start)
+    def _on_last_step(self, split: TransformedSplit, batch: FitBatch) -> Iterator[Output]:
+        if batch.lacks_range:
+            return self._fit_default_range(split, batch)
+        if batch.sharing.params:
+            return self._fit_paths(split, batch)
+        return self._fit_alone(split, batch, why_separate=None)
 
-    def _fit_default_range(self, split: TransformedSplit, group: Group) -> Iterator[Any]:
+    def _fit_default_range(self, split: TransformedSplit, batch: FitBatch) -> Iterator[Output]:
         monitor = None
-        # If the steps failed on the test rows, every round fails, yet each keeps its share.
-        if self.patience and group.stops_early and not isinstance(split.inputs["test"], Failure):
-            monitor = Patience(self.patience, self.scoring, split, group)
+        # If the steps failed on the test rows, every round fails, yet each keeps its part of delta.
+        if self.patience and batch.stops_early and not isinstance(split.inputs["test"], Failure):
+            monitor = Patience(self.patience, self.scoring, split, batch)
         if self._is_late():
             return
         start = perf_counter()
-        outcome = attempt(
-            partial(ranges.find_range, group, split.train, monitor), self.scoring.raises
-        )
-        seconds = perf_counter() - start
+        outcome = find_default_range(batch, split, self.scoring, monitor)
         if isinstance(outcome, Failure):
-            yield self._failed(split, group, outcome)
-            return
-        values, plan = outcome
-        if plan.path is not None and monitor is None:
-            scorers = self.scoring.scorers_on(split, "test", group.estimator)
-            values, plan = ranges.shortened(values, plan, longest_default_range(scorers.values()))
-        group, plan = ranges.completed_batch(group, values, plan)
-        if plan.path is None:
-            yield from self._separate_fits(split, group, plan)
+            yield self._failed(split, batch, outcome)
         else:
-            yield self._shared_fit(split, group, plan, monitor, seconds)
+            yield from self._serve(split, *outcome, perf_counter() - start, monitor)
 
-    def _shared_fit(
+    def _fit_paths(self, split: TransformedSplit, batch: FitBatch) -> Iterator[Output]:
+        planned_fits = plan_fits(batch.estimator, batch.columns(), split.train, batch.share)
+        while not self._is_late():
+            start = perf_counter()
+            # Each step of the generator makes one fit, so only one path is held at a time.
+            fit = attempt(partial(next, planned_fits, None), self.scoring.raises)
+            if fit is None:
+                return
+            if isinstance(fit, Failure):
+                yield self._failed(split, batch, fit)
+            else:
+                yield from self._serve(split, batch, fit, perf_counter() - start)
+
+    def _serve(
         self,
         split: TransformedSplit,
-        group: Group,
-        plan: PlannedFit,
-        monitor: Patience | None,
+        batch: FitBatch,
+        fit: PlannedFit,
         seconds: float,
+        monitor: Patience | None = None,
+    ) -> Iterator[Output]:
+        """Score the models that a path holds, or else hand out their separate fits."""
+        served = batch.take(fit.positions)
+        if fit.path is None:
+            yield from self._separate_fits(split, served, fit.why_separate)
+        else:
+            yield self._score_path(split, served, fit, seconds, monitor)
+
+    def _score_path(
+        self,
+        split: TransformedSplit,
+        batch: FitBatch,
+        fit: PlannedFit,
+        seconds: float,
+        monitor: Patience | None,
     ) -> FitResult:
-        path, entries = plan.path, plan.entries
-        assert path is not None
-        assert entries is not None
-        cells = group.cells.take(plan.positions)
-        result = self._result(split, group, cells, plan, seconds)
-        result.notes += tuple(
-            route.on_shared_values(group.prefix + name) for name in group.sharing.one_fit
-        )
-        is_monitored = monitor is not None and bool(monitor.sizes)
-        if monitor is not None and is_monitored:
-            entries = monitor.enter_scores(result, cells, group.found_range)
-        fitted = FittedPath(split, group, cells, path, entries, group.estimator)
+        assert fit.path is not None
+        assert fit.entries is not None
+        result = self._new_result(split, batch, fit.why_separate, seconds)
+        shared_params = (batch.prefix + name for name in batch.sharing.one_fit)
+        result.notes += tuple(map(route.on_shared_values, shared_params))
+        entries, has_test_scores = fit.entries, False
+        if monitor is not None and monitor.sizes:
+            entries, has_test_scores = monitor.enter_scores(result, batch), True
+        fitted = FittedPath(split, batch, fit.path, entries, batch.estimator)
         with self.callbacks.evaluating(split, result.numbers, None):
-            return self._scored(fitted, result, is_monitored)
+            self._score(fitted, result, has_test_scores)
+        return result
 
     def _separate_fits(
-        self, split: TransformedSplit, group: Group, plan: PlannedFit
-    ) -> Iterator[Any]:
-        cells = group.cells.take(plan.positions)
+        self, split: TransformedSplit, batch: FitBatch, why_separate: str | None
+    ) -> Iterator[Output]:
         if self.only_finds_ranges:
-            yield self._result(split, group, cells, plan)
+            yield self._new_result(split, batch, why_separate)
             return
-        same_model = defaultdict(list)
-        for place, (member, offset) in enumerate(zip(*cells, strict=True)):
-            if (group.members[member].candidate.number, offset) not in group.recalled:
-                settings = group.settings_of(member, offset)
-                same_model[tuple(map(token, settings.values()))].append(place)
+        places_by_model = defaultdict(list)
+        for place in range(len(batch)):
+            if (batch.numbers[place], batch.offsets[place]) not in batch.recalled:
+                places_by_model[tuple(map(token, batch.settings_at(place).values()))].append(place)
         fitter = self
-        for places in same_model.values():
-            yield Task(fitter._separate_fit, split, group, cells.take(np.array(places)), plan)
+        for places in places_by_model.values():
+            yield Task(fitter._fit_alone, split, batch.take(np.array(places)), why_separate)
             fitter = replace(self, finishes_one=False)
 
-    def _separate_fit(
-        self, split: TransformedSplit, group: Group, cells: Cells, plan: PlannedFit
+    def _fit_alone(
+        self, split: TransformedSplit, batch: FitBatch, why_separate: str | None
     ) -> Iterator[FitResult]:
+        """One ordinary fit, for models that differ at most in spelling or in a threshold."""
         if self._is_late():
             return
-        settings = group.settings_of(cells.members[0], cells.offsets[0])
-        model = copy_with(group.estimator, settings)
-        result = self._result(split, group, cells, plan)
+        model = copy_with(batch.estimator, batch.settings_at(0))
+        result = self._new_result(split, batch, why_separate)
         with self.callbacks.evaluating(split, result.numbers, model):
             start = perf_counter()
             outcome = attempt(partial(split.train.fit_in_place, model), self.scoring.raises)
             result.columns["fit_time"] += (perf_counter() - start) / len(result)
             if isinstance(outcome, Failure):
-                _mark_failed(result, outcome)
+                result.mark_failed(outcome)
                 result.n_fits = 1
             else:
-                path, entries = SeparateFit(model), np.zeros(len(result), dtype=np.int64)
-                fitted = FittedPath(split, group, cells, path, entries, model)
-                self._scored(fitted, result)
+                entries = np.zeros(len(result), dtype=np.int64)
+                self._score(FittedPath(split, batch, SeparateFit(model), entries, model), result)
         yield result
 
-    def _scored(
-        self, fitted: FittedPath, result: FitResult, is_monitored: bool = False
-    ) -> FitResult:
+    def _score(self, fitted: FittedPath, result: FitResult, has_test_scores: bool = False) -> None:
         if not self.only_finds_ranges:
-            self.scoring.score(fitted, result, is_monitored)
+            self.scoring.score(fitted, result, has_test_scores)
         result.fitted = fitted
         if not self.keeps_models:
             result.release()
-        return result
 
-    def _failed(self, split: TransformedSplit, group: Group, failure: Failure) -> FitResult:
-        result = self._result(split, group, group.cells, PlannedFit(np.arange(0), None, None))
+    def _failed(self, split: TransformedSplit, batch: FitBatch, failure: Failure) -> FitResult:
+        result = self._new_result(split, batch)
         with self.callbacks.evaluating(split, result.numbers, None):
-            _mark_failed(result, failure)
+            result.mark_failed(failure)
         return result
 
-    def _result(
+    def _new_result(
         self,
         split: TransformedSplit,
-        group: Group,
-        cells: Cells,
-        plan: PlannedFit,
+        batch: FitBatch,
+        why_separate: str | None = None,
         seconds: float = 0.0,
     ) -> FitResult:
-        numbers = np.array([member.candidate.number for member in group.members])[cells.members]
-        columns = {
-            "state": np.full(len(numbers), float(SCORED)),
-            "fit_time": np.full(len(numbers), split.seconds + seconds / len(numbers)),
-        }
+        """A result without scores. The `seconds` of a shared fit are divided among its models."""
         return FitResult(
             split.number,
-            numbers,
-            cells.offsets,
-            columns,
-            group.found_range,
-            split.notes + route.on_equal_fits(group),
-            plan.why_separate or group.why_separate,
+            batch.numbers,
+            batch.offsets,
+            columns={
+                "state": np.full(len(batch), float(SCORED)),
+                "fit_time": np.full(len(batch), split.seconds + seconds / len(batch)),
+            },
+            found_range=batch.found_range,
+            notes=split.notes + route.on_equal_fits(batch),
+            why_separate=why_separate or batch.why_separate,
             error_score=self.scoring.error_score,
         )
 
-
-def _mark_failed(result: FitResult, failure: Failure) -> None:
-    result.columns["state"][:] = FAILED
-    result.fit_failures.add(failure, len(result))
+    def _is_late(self) -> bool:
+        return time() >= self.deadline and not self.finishes_one

@@ -25,7 +25,7 @@ from skcv_theory.model_selection._engine.digests import digest
 from skcv_theory.model_selection._engine.fitting import Fitter
 from skcv_theory.model_selection._engine.results import FitResult
 from skcv_theory.model_selection._plan.splits import Split
-from skcv_theory.model_selection._space.batches import Group
+from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import SearchSpace
 
 _STORED = stored_keys("notes", "why_separate", "is_multimetric", default_range="found_range")
@@ -70,24 +70,26 @@ class ScoreMemory:
         self._entries: dict[int, dict[str, Parts]] = {}
         self._keys: dict[tuple[int, int], str] = {}  # by split and candidate
 
-    def recall(self, groups: list[Group], split: Split) -> tuple[list[FitResult], list[Group]]:
-        """The results that are known on `split`, and what is left of the groups."""
+    def recall(
+        self, batches: list[FitBatch], split: Split
+    ) -> tuple[list[FitResult], list[FitBatch]]:
+        """The results that are known on `split`, and what is left of the batches."""
         entries, known, missing = self._entries_of(split), [], []
-        for group in groups:
-            found, left = [], []
-            for member, key in zip(group.members, self._keys_of(group), strict=True):
-                number, parts = member.candidate.number, list(entries.get(key, {}).values())
+        for batch in batches:
+            results, unfinished = [], []
+            for number, key in self._keys_of(batch).items():
                 self._keys[split.number, number] = key
-                found += [replace(part, numbers=np.full(len(part), number)) for part in parts]
-                if not _is_whole(parts, member.candidate.values):
-                    left.append(member)
-            if left and not group.sharing.is_exact:  # they have to be cut from the same fit
-                missing.append(group)
+                parts = list(entries.get(key, {}).values())
+                results += [replace(part, numbers=np.full(len(part), number)) for part in parts]
+                if not _is_whole(parts, batch.candidates[number].values):
+                    unfinished.append(batch.candidates[number])
+            if unfinished and not batch.sharing.is_exact:  # all have to be cut from the same fit
+                missing.append(batch)
                 continue
-            known += found
-            if left:  # of a range that takes separate fits, some may be done
-                done = (zip(part.numbers, part.offsets, strict=True) for part in found)
-                missing.append(replace(group, members=left, recalled=frozenset(chain(*done))))
+            known += results
+            if unfinished:  # of a range that takes separate fits, some may be done
+                done = (zip(result.numbers, result.offsets, strict=True) for result in results)
+                missing.append(batch.with_candidates(unfinished, recalled=frozenset(chain(*done))))
         return known, missing
 
     def keep(self, result: FitResult) -> FitResult:
@@ -102,13 +104,17 @@ class ScoreMemory:
         _write(self._folders[result.split], entries)
         return result
 
-    def _keys_of(self, group: Group) -> list[str]:
-        candidates = (member.candidate for member in group.members)
-        keys = [digest(self.space.with_seeds(c.settings), c.param, c.values) for c in candidates]
-        if group.sharing.is_exact:
+    def _keys_of(self, batch: FitBatch) -> dict[int, str]:
+        """Each candidate's key, by its number."""
+        keys = {}
+        for number, candidate in batch.candidates.items():
+            as_written = self.space.with_seeds(self.space.candidates[number].settings)
+            keys[number] = digest(as_written, candidate.param, candidate.values)
+        if batch.sharing.is_exact:
             return keys
-        fit = digest(sorted(keys), group.sharing.params)
-        return [key + fit for key in keys]
+        # The score of a cut depends on the fit that it came from, and so on the whole batch.
+        of_batch = digest(sorted(keys.values()), batch.sharing.params)
+        return {number: key + of_batch for number, key in keys.items()}
 
     def _entries_of(self, split: Split) -> dict[str, Parts]:
         if split.number not in self._entries:

@@ -18,17 +18,17 @@ from skcv_theory.model_selection._engine.results import (
 )
 from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
-from skcv_theory.model_selection._space.batches import Cells, Group, Member
-from skcv_theory.model_selection._space.candidates import Values
+from skcv_theory.model_selection._space.batches import FitBatch
+from skcv_theory.model_selection._space.candidates import Candidate, Values
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath
 
 
 @dataclass
 class _Curve:
-    """One member's scores, round by round."""
+    """One candidate's scores, round by round."""
 
-    member: Member
+    candidate: Candidate
     outcomes: list[dict[str, Any]] = field(default_factory=list)  # by the scorer's key
     best_score: float = -np.inf
     waiting_since: int = 0
@@ -39,18 +39,18 @@ class _Curve:
 class Patience:
     """An `EarlyStoppingMonitor`. It stops once the score has not risen for `rounds` rounds.
 
-    Members that differ in a threshold each stop on their own, and the fit goes on for the last.
+    Candidates that differ in a threshold each stop on their own, and the fit goes on for the last.
     """
 
     def __init__(
-        self, rounds: int, scoring: Scoring, split: TransformedSplit, group: Group
+        self, rounds: int, scoring: Scoring, split: TransformedSplit, batch: FitBatch
     ) -> None:
-        self.scorers = scoring.scorers_on(split, "test", group.estimator)
+        self.scorers = scoring.scorers_on(split, "test", batch.estimator)
         self.X, self.y = copy_of(split.input("test")), split.scored["test"].y
         self.needs_models = any(scorer.needs_models for scorer in self.scorers.values())
         self.rounds, self.scoring, self.split = rounds, scoring, split
-        self.booster = group.estimator
-        self.curves = [_Curve(member) for member in group.members]
+        self.booster = batch.estimator
+        self.curves = [_Curve(candidate) for candidate in batch.candidates.values()]
         self.sizes: list[int] = []
 
     @property
@@ -65,27 +65,31 @@ class Patience:
             self.sizes.append(size)
             last_step = Predictor(respond, model)  # type: ignore[arg-type]
             for curve in running:
-                self._extend(curve, size, last_step.inside(self.split, curve.member, self.booster))
+                self._extend(
+                    curve, size, last_step.inside(self.split, curve.candidate, self.booster)
+                )
         return not all(curve.has_stopped for curve in running)
 
-    def enter_scores(self, result: FitResult, cells: Cells, sizes: Values) -> Ints:
+    def enter_scores(self, result: FitResult, batch: FitBatch) -> Ints:
         """Fill in the test scores. A size that was not reached scores as the last one that was.
 
-        Returns, for each cell, the place in `sizes` of the model that stands for it.
+        Returns, for each model of the batch, the offset of the size whose score it has.
         """
-        stand_ins = np.empty(len(result), dtype=np.int64)
-        for number, curve in enumerate(self.curves):
-            own = np.flatnonzero(cells.members == number)
-            places = np.searchsorted(sizes, self.sizes[: len(curve.outcomes)])
-            for cell, outcomes in zip(own[places].tolist(), curve.outcomes, strict=True):
+        scored_as = np.empty(len(batch), dtype=np.int64)
+        for curve in self.curves:
+            number = curve.candidate.number
+            places, sizes = np.flatnonzero(batch.numbers == number), batch.candidates[number].values
+            reached = np.searchsorted(sizes, self.sizes[: len(curve.outcomes)])
+            for place, outcomes in zip(places[reached].tolist(), curve.outcomes, strict=True):
                 for key, outcome in outcomes.items():
-                    result.enter("test", key, cell, outcome)
-            last_reached = np.searchsorted(places, cells.offsets[own], "right") - 1
-            stand_ins[own] = places[last_reached.clip(0)]
-            for name in [name for name in result.columns if name.startswith("test_")]:
-                result.columns[name][own] = result.columns[name][own[stand_ins[own]]]
-        result.columns["state"][stand_ins != cells.offsets] = CARRIED_OVER
-        return stand_ins
+                    result.enter("test", key, place, outcome)
+            last_reached = np.searchsorted(reached, batch.offsets[places], "right") - 1
+            scored_as[places] = reached[last_reached.clip(0)]
+            for name, column in result.columns.items():
+                if name.startswith("test_"):
+                    column[places] = column[places[scored_as[places]]]
+        result.columns["state"][scored_as != batch.offsets] = CARRIED_OVER
+        return scored_as
 
     def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:
         raises = self.scoring.raises

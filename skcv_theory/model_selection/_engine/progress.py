@@ -14,7 +14,7 @@ from skcv_theory._utils.pipelines import routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine.results import CARRIED_OVER, ONLY_METRIC, FitResult
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
-from skcv_theory.model_selection._space.batches import Group
+from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import SearchSpace, value_at
 
 
@@ -29,10 +29,10 @@ class Bar:
         self.bar.close()
 
     def follow(
-        self, results: Iterable[FitResult], groups: list[Group], n_splits: int
+        self, results: Iterable[FitResult], batches: list[FitBatch], n_splits: int
     ) -> Iterator[FitResult]:
-        known = [group for group in groups if not group.lacks_range]
-        self.bar.total += n_splits * sum(len(group.cells.members) for group in known)
+        known = [batch for batch in batches if not batch.lacks_range]
+        self.bar.total += n_splits * sum(map(len, known))
         for result in results:
             self.bar.total += 0 if result.found_range is None else len(result)
             self.bar.update(len(result))
@@ -54,17 +54,17 @@ class Lines:
 
     def follow(self, results: Iterable[FitResult], *_: object) -> Iterator[FitResult]:
         for result in results:
-            for cell in range(len(result) if self.verbose > 1 else 0):
-                if result.columns["state"][cell] != CARRIED_OVER:
-                    print(self._line(result, cell))
+            for place in range(len(result) if self.verbose > 1 else 0):
+                if result.columns["state"][place] != CARRIED_OVER:
+                    print(self._line(result, place))
             yield result
 
-    def _line(self, result: FitResult, cell: int) -> str:
-        candidate = self.candidates[result.numbers[cell]]
+    def _line(self, result: FitResult, place: int) -> str:
+        candidate = self.candidates[result.numbers[place]]
         params = dict(candidate.settings)
         if (tried := result.values_or(candidate.values)) is not None:
-            params[str(candidate.param)] = value_at(tried, result.offsets[cell])
-        values = {name: column[cell] for name, column in result.columns.items()}
+            params[str(candidate.param)] = value_at(tried, result.offsets[place])
+        values = {name: column[place] for name, column in result.columns.items()}
         text = ", ".join(f"{name}={value}" for name, value in sorted(params.items())) + ";"
         keys = [name.removeprefix("test_") for name in sorted(values) if name.startswith("test_")]
         for key in keys if self.verbose > 2 else ():

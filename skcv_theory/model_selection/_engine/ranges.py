@@ -11,22 +11,47 @@ the table lists the longest range.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from skcv_theory._typing import Ints
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine.patience import Patience, RefittedRounds
 from skcv_theory.model_selection._engine.results import FitResult
-from skcv_theory.model_selection._space.batches import Group
+from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
+from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
+from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
 from skcv_theory.paths.family import PlannedFit
 from skcv_theory.paths.planning import plan_default_range
 from skcv_theory.paths.values import Values, thinned
 
 
-def find_range(batch: Group, rows: Rows, monitor: Patience | None) -> tuple[Values, PlannedFit]:
-    """The default range of a batch on these training rows, and the fit that serves it."""
+def find_default_range(
+    batch: FitBatch, split: TransformedSplit, scoring: Scoring, monitor: Patience | None
+) -> tuple[FitBatch, PlannedFit] | Failure:
+    """In a worker: the batch with the range that these rows give, and the fit that serves it."""
+    outcome = attempt(partial(_fit_whole_range, batch, split.train, monitor), scoring.raises)
+    if isinstance(outcome, Failure):
+        return outcome
+    values, fit = outcome
+    entries = fit.entries
+    if entries is not None and monitor is None:  # it may have more values than are worth scoring
+        longest = longest_default_range(scoring.scorers_on(split, "test", batch.estimator).values())
+        kept = thinned(len(values), longest)
+        values, entries = np.asarray(values)[kept], entries[kept]
+    # The candidates differ at most in a threshold, so all have this range.
+    candidates = [candidate._replace(values=values) for candidate in batch.candidates.values()]
+    batch = batch.with_candidates(candidates, found_range=values)
+    entries = None if entries is None else np.tile(entries, len(candidates))
+    return batch, fit._replace(positions=np.arange(len(batch)), entries=entries)
+
+
+def _fit_whole_range(
+    batch: FitBatch, rows: Rows, monitor: Patience | None
+) -> tuple[Values, PlannedFit]:
     param = str(batch.range_param)
     values, fit = plan_default_range(batch.estimator, param, rows, batch.share, monitor)
     if monitor is not None and fit.path is None:  # the rounds are not nested, yet are to stop early
@@ -36,34 +61,16 @@ def find_range(batch: Group, rows: Rows, monitor: Patience | None) -> tuple[Valu
     return values, fit
 
 
-def shortened(values: Values, fit: PlannedFit, longest: float) -> tuple[Values, PlannedFit]:
-    """A path's range with at most `longest` values, since each has to be scored."""
-    if len(values) <= longest:
-        return np.asarray(values), fit
-    kept = thinned(len(values), int(longest))
-    return np.asarray(values)[kept], PlannedFit(np.arange(len(kept)), fit.path, kept)
-
-
-def completed_batch(batch: Group, values: Values, fit: PlannedFit) -> tuple[Group, PlannedFit]:
-    """The batch with the range that was found, and `fit` as the plan for all its candidates."""
-    members = [m._replace(candidate=m.candidate._replace(values=values)) for m in batch.members]
-    entries = None if fit.entries is None else np.tile(fit.entries, len(members))
-    positions = np.arange(len(members) * len(values))
-    return replace(batch, members=members, found_range=values), fit._replace(
-        positions=positions, entries=entries
-    )
-
-
-def waiting_for_first_split(batches: list[Group]) -> list[Group]:
+def waiting_for_first_split(batches: list[FitBatch]) -> list[FitBatch]:
     """The batches whose range one split has to find for all the others."""
     return [batch for batch in batches if batch.lacks_range and not batch.stops_early]
 
 
 def completed_candidates(
-    candidates: Sequence[Candidate], waiting: list[Group], results: list[FitResult]
+    candidates: Sequence[Candidate], waiting: list[FitBatch], results: list[FitResult]
 ) -> list[Candidate]:
     """The candidates with the ranges that were found. Those whose fit failed are left out."""
-    waited = {member.candidate.number for batch in waiting for member in batch.members}
+    waited = {number for batch in waiting for number in batch.candidates}
     ranges = {
         number: np.asarray(result.found_range)
         for result in results

@@ -13,8 +13,8 @@ from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory._utils.failures import Failure, Failures
 from skcv_theory._utils.rows import Rows, safe_for
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
-from skcv_theory.model_selection._space.batches import Cells, Group, Member
-from skcv_theory.model_selection._space.candidates import Values
+from skcv_theory.model_selection._space.batches import FitBatch
+from skcv_theory.model_selection._space.candidates import Candidate, Values
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath, Responses
 
@@ -46,17 +46,25 @@ class Predictor:
     def on_subset(self, rows: Ints) -> "Predictor":
         return Predictor(lambda method: np.asarray(self.respond(method))[rows], lambda: self.model)
 
-    def inside(self, split: TransformedSplit, member: Member, like: Estimator) -> "Predictor":
-        """The whole candidate, of which this is the last step. That step responds `like` so."""
-        layers = [layer.for_candidate(like, member.threshold) for layer in reversed(split.layers)]
+    def inside(
+        self, split: TransformedSplit, candidate: Candidate, last_step: Estimator
+    ) -> "Predictor":
+        """The whole candidate, of which this is the last step.
+
+        `last_step` has that step's tags and methods, and may be unfitted.
+        """
+        layers = [
+            layer.for_candidate(last_step, candidate.threshold) for layer in reversed(split.layers)
+        ]
         respond = self.respond
-        for layer in layers if split.changes_responses else ():
-            respond = partial(layer.respond, respond)
+        if split.changes_responses:
+            for layer in layers:
+                respond = partial(layer.respond, respond)
 
         def build() -> Estimator:
             model = self.model
-            if member.spelling:
-                model = copy(model).set_params(**member.spelling)
+            if candidate.spelling:
+                model = copy(model).set_params(**candidate.spelling)
             for layer in layers:
                 model = layer.around(model)
             return model
@@ -66,15 +74,14 @@ class Predictor:
 
 @dataclass
 class FittedPath:
-    """The models that one fit gives. Cell i of the group is entry `entries[i]` of the path."""
+    """The models that one fit gives. The one at place i of `batch` is `entries[i]` of `path`."""
 
     split: TransformedSplit
-    group: Group
-    cells: Cells
+    batch: FitBatch
     path: ComplexityPath
     entries: Ints
     last_step: Estimator  # fitted only if the path is a separate fit
-    _responses: dict[str, Responses] = field(default_factory=dict)
+    _responses: dict[str, Responses] = field(default_factory=dict)  # by side
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -93,29 +100,30 @@ class FittedPath:
         return self._responses[side]
 
     def predictors(self, side: str) -> Iterator[tuple[int, Predictor]]:
-        """Each cell with its model, in the order in which a path answers in one pass."""
-        order, current = np.argsort(self.entries, kind="stable"), None
-        for cell, entry in zip(order.tolist(), self.entries[order].tolist(), strict=True):
-            if entry != current:
-                current, respond = entry, partial(self._respond, side, entry)
+        """Each place with its model, in the order in which a path answers in one pass."""
+        order, previous_entry = np.argsort(self.entries, kind="stable"), None
+        for place, entry in zip(order.tolist(), self.entries[order].tolist(), strict=True):
+            if entry != previous_entry:  # candidates of one entry share its responses
+                respond = partial(self._respond, side, entry)
                 last_step = Predictor(respond, partial(self.path.model, entry))
-            yield cell, self._whole(last_step, cell)
+            previous_entry = entry
+            yield place, self.whole(last_step, place)
 
-    def winner(self, cell: int) -> Predictor:
+    def winner(self, place: int) -> Predictor:
         """One model, whose responses on the test rows are exactly its own."""
-        entry = int(self.entries[cell])
+        entry = int(self.entries[place])
         model = self.path.model(entry)
         last_step = Predictor(
             lambda method: self.responses("test").of_winner(entry, model, method), lambda: model
         )
-        return self._whole(last_step, cell)
+        return self.whole(last_step, place)
+
+    def whole(self, last_step: Predictor, place: int) -> Predictor:
+        """The candidate at `place`, given its last step."""
+        return last_step.inside(self.split, self.batch.candidate_at(place), self.last_step)
 
     def _respond(self, side: str, entry: int, method: str) -> Array:
         return self.responses(side).get(entry, method)
-
-    def _whole(self, last_step: Predictor, cell: int) -> Predictor:
-        member = self.group.members[self.cells.members[cell]]
-        return last_step.inside(self.split, member, self.last_step)
 
 
 @dataclass
@@ -149,17 +157,22 @@ class FitResult:
             self.columns[name] = np.full(len(self), self.error_score)
         return self.columns[name]
 
-    def enter(self, side: str, key: str, cell: int, outcome: Any) -> None:
+    def enter(self, side: str, key: str, place: int, outcome: Any) -> None:
         """Take what a scorer gave: a number, a failure, or several numbers by name."""
         if isinstance(outcome, Failure):
             self.score_failures.add(outcome)
-            self.columns["state"][cell] = FAILED
+            self.columns["state"][place] = FAILED
         elif isinstance(outcome, dict) and key == ONLY_METRIC:
             self.is_multimetric = True
             for name, score in outcome.items():
-                self.column(f"{side}_{name}")[cell] = as_number(score, name)
+                self.column(f"{side}_{name}")[place] = as_number(score, name)
         else:
-            self.column(f"{side}_{key}")[cell] = as_number(outcome, key)
+            self.column(f"{side}_{key}")[place] = as_number(outcome, key)
+
+    def mark_failed(self, failure: Failure) -> None:
+        """The fit itself failed, and with it every model."""
+        self.columns["state"][:] = FAILED
+        self.fit_failures.add(failure, len(self))
 
     def release(self) -> None:
         """Let go of the models and the rows."""

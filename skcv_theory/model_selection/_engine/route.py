@@ -4,7 +4,7 @@ The workers attach these sentences to their results. A reason for separate fits 
 comes from whoever declined to share: a family, or `find_batches`.
 """
 
-from skcv_theory.model_selection._space.batches import Group
+from skcv_theory.model_selection._space.batches import FitBatch
 
 
 def on_shared_values(param: str) -> str:
@@ -19,11 +19,11 @@ def on_shared_step(name: str) -> str:
     return f"The step {name!r} was fitted once a split for each of its settings."
 
 
-def on_equal_fits(group: Group) -> tuple[str, ...]:
+def on_equal_fits(batch: FitBatch) -> tuple[str, ...]:
     """What candidates share that need no path: their fits are the same."""
-    if len({member.threshold for member in group.members}) > 1:
+    if len({candidate.threshold for candidate in batch.candidates.values()}) > 1:
         return ("One fit a split served several thresholds.",)
-    if len(group.members) > 1 and not group.sharing.params:
+    if len(batch.candidates) > 1 and not batch.sharing.params:
         return ("Candidates that are the same model were fitted once.",)
     return ()
 

@@ -15,7 +15,7 @@ from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._plan.splits import Split
-from skcv_theory.model_selection._space.batches import Group
+from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.paths.planning import plan_fits, size_param
 from skcv_theory.paths.wrappers import FirstStep, Layer, outer_layer
 
@@ -78,83 +78,87 @@ class TransformedSplit:
         return replace(self, inputs=inputs)
 
 
-# The means to fit the next layer, and the groups that go on behind it.
-Branch = tuple[Callable[[], TransformedSplit], list[Group]]
-
-
-def by_outer_layer(groups: Iterable[Group]) -> list[list[Group]]:
-    """Sets of groups whose outermost layer can come from one fit."""
-    found: dict[Hashable, list[Group]] = defaultdict(list)
-    for number, group in enumerate(groups):
-        layer = outer_layer(group.estimator, group.fit_params)
-        if layer is None or group.share == "none":
-            found[number].append(group)
+def by_outer_layer(batches: Iterable[FitBatch]) -> list[list[FitBatch]]:
+    """Sets of batches whose outermost layer can come from one fit."""
+    by_settings: dict[Hashable, list[FitBatch]] = defaultdict(list)
+    for number, batch in enumerate(batches):
+        layer = outer_layer(batch.estimator, batch.fit_params)
+        if layer is None or batch.share == "none":
+            by_settings[number].append(batch)
             continue
+        # A step such as PCA has one fit for all its sizes, so they may differ.
         size = f"{layer.name}__{size_param(layer.step)}" if isinstance(layer, FirstStep) else None
-        own = [name for name in group.settings if layer.inner_name(name) is None and name != size]
-        found[frozenset((name, group.settings[name]) for name in own)].append(group)
-    return list(found.values())
+        names = [name for name in batch.tokens if layer.inner_name(name) is None and name != size]
+        by_settings[frozenset((name, batch.tokens[name]) for name in names)].append(batch)
+    return list(by_settings.values())
 
 
-def branches(split: TransformedSplit, groups: list[Group]) -> Iterator[Branch]:
-    """Fit the next layer once for these groups, or once for each size that they give it."""
-    layers: list[Any] = [outer_layer(group.estimator, group.fit_params) for group in groups]
-    rows = replace(split.train, fit_params=layers[0].divide(groups[0].fit_params)[0])
+def layer_fits(
+    split: TransformedSplit, batches: list[FitBatch]
+) -> Iterator[tuple[Callable[[], TransformedSplit], list[FitBatch]]]:
+    """One fit of the next layer for these batches, or one for each size that they give it.
+
+    Each comes as a call that gives the split behind the layer, with the batches that go on there.
+    """
+    layers: list[Any] = [outer_layer(batch.estimator, batch.fit_params) for batch in batches]
+    rows = replace(split.train, fit_params=layers[0].divide(batches[0].fit_params)[0])
     param = size_param(layers[0].step) if isinstance(layers[0], FirstStep) else None
-    sizes: list[Any] = [param and getattr(layer.step, param) for layer in layers]
-    on_paths: dict[float, tuple[Any, int]] = {}
-    if len(numbers := set(filter(_is_size, sizes))) > 1 and not rows.fit_params:
-        split, on_paths = _fit_sizes(split, layers[0], {str(param): list(numbers)}, groups)
+    sizes = [None if param is None else getattr(layer.step, param) for layer in layers]
+    distinct_sizes = list(set(filter(_is_size, sizes)))
+    on_paths: dict[Any, tuple[Any, int]] = {}
+    if param is not None and len(distinct_sizes) > 1 and not rows.fit_params:
+        split, on_paths = _fit_sizes(split, layers[0], param, distinct_sizes, batches)
 
-    by_size = defaultdict(list)
-    for number, size in enumerate(sizes):
-        by_size[repr(size)].append(number)
-    for first, *others in by_size.values():
-        layer, size = layers[first], sizes[first]
-        inner = [_inside(layers[number], groups[number]) for number in (first, *others)]
+    places_by_size = defaultdict(list)
+    for place, size in enumerate(sizes):
+        places_by_size[repr(size)].append(place)
+    for places in places_by_size.values():
+        layer, size = layers[places[0]], sizes[places[0]]
+        inner_batches = [_inside(layers[place], batches[place]) for place in places]
         fit = partial(layer.fit, rows)
         if _is_size(size) and size in on_paths:
             fit = partial(_cut_step, layer, rows, *on_paths[size])
-        yield partial(split.behind, layer, fit, _n_candidates(inner)), inner
+        yield partial(split.behind, layer, fit, sum(map(len, inner_batches))), inner_batches
 
 
-def _inside(layer: Layer, group: Group) -> Group:
-    """A group in the terms of the estimator behind `layer`."""
-    names = {name: layer.inner_name(name) for name in group.settings}
+def _inside(layer: Layer, batch: FitBatch) -> FitBatch:
+    """A batch in the terms of the estimator behind `layer`."""
+    names = {name: layer.inner_name(name) for name in batch.tokens}
     return replace(
-        group,
+        batch,
         estimator=layer.inner,
-        settings={new: group.settings[old] for old, new in names.items() if new is not None},
-        fit_params=layer.divide(group.fit_params)[1],
+        tokens={inner: batch.tokens[name] for name, inner in names.items() if inner is not None},
+        fit_params=layer.divide(batch.fit_params)[1],
     )
 
 
 def _is_size(value: Any) -> bool:
-    """A count, or a share of the variance. 1.0 is neither, though it equals 1."""
+    """A count, or a proportion of the variance. 1.0 is neither, though it equals 1."""
     return is_count(value) or (isinstance(value, float) and 0 < value < 1)
 
 
 def _fit_sizes(
-    split: TransformedSplit, layer: FirstStep, column: dict[str, list[float]], groups: list[Group]
-) -> tuple[TransformedSplit, dict[float, tuple[Any, int]]]:
-    """For each size that one fit of the step can serve, that path and the entry on it."""
-    ((param, sizes),) = column.items()
-    on_paths, notes, name, start = {}, split.notes, f"{layer.name}__{param}", perf_counter()
-    for fit in plan_fits(layer.step, column, replace(split.train, fit_params={}), groups[0].share):
+    split: TransformedSplit, layer: FirstStep, param: str, sizes: list[Any], batches: list[FitBatch]
+) -> tuple[TransformedSplit, dict[Any, tuple[Any, int]]]:
+    """Fit a step once for several sizes.
+
+    Returns the split with that time and a note added, and for each size that one fit can serve,
+    the path and its entry there.
+    """
+    start, name = perf_counter(), f"{layer.name}__{param}"
+    on_paths, notes, rows = {}, split.notes, replace(split.train, fit_params={})
+    for fit in plan_fits(layer.step, {param: sizes}, rows, batches[0].share):
         if fit.entries is None:
             notes += (route.on_separate_values(name, fit.why_separate),)
             continue
         notes += (route.on_shared_values(name),)
         for position, entry in zip(fit.positions, fit.entries.tolist(), strict=True):
             on_paths[sizes[position]] = fit.path, entry
-    seconds = split.seconds + (perf_counter() - start) / _n_candidates(groups)
+    seconds = split.seconds + (perf_counter() - start) / sum(map(len, batches))
     return replace(split, notes=notes, seconds=seconds), on_paths
 
 
 def _cut_step(layer: FirstStep, rows: Rows, path: Any, entry: int) -> Rows:
+    """In place of `layer.fit`: take the fitted step, and its output, from a path."""
     layer.step = path.model(entry)
     return replace(rows, X=path.training_output(entry))
-
-
-def _n_candidates(groups: list[Group]) -> int:
-    return sum(len(group.cells.members) for group in groups)

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,307 +12,367 @@ from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.model_selection._space.candidates import (
     Candidate,
     SearchSpace,
-    Settings,
     Values,
     is_estimator,
     token,
     value_at,
 )
 from skcv_theory.paths import planning
-from skcv_theory.paths.planning import Sharing
+from skcv_theory.paths.family import Columns, Settings, Sharing
 from skcv_theory.paths.same_models import canonical
 from skcv_theory.paths.values import is_number
 from skcv_theory.paths.wrappers import Threshold, layers_of
 
-_NO_SHARING = Sharing((), (), is_exact=True)
+_NO_SHARING = Sharing(params=(), one_fit=(), is_exact=True)
 
 
-class Member(NamedTuple):
-    """A candidate, with its settings sorted by what they act on."""
+@dataclass(frozen=True, kw_only=True)
+class FitBatch:
+    """Candidates that differ only in what `sharing` names, in spelling or in a threshold.
 
-    candidate: Candidate
-    outer: Settings  # those of the layers around the last step
-    own: Settings  # those of the last step, as it calls them, in their canonical form
-    spelling: Settings  # the candidate's own form of these, where it differs
-    threshold: float | None
+    It is a table with a row for each model: one for a plain candidate, and one for each value of a
+    range. A range that is still unknown has one row.
+    """
 
+    candidates: dict[int, Candidate]  # by their numbers
+    numbers: Ints  # for each model, its candidate
+    offsets: Ints  # for each model, its place in that candidate's range
 
-class Cells(NamedTuple):
-    """Some of a group's models: for each, its member and its place in that member's range."""
-
-    members: Ints
-    offsets: Ints
-
-    def take(self, places: Ints | slice) -> "Cells":
-        return Cells(self.members[places], self.offsets[places])
-
-
-@dataclass(frozen=True)
-class Group:
-    """Candidates that differ only in what `sharing` names, in spelling or in a threshold."""
-
-    estimator: Estimator  # unfitted, with the settings that they have in common
-    settings: dict[str, Hashable]  # a token for each of those, to tell which layers are alike
-    members: list[Member]
-    sharing: Sharing
-    share: str
-    prefix: str  # of the last step's parameters
-    stops_early: bool
-    why_separate: str | None
+    estimator: Estimator  # unfitted, with the settings that all have in common
+    tokens: dict[str, Hashable]  # one for each of those settings, to tell which layers are alike
     fit_params: dict[str, Any]
-    recalled: frozenset[tuple[int, int]] = frozenset()  # (candidate, offset) that need no fit
-    found_range: Values = None  # if a fit on this split has just found the candidates' values
+    prefix: str  # of the last step's parameters
+    range_param: str | None  # the last step's parameter that the candidates are ranges of
+    stops_early: bool  # whether that is a booster's number of rounds
 
-    @property
-    def range_param(self) -> str | None:
-        """The last step's parameter that the members are ranges of, if they are."""
-        param = self.members[0].candidate.param
-        return param and param.removeprefix(self.prefix)
+    share: str  # which kinds of sharing are allowed
+    sharing: Sharing  # the one that was chosen
+    why_separate: str | None  # if it is known already that one fit will not serve all
+
+    found_range: Values = None  # the candidates' values, if it took this split's fit to find them
+    recalled: frozenset[tuple[int, int]] = frozenset()  # numbers and offsets that are in `memory`
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
     @property
     def lacks_range(self) -> bool:
-        return self.members[0].candidate.lacks_range
+        return self.candidate_at(0).lacks_range
 
-    @cached_property
-    def cells(self) -> Cells:
-        """All its models. A member whose range is still unknown counts as one."""
-        ranges = [member.candidate.values for member in self.members]
-        sizes = np.array([1 if values is None else len(values) for values in ranges])
-        members = np.arange(len(sizes)).repeat(sizes)
-        return Cells(members, np.arange(len(members)) - (sizes.cumsum() - sizes)[members])
+    def candidate_at(self, place: int) -> Candidate:
+        return self.candidates[self.numbers[place]]
 
-    def columns(self) -> dict[str, Values]:
-        """For each parameter that is shared, the value of each of `cells`."""
-        param, members = self.range_param, self.members
-        if param is not None and len(members) == 1:
-            return {param: members[0].candidate.values}
-        settings = [self.settings_of(*cell) for cell in zip(*self.cells, strict=True)]
-        return {name: [each[name] for each in settings] for name in self.sharing.params}
-
-    def divided(self, n_workers: int) -> list["Group"]:
-        """A group for each worker, where its members share some work but not their whole fit."""
-        varied = [name for name in self.sharing.params if name not in self.sharing.one_fit]
-        if n_workers < 2 or not varied or self.range_param or not self.sharing.is_exact:
-            return [self]
-        # A family lists last what is most worth sharing, such as a kernel, so that stays together.
-        by_fit = defaultdict(list)
-        for member in self.members:
-            by_fit[tuple(repr(member.own[name]) for name in reversed(varied))].append(member)
-        fits = [by_fit[key] for key in sorted(by_fit)]
-        places = np.array_split(np.arange(len(fits)), min(n_workers, len(fits)))
-        return [replace(self, members=[m for i in some for m in fits[i]]) for some in places]
-
-    def settings_of(self, number: int, offset: int) -> Settings:
+    def settings_at(self, place: int) -> Settings:
         """What one model sets on the last step, beyond the common settings."""
-        member, param = self.members[number], self.range_param
-        values = member.candidate.values
+        candidate = self.candidate_at(place)
         return {
-            name: value_at(values, offset) if name == param else member.own[name]
+            name: value_at(candidate.values, self.offsets[place])
+            if name == self.range_param
+            else candidate.settings[self.prefix + name]
             for name in self.sharing.params
         }
 
+    def columns(self) -> Columns:
+        """Every model's value of each parameter that is shared."""
+        if self.range_param is not None and len(self.candidates) == 1:
+            return {self.range_param: self.candidate_at(0).values}  # it may have millions
+        models = [self.settings_at(place) for place in range(len(self))]
+        return {name: [model[name] for model in models] for name in self.sharing.params}
 
-def find_groups(
-    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
-) -> list[Group]:
-    """Divide the candidates into groups, in the way that leaves the fewest fits."""
-    return [group for kind in _kinds(candidates, space, rows, share) for group in kind.groups()]
+    def take(self, places: Ints) -> Self:
+        """Some of the models, such as those that one fit serves."""
+        return replace(self, numbers=self.numbers[places], offsets=self.offsets[places])
 
+    def with_candidates(self, candidates: list[Candidate], **changes: Any) -> Self:
+        return replace(self, **_table_of(candidates), **changes)
 
-def find_fits(
-    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
-) -> list[list[Candidate]]:
-    """The candidates that each fit is expected to serve, in the order of the list."""
-    fits = [fit for kind in _kinds(candidates, space, rows, share) for fit in kind.fits()]
-    served = [[member.candidate for member in fit] for fit in fits]
-    return sorted(served, key=lambda fit: fit[0].number)
-
-
-def _kinds(
-    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
-) -> Iterator["_Kind"]:
-    given = {name for name, value in space.given.get_params().items() if is_estimator(value)}
-    alike: dict[Hashable, list[Candidate]] = defaultdict(list)
-    for candidate in candidates:
-        parts = _parts(candidate.settings, given)
-        tokens = frozenset((name, token(value)) for name, value in parts.items())
-        kind = tokens, frozenset(candidate.settings), candidate.param, candidate.lacks_range
-        alike[kind].append(candidate)
-    for some in alike.values():
-        yield _Kind(some, _parts(some[0].settings, given), space, rows, share)
-
-
-def _parts(settings: Settings, given: Collection[str]) -> Settings:
-    """The settings that put in an estimator, or take out a `given` one."""
-    return {name: v for name, v in settings.items() if name in given or is_estimator(v)}
-
-
-class _Kind:
-    """Candidates that are made of the same `parts`, and set the same parameters."""
-
-    def __init__(
-        self,
-        candidates: list[Candidate],
-        parts: Settings,
-        space: SearchSpace,
-        rows: Rows,
-        share: str,
-    ) -> None:
-        first, self.parts = candidates[0], parts
-        whole = configured(space.given, parts) if parts else space.given
-        layers = layers_of(whole, rows.fit_params)
-        prefixes = [layer.prefix for layer in layers]
-        self.space, self.prefix, self.fit_params = space, "".join(prefixes), rows.fit_params
-        self.last = layers[-1].inner if layers else whole
-        # Steps before the last one may change X, so only y and the settings can be judged here.
-        self.rows = Rows(np.zeros((len(rows), 1)), rows.y) if layers else rows
-        self.share = self._resolved(share, first.settings)
-        thresholds = [
-            f"{''.join(prefixes[:depth])}threshold"
-            for depth, layer in enumerate(layers)
-            if isinstance(layer, Threshold)
+    def divided(self, n_workers: int) -> list[Self]:
+        """A batch for each worker, where the candidates share some work but not their whole fit."""
+        varied = self.sharing.needing_own_fits
+        if n_workers < 2 or not varied or self.range_param or not self.sharing.is_exact:
+            return [self]
+        # A family lists last what is most worth sharing, such as a kernel, so that stays together.
+        names = [self.prefix + name for name in reversed(varied)]
+        by_fit = defaultdict(list)
+        for candidate in self.candidates.values():
+            by_fit[tuple(repr(candidate.settings[name]) for name in names)].append(candidate)
+        fits = [by_fit[key] for key in sorted(by_fit)]
+        return [
+            self.with_candidates([candidate for place in places for candidate in fits[place]])
+            for places in np.array_split(np.arange(len(fits)), min(n_workers, len(fits)))
         ]
-        self.threshold = thresholds[0] if len(thresholds) == 1 and share != "none" else ""
-        self.own_names = [n for n in first.settings if n.startswith(self.prefix) and n not in parts]
-        self.members = [self._member(candidate) for candidate in candidates]
-        self.range_param = first.param and first.param.removeprefix(self.prefix)
-        self.sharing = self._best_sharing()
 
-    def groups(self) -> Iterator[Group]:
-        together = self._alike(self.members, self.sharing.params)
-        why_separate = self._why_not_one_fit() if self.sharing.params else self._why_separate()
-        if not (why_separate or self.range_param) and len(together) == len(self.members) > 1:
-            why_separate = f"no two candidates differ only in {_listed(self.sharing.params)}"
-        stops_early = planning.stops_early(self.last, self.range_param or "")
-        for members in together:
-            first, sharing = members[0], self.sharing
-            # A path does nothing for one candidate, but a family may spare it needless work.
-            if (
-                len(members) == 1
-                and not self.range_param
-                and (sharing.one_fit or not self._is_alone)
-            ):
-                sharing = _NO_SHARING
-            common = first.outer | {
-                self.prefix + name: value for name, value in self._common(first, sharing).items()
-            }
-            if first.threshold is not None:  # each member brings its own; any valid one will fit
-                common[self.threshold] = 0.5
-            tokens = {name: token(value) for name, value in common.items()}
-            yield Group(
-                self.space.build(common),
-                tokens,
-                members,
-                sharing,
-                self.share,
-                self.prefix,
-                stops_early,
-                why_separate,
-                self.fit_params,
-            )
 
-    def fits(self, sharing: Sharing | None = None) -> list[list[Member]]:
-        sharing, fits = sharing or self.sharing, []
-        for members in self._alike(self.members, sharing.params):
-            is_shared = len(members) > 1 and self._is_allowed(members[0], sharing)
-            fits += self._alike(members, sharing.one_fit if is_shared else ())
-        return fits
+def find_batches(
+    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
+) -> list[FitBatch]:
+    """Divide the candidates into batches, in the way that leaves the fewest fits."""
+    batches = []
+    for step, of_step in _by_last_step(candidates, space, rows, share):
+        sharing = _best_sharing(step, of_step)
+        together = _alike(step, of_step, sharing.params)
+        why_separate = _why_separate(step, of_step, sharing, n_batches=len(together))
+        batches += [_batch(step, some, sharing, why_separate, space, rows) for some in together]
+    return batches
 
-    def _resolved(self, share: str, settings: Settings) -> str:
-        """Without a seed, separate fits are random too, so a cut of a tree is as good as one."""
-        if share != "auto":
-            return share
-        is_tuned = f"{self.prefix}random_state" in settings
-        has_seed = is_tuned or getattr(self.last, "random_state", 0) is not None
-        return "exact" if has_seed else "cuts"
 
-    def _member(self, candidate: Candidate) -> Member:
-        outer = dict(candidate.settings)
-        given = {name.removeprefix(self.prefix): outer.pop(name) for name in self.own_names}
-        threshold = outer.pop(self.threshold) if is_number(outer.get(self.threshold)) else None
-        is_plain = self.share == "none" or candidate.param is not None
-        own = given if is_plain else canonical(self.last, given)
-        spelling = {name: v for name, v in given.items() if token(v) != token(own[name])}
-        return Member(candidate, outer, own, spelling, threshold)
+def find_fits(space: SearchSpace, rows: Rows, share: str) -> list[list[Candidate]]:
+    """The candidates that each fit is expected to serve, in the order of the flat list."""
+    fits = [
+        [space.candidates[candidate.number] for candidate in fit]
+        for step, of_step in _by_last_step(space.candidates, space, rows, share)
+        for fit in _expected_fits(step, of_step, _best_sharing(step, of_step))
+    ]
+    return sorted(fits, key=lambda fit: fit[0].number)
 
-    @property
-    def _is_alone(self) -> bool:
-        return len(self.members) == 1 and not self.range_param and not self.parts
 
-    def _varying(self, field: str) -> list[str]:
-        settings = [getattr(member, field) for member in self.members]
-        return [n for n in settings[0] if len({token(each.get(n)) for each in settings}) > 1]
+class _LastStep(NamedTuple):
+    """The learner in which some candidates end, and all else that decides what they can share."""
 
-    def _best_sharing(self) -> Sharing:
-        param, ways = self.range_param, []
-        free = [] if self.members[0].candidate.lacks_range else self._varying("own")
-        if self._is_alone:
-            free = list(self.members[0].own)
-        free += [param] if param else []
-        for way in planning.ways_to_share(self.last, self.share):
-            params = tuple(name for name in way.params if name in free)
-            if params and (param is None or param in params):
-                one_fit = tuple(name for name in way.one_fit if name in free)
-                ways.append(Sharing(params, one_fit, way.is_exact))
-        if ways:
-            return self._with_fewest_fits(ways)
-        return Sharing((param,), (param,), is_exact=True) if param else _NO_SHARING
+    estimator: Estimator
+    prefix: str  # of its parameters, in the whole model
+    params: list[str]  # those that the candidates set, as it calls them
+    range_param: str | None
+    parts: Settings  # the settings that put estimators into the whole model, or take them out
+    threshold_param: str  # of a `FixedThresholdClassifier` around it, or ""
+    rows: Rows
+    share: str
+    has_one_model: bool  # there is nothing to compare
 
-    def _with_fewest_fits(self, ways: list[Sharing]) -> Sharing:
-        """Checking a way's settings is costly, so each is first counted as if they all allow it."""
+    def settings_of(self, candidate: Candidate) -> Settings:
+        return {name: candidate.settings[self.prefix + name] for name in self.params}
 
-        def standing(way: Sharing, fits: list[list[Member]]) -> tuple[Any, ...]:
-            return len(fits), not way.is_exact, -len(way.params), way
 
-        hoped = sorted(standing(way, self._alike(self.members, way.one_fit)) for way in ways)
-        best = hoped[0] if len(ways) == 1 else standing(hoped[0][-1], self.fits(hoped[0][-1]))
-        for at_best in hoped[1:]:
-            if at_best < best:
-                best = min(best, standing(at_best[-1], self.fits(at_best[-1])))
-        return best[-1]
+def _by_last_step(
+    candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
+) -> Iterator[tuple[_LastStep, list[Candidate]]]:
+    """The candidates that are made of the same estimators, and set the same parameters."""
+    slots = {name for name, value in space.given.get_params().items() if is_estimator(value)}
 
-    def _alike(self, members: list[Member], free: Collection[str]) -> list[list[Member]]:
-        """Sets of members whose fits differ in nothing but `free`."""
-        if self.share == "none":
-            return [[member] for member in members]
-        found: dict[Hashable, list[Member]] = defaultdict(list)
-        for member in members:
-            outer = frozenset((name, token(value)) for name, value in member.outer.items())
-            own = frozenset(
-                (name, token(value))
-                for name, value in member.own.items()
-                if name not in free or name == self.range_param
-            )
-            found[outer, own].append(member)
-        return list(found.values())
+    def parts_of(candidate: Candidate) -> Settings:
+        settings = candidate.settings.items()
+        return {name: value for name, value in settings if name in slots or is_estimator(value)}
 
-    def _common(self, member: Member, sharing: Sharing) -> Settings:
-        # A setting of the range's own parameter is the cap of that range.
-        free = set(sharing.params) - {self.range_param}
-        return {name: value for name, value in member.own.items() if name not in free}
+    by_kind: dict[Hashable, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        parts, params = _tokens(parts_of(candidate)), frozenset(candidate.settings)
+        by_kind[parts, params, candidate.param, candidate.lacks_range].append(candidate)
+    for of_kind in by_kind.values():
+        step = _last_step(of_kind, parts_of(of_kind[0]), space, rows, share)
+        yield step, [_as_fitted(step, candidate) for candidate in of_kind]
 
-    def _is_allowed(self, member: Member, sharing: Sharing) -> bool:
-        last = configured(self.last, self._common(member, sharing))
-        return not sharing.params or not planning.why_not_shared(
-            last, sharing.params, self.rows, self.share
+
+def _last_step(
+    candidates: list[Candidate], parts: Settings, space: SearchSpace, rows: Rows, share: str
+) -> _LastStep:
+    first = candidates[0]
+    whole = configured(space.given, parts) if parts else space.given
+    layers = layers_of(whole, rows.fit_params)
+    estimator = layers[-1].inner if layers else whole
+    prefix, threshold_params = "", []
+    for layer in layers:
+        if isinstance(layer, Threshold):
+            threshold_params.append(f"{prefix}threshold")
+        prefix += layer.prefix
+    if share == "auto":
+        # Without a seed, separate fits are random too, so a cut of a tree is as good as one.
+        is_seed_tuned = f"{prefix}random_state" in first.settings
+        has_seed = is_seed_tuned or getattr(estimator, "random_state", 0) is not None
+        share = "exact" if has_seed else "cuts"
+    shares_thresholds = len(threshold_params) == 1 and share != "none"
+    names = [name for name in first.settings if name.startswith(prefix) and name not in parts]
+    return _LastStep(
+        estimator,
+        prefix,
+        params=[name.removeprefix(prefix) for name in names],
+        range_param=first.param and first.param.removeprefix(prefix),
+        parts=parts,
+        threshold_param=threshold_params[0] if shares_thresholds else "",
+        # Steps before the last one may change X, so only y and the settings can be judged here.
+        rows=Rows(np.zeros((len(rows), 1)), rows.y) if layers else rows,
+        share=share,
+        has_one_model=len(candidates) == 1 and not first.param and not parts,
+    )
+
+
+def _as_fitted(step: _LastStep, candidate: Candidate) -> Candidate:
+    """The candidate with only the settings that shape its fit, in their canonical form."""
+    written = step.settings_of(candidate)
+    keeps_spelling = step.share == "none" or candidate.param is not None
+    plain = written if keeps_spelling else canonical(step.estimator, written)
+    spelling = {name: v for name, v in written.items() if token(v) != token(plain[name])}
+    settings = candidate.settings | {step.prefix + name: value for name, value in plain.items()}
+    has_threshold = is_number(settings.get(step.threshold_param))
+    threshold = settings.pop(step.threshold_param) if has_threshold else None
+    return candidate._replace(settings=settings, spelling=spelling, threshold=threshold)
+
+
+def _best_sharing(step: _LastStep, candidates: list[Candidate]) -> Sharing:
+    """Of the ways that the last step's families offer, the one that leaves the fewest fits."""
+    if candidates[0].lacks_range:
+        free = []  # each setting finds a range of its own
+    elif step.has_one_model:
+        free = list(step.params)
+    else:
+        free = _varying_params(step, candidates)
+    if step.range_param:
+        free.append(step.range_param)
+    ways = []
+    for way in planning.ways_to_share(step.estimator, step.share):
+        params = tuple(name for name in way.params if name in free)
+        if params and (step.range_param is None or step.range_param in params):
+            one_fit = tuple(name for name in way.one_fit if name in free)
+            ways.append(Sharing(params, one_fit, way.is_exact))
+    if ways:
+        return ways[0] if len(ways) == 1 else _with_fewest_fits(step, candidates, ways)
+    if step.range_param:  # it stays whole, and its planning will say why each value needs a fit
+        return Sharing((step.range_param,), (step.range_param,), is_exact=True)
+    return _NO_SHARING
+
+
+def _with_fewest_fits(step: _LastStep, candidates: list[Candidate], ways: list[Sharing]) -> Sharing:
+    """Ties go to an exact way, and then to the one with more parameters."""
+
+    def cost(way: Sharing, n_fits: int) -> tuple[int, bool, int, Sharing]:
+        return n_fits, not way.is_exact, -len(way.params), way
+
+    def true_cost(way: Sharing) -> tuple[int, bool, int, Sharing]:
+        return cost(way, len(_expected_fits(step, candidates, way)))
+
+    # Checking a way's settings is slow, so each is first counted as if they all allowed it.
+    least_costs = sorted(cost(way, len(_alike(step, candidates, way.one_fit))) for way in ways)
+    best = true_cost(least_costs[0][-1])
+    for least_cost in least_costs[1:]:
+        if least_cost < best:
+            best = min(best, true_cost(least_cost[-1]))
+    return best[-1]
+
+
+def _expected_fits(
+    step: _LastStep, candidates: list[Candidate], sharing: Sharing
+) -> list[list[Candidate]]:
+    fits = []
+    for together in _alike(step, candidates, sharing.params):
+        is_shared = len(together) > 1 and _settings_allow(step, together[0], sharing)
+        fits += _alike(step, together, sharing.one_fit if is_shared else ())
+    return fits
+
+
+def _settings_allow(step: _LastStep, candidate: Candidate, sharing: Sharing) -> bool:
+    free = _free_params(step, sharing.params)
+    settings = step.settings_of(candidate).items()
+    last = configured(step.estimator, {name: value for name, value in settings if name not in free})
+    if not sharing.params:
+        return True
+    return not planning.why_not_shared(last, sharing.params, step.rows, step.share)
+
+
+def _alike(
+    step: _LastStep, candidates: list[Candidate], params: Collection[str]
+) -> list[list[Candidate]]:
+    """Sets of candidates whose fits differ in nothing but these `params` of the last step."""
+    if step.share == "none":
+        return [[candidate] for candidate in candidates]
+    free = {step.prefix + name for name in _free_params(step, params)}
+    by_settings: dict[Hashable, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        by_settings[_tokens(candidate.settings, without=free)].append(candidate)
+    return list(by_settings.values())
+
+
+def _free_params(step: _LastStep, shared: Collection[str]) -> set[str]:
+    """Those in which a batch's settings may differ. A setting of a range's parameter is its cap."""
+    return {name for name in shared if name != step.range_param}
+
+
+def _batch(
+    step: _LastStep,
+    candidates: list[Candidate],
+    sharing: Sharing,
+    why_separate: str | None,
+    space: SearchSpace,
+    rows: Rows,
+) -> FitBatch:
+    first = candidates[0]
+    if len(candidates) == 1 and not step.range_param:
+        # One candidate needs no path, but a lone SVC can still skip its calibration.
+        can_skip_work = step.has_one_model and not sharing.one_fit
+        sharing = sharing if can_skip_work else _NO_SHARING
+    free = {step.prefix + name for name in _free_params(step, sharing.params)}
+    common = {name: value for name, value in first.settings.items() if name not in free}
+    if first.threshold is not None:  # each candidate brings its own; any valid one will fit
+        common[step.threshold_param] = 0.5
+    return FitBatch(
+        **_table_of(candidates),
+        estimator=space.build(common),
+        tokens={name: token(value) for name, value in common.items()},
+        fit_params=rows.fit_params,
+        prefix=step.prefix,
+        range_param=step.range_param,
+        stops_early=bool(step.range_param)
+        and planning.stops_early(step.estimator, str(step.range_param)),
+        share=step.share,
+        sharing=sharing,
+        why_separate=why_separate,
+    )
+
+
+def _table_of(candidates: list[Candidate]) -> dict[str, Any]:
+    """The fields of a `FitBatch` that list its models."""
+    sizes = [1 if candidate.values is None else len(candidate.values) for candidate in candidates]
+    starts = np.cumsum(sizes) - sizes
+    return {
+        "candidates": {candidate.number: candidate for candidate in candidates},
+        "numbers": np.repeat([candidate.number for candidate in candidates], sizes),
+        "offsets": np.arange(sum(sizes)) - starts.repeat(sizes),
+    }
+
+
+def _why_separate(
+    step: _LastStep, candidates: list[Candidate], sharing: Sharing, n_batches: int
+) -> str | None:
+    """Why one fit will not serve all the candidates, where their settings alone tell."""
+    if not sharing.params:
+        reason = _why_nothing_is_shared(step, candidates)
+    else:
+        reason = _why_not_one_fit(step, sharing)
+    if reason is None and not step.range_param and n_batches == len(candidates) > 1:
+        return f"no two candidates differ only in {_listed(sharing.params)}"
+    return reason
+
+
+def _why_not_one_fit(step: _LastStep, sharing: Sharing) -> str | None:
+    names = set(sharing.needing_own_fits)
+    if not names or step.has_one_model:
+        return None
+    reason = f"each value of {_listed(sorted(names))} may need its own"
+    if any(names <= set(way.one_fit) for way in planning.ways_to_share(step.estimator, "close")):
+        return f"{reason}; with share='close', one would serve them all"
+    return f"{reason}, though they share what work they can"
+
+
+def _why_nothing_is_shared(step: _LastStep, candidates: list[Candidate]) -> str | None:
+    if params := _varying_params(step, candidates):
+        reasons = (
+            planning.why_not_shared(step.estimator, [name], step.rows, step.share)
+            for name in params
         )
+        return max(filter(None, reasons), key=len, default=None)  # the longest has advice
+    if earlier := [name for name in candidates[0].settings if _varies(name, candidates)]:
+        return f"{_listed(earlier)} belongs to an earlier step"
+    return f"each value of {_listed(step.parts)} is another model" if step.parts else None
 
-    def _why_not_one_fit(self) -> str | None:
-        names = {name for name in self.sharing.params if name not in self.sharing.one_fit}
-        if not names or self._is_alone:
-            return None
-        reason = f"each value of {_listed(sorted(names))} may need its own"
-        if any(names <= set(way.one_fit) for way in planning.ways_to_share(self.last, "close")):
-            return f"{reason}; with share='close', one would serve them all"
-        return f"{reason}, though they share what work they can"
 
-    def _why_separate(self) -> str | None:
-        if own := self._varying("own"):
-            reasons = (planning.why_not_shared(self.last, [n], self.rows, self.share) for n in own)
-            return max(filter(None, reasons), key=len, default=None)  # the fullest has advice
-        if outer := self._varying("outer"):
-            return f"{_listed(outer)} belongs to an earlier step"
-        return f"each value of {_listed(self.parts)} is another model" if self.parts else None
+def _varying_params(step: _LastStep, candidates: list[Candidate]) -> list[str]:
+    return [name for name in step.params if _varies(step.prefix + name, candidates)]
+
+
+def _varies(name: str, candidates: list[Candidate]) -> bool:
+    return len({token(candidate.settings.get(name)) for candidate in candidates}) > 1
+
+
+def _tokens(settings: Settings, without: Collection[str] = ()) -> Hashable:
+    return frozenset((name, token(v)) for name, v in settings.items() if name not in without)
 
 
 def _listed(names: Iterable[str]) -> str:

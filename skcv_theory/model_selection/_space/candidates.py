@@ -77,6 +77,9 @@ class Candidate(NamedTuple):
     settings: Settings
     param: str | None = None
     values: Values = None
+    # In a `FitBatch`, `settings` hold only what shapes the fit. These are put back after it:
+    spelling: Settings | None = None  # the user's form of settings that were made canonical
+    threshold: float | None = None  # of a `FixedThresholdClassifier`
 
     @property
     def lacks_range(self) -> bool:

@@ -81,7 +81,7 @@ class Axis:
             longest = MOST_SEPARATE_FITS_BY_DEFAULT
         if MOST_SEPARATE_FITS_BY_DEFAULT < len(values) <= longest:
             return values
-        return as_list(np.asarray(values)[thinned(len(values), int(min(longest, len(values))))])
+        return as_list(np.asarray(values)[thinned(len(values), longest)])
 
 
 def crossed_with_axis(estimator: Estimator, param_grid: Any, axis: Axis) -> list[Series]:
