@@ -78,7 +78,7 @@ def intervals_error(classifier: Estimator, n_segments: int) -> float:
     Returns
     -------
     float
-        The share of [0, 1) on which the two differ.
+        The proportion of [0, 1) on which the two differ.
     """
     check_is_fitted(classifier)
     model: Estimator = getattr(classifier, "best_estimator_", classifier)

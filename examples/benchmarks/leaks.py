@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 
 from skcv_theory._leakage.copies import find_copies
-from skcv_theory._leakage.interpolation import interpolated_share
+from skcv_theory._leakage.interpolation import interpolated_proportion
 from skcv_theory._leakage.seen_rows import SeenRows
 
 from common import best_times, header, options, row
@@ -44,7 +44,7 @@ def costs(quick):
         copies, used, lines, search = best_times(
             partial(find_copies, X, y, True),
             partial(SeenRows.of, [X]),
-            partial(interpolated_share, X, y),
+            partial(interpolated_proportion, X, y),
             partial(GridSearchCV(model, {}).fit, X, y),
             repeats=1 if quick or len(y) > 1000 else 10,
         )
@@ -69,7 +69,7 @@ def real_tables(n_tables):
 
 def looks_dependent(X, y, is_classification):
     is_copied = find_copies(X, y, is_classification)
-    return bool(is_copied or (is_classification and interpolated_share(X, y)))
+    return bool(is_copied or (is_classification and interpolated_proportion(X, y)))
 
 
 def after_smote(X, y):

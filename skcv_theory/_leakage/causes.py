@@ -17,7 +17,7 @@ from skcv_theory._leakage.case import (
     treats_rows_as_independent,
 )
 from skcv_theory._leakage.copies import find_copies
-from skcv_theory._leakage.interpolation import interpolated_share
+from skcv_theory._leakage.interpolation import interpolated_proportion
 from skcv_theory._leakage.seen_rows import seen_by
 
 Check: TypeAlias = Callable[[Case], str | None]
@@ -130,9 +130,9 @@ def _copies(case: Case) -> str | None:
 @cause("SMOTE")
 def _interpolated_rows(case: Case) -> str | None:
     for rows in case.samples if case.has_classes else ():
-        if share := interpolated_share(rows.X, rows.y):
+        if in_line := interpolated_proportion(rows.X, rows.y):
             return (
-                f"About {share:.0%} of one class's rows lie exactly on lines through others of "
+                f"About {in_line:.0%} of one class's rows lie exactly on lines through others of "
                 "that class, as the synthetic rows of SMOTE do, so scores on held-out rows are too "
                 f"optimistic. Split first, and oversample inside a Pipeline. {_IF_INDEPENDENT}"
             )

@@ -117,10 +117,10 @@ def _count_copies(
     if not is_classification and y.shape[1] == 1 and not sparse.issparse(y):
         ranks = np.searchsorted(np.sort(y[:, 0]), y[[own, near], 0]) / len(rows)
         gaps = 1.5 * np.abs(ranks[0] - ranks[1])  # a half between random rows, as for coin flips
-    share = sizes[sizes > 1].sum() / len(rows)
-    gain = share * (np.average(gaps, weights=weights) - twins_differ)
+    proportion = sizes[sizes > 1].sum() / len(rows)
+    gain = proportion * (np.average(gaps, weights=weights) - twins_differ)
     does_harm = gain >= _LEAST_GAIN and gaps.sum() >= _FEWEST_OVERSAMPLED
-    is_blatant = repeat_alike or (log_excess > math.log(_IMPLAUSIBLE) and share > 1 / 4)
+    is_blatant = repeat_alike or (log_excess > math.log(_IMPLAUSIBLE) and proportion > 1 / 4)
     if is_oversampled and does_harm:
         return n_copies
     if not (is_unexplained and twins_agree and (does_harm or is_blatant)):
@@ -204,8 +204,8 @@ def _log_excess_of_pairs(columns: list[Ints], weights: Ints, sizes: Ints) -> flo
             variables.append(codes)
             are_dummies = n_values == 2
     own, in_sample = (float(((each / each.sum()) ** 2).sum()) for each in (sizes, weights))
-    shares = weights / weights.sum()
-    agreeing = np.array([(np.bincount(codes, shares) ** 2).sum() for codes in variables])
+    proportions = weights / weights.sum()
+    agreeing = np.array([(np.bincount(codes, proportions) ** 2).sum() for codes in variables])
     # A row agrees with its own twins, which weigh more in the sample than in the whole table.
     chances = own + (1 - own) * (agreeing - in_sample) / (1 - in_sample)
     return math.log(own - 1 / sizes.sum()) - float(np.log(chances).sum())

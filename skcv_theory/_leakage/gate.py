@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from skcv_theory._leakage.case import Case
 from skcv_theory._leakage.causes import CAUSES
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 
 _NEEDS_BLOCKS = (
     "An interval for independent rows would be too narrow. If these rows are in time order, pass "
@@ -28,7 +28,7 @@ class Verdict:
     """All that stands in a statement's way, and what it must pay for earlier choices."""
 
     refusals: tuple[Refusal, ...] = ()
-    tuning: Tuning = field(default_factory=Tuning)
+    delta_share: DeltaShare = field(default_factory=DeltaShare)
 
     def has(self, cause: str) -> bool:
         return any(refusal.cause == cause for refusal in self.refusals)
@@ -85,5 +85,5 @@ def judge(case: Case, only: Collection[str] = CAUSES) -> Verdict:
             refusals.append(Refusal(name, reason, "allowed"))
     # One search can be met twice: as a parameter, and within the model that was fitted from it.
     choices = {id(fit.seen): fit.seen for fit in case.earlier_fits if fit.match.may_have_chosen}
-    tunings = (seen.tuning for seen in choices.values())
-    return Verdict(tuple(refusals), reduce(Tuning.times, tunings, Tuning()))
+    tunings = (seen.delta_share for seen in choices.values())
+    return Verdict(tuple(refusals), reduce(DeltaShare.times, tunings, DeltaShare()))

@@ -20,15 +20,15 @@ _ROWS_LOOKED_AT = 200  # of a class, for the same purpose
 _FEWEST_ROWS, _MOST_ROWS = 10, 1200  # of a class
 _N_QUERIES = 100  # rows of a class for which a line is sought
 _PAIRS_A_QUERY = 3
-_LEAST_SHARE, _FEWEST_IN_LINE = 0.03, 4  # of the queries
-_LEAST_CONTRAST = 3  # times the share of the other classes' rows that lie on a class's lines
+_LEAST_PROPORTION, _FEWEST_IN_LINE = 0.03, 4  # of the queries
+_LEAST_CONTRAST = 3  # times the proportion of the other classes' rows that lie on a class's lines
 _DENOMINATORS = np.arange(1, 201)  # of the ratios that a grid explains
 _LARGEST, _FAR = 1e100, 1e6  # a value, and a distance in spreads; squares of more could overflow
 _SAME_COLUMN = 0.999  # a correlation from which a column only restates another
 
 
-def interpolated_share(X: Table, y: Column) -> float:
-    """The share of a class's rows that are in line with two others, or 0 if no class has many."""
+def interpolated_proportion(X: Table, y: Column) -> float:
+    """The proportion of a class's rows in line with two others, or 0 if no class has many."""
     table = _narrow(as_sliceable(X))
     if table.shape[1] < _FEWEST_COLUMNS:
         return 0.0
@@ -40,11 +40,14 @@ def interpolated_share(X: Table, y: Column) -> float:
         if not columns or len(points := _points(table, rows, columns)) < _FEWEST_ROWS:
             continue
         is_in_line = _are_in_line(points[:_N_QUERIES], points)
-        if is_in_line.sum() < _FEWEST_IN_LINE or (share := is_in_line.mean()) <= _LEAST_SHARE:
+        if (
+            is_in_line.sum() < _FEWEST_IN_LINE
+            or (proportion := is_in_line.mean()) <= _LEAST_PROPORTION
+        ):
             continue
         others = _points(table, _spread(np.flatnonzero(codes != code), _N_QUERIES), columns)
-        if len(others) == 0 or _are_in_line(others, points).mean() < share / _LEAST_CONTRAST:
-            return float(share)
+        if len(others) == 0 or _are_in_line(others, points).mean() < proportion / _LEAST_CONTRAST:
+            return float(proportion)
     return 0.0
 
 

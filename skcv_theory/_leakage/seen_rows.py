@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from scipy.stats import binom
 
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._leakage.fingerprints import (
     as_cells,
     as_sliceable,
@@ -28,17 +29,7 @@ _ROWS_LOOKED_AT = 500  # to find identifiers
 _LABELS_HASHED = 1000
 _FEWEST_BYTES = 36  # of their compressed pattern; sorted or periodic labels may be any table's
 _STORED = stored_keys("columns", "width", "identifiers", "labels", "n_rows", "has_copies", "groups")
-_STORED_OF_TUNING = stored_keys("n_candidates", "log_share")
-
-
-class Tuning(NamedTuple):
-    """What a choice among models costs a statement on the rows that made it."""
-
-    n_candidates: int = 1
-    log_share: float = 0.0  # of delta
-
-    def times(self, other: "Tuning") -> "Tuning":
-        return Tuning(self.n_candidates * other.n_candidates, self.log_share + other.log_share)
+_STORED_OF_DELTA_SHARE = stored_keys("n_candidates", "log_share")
 
 
 class Match(NamedTuple):
@@ -64,7 +55,7 @@ class SeenRows:
     are_cut: bool = False  # the hashes come from a pickle, and are too short to single out a row
     has_copies: bool = False  # equal training rows were copies, and no matter of chance
     groups: Literal["none", "distinct", "shared"] = "none"  # that `fit` was given
-    tuning: Tuning = field(default_factory=Tuning)
+    delta_share: DeltaShare = field(default_factory=DeltaShare)
 
     @classmethod
     def of(
@@ -110,8 +101,8 @@ class SeenRows:
     def to_plain(self) -> dict[str, Any]:
         """For a pickle, which shows no row, and does not prove that one was used."""
         hashes = self.trained_on if self.are_cut else self._cut(self.trained_on)
-        tuning = to_keys(self.tuning, _STORED_OF_TUNING)
-        return to_keys(self, _STORED) | tuning | {"cut_hashes": np.sort(hashes)}
+        delta_share = to_keys(self.delta_share, _STORED_OF_DELTA_SHARE)
+        return to_keys(self, _STORED) | delta_share | {"cut_hashes": np.sort(hashes)}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -119,7 +110,7 @@ class SeenRows:
             **from_keys(plain, _STORED),
             trained_on=plain["cut_hashes"],
             are_cut=True,
-            tuning=Tuning(**from_keys(plain, _STORED_OF_TUNING)),
+            delta_share=DeltaShare(**from_keys(plain, _STORED_OF_DELTA_SHARE)),
         )
 
     def _hashes_of(self, X: Table) -> Array | None:

@@ -36,7 +36,7 @@ def as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-class Record:
+class JsonRecord:
     """The fields of a `to_dict()` result, each checked as it is read."""
 
     def __init__(self, fields: Any, kind: str) -> None:
@@ -96,21 +96,21 @@ class Record:
         return list(self[name])
 
 
-Reader: TypeAlias = Callable[[Record, str], Any]
+Reader: TypeAlias = Callable[[JsonRecord, str], Any]
 
 
 def one_of(*options: str) -> Reader:
-    return partial(Record.option, options=options)
+    return partial(JsonRecord.option, options=options)
 
 
-Text: TypeAlias = Annotated[str, Record.text]
-Flag: TypeAlias = Annotated[bool, Record.flag]
-Count: TypeAlias = Annotated[int, Record.count]
-CountOrZero: TypeAlias = Annotated[int, partial(Record.count, minimum=0)]
-Delta: TypeAlias = Annotated[float, partial(Record.number, low=0, high=1)]
-Limit: TypeAlias = Annotated[float, partial(Record.number, closed="[]")]  # may be infinite
-Distance: TypeAlias = Annotated[float, partial(Record.number, low=0, closed="[]")]
-Value: TypeAlias = Annotated[float, Record.value]  # may be undefined
+Text: TypeAlias = Annotated[str, JsonRecord.text]
+Flag: TypeAlias = Annotated[bool, JsonRecord.flag]
+Count: TypeAlias = Annotated[int, JsonRecord.count]
+CountOrZero: TypeAlias = Annotated[int, partial(JsonRecord.count, minimum=0)]
+Delta: TypeAlias = Annotated[float, partial(JsonRecord.number, low=0, high=1)]
+Limit: TypeAlias = Annotated[float, partial(JsonRecord.number, closed="[]")]  # may be infinite
+Distance: TypeAlias = Annotated[float, partial(JsonRecord.number, low=0, closed="[]")]
+Value: TypeAlias = Annotated[float, JsonRecord.value]  # may be undefined
 
 
 class Report(Stored):
@@ -145,14 +145,14 @@ class Report(Stored):
         object
             A result that equals the one that was written.
         """
-        kind, read = cls.__name__, Record(record, cls.__name__)
+        kind, read = cls.__name__, JsonRecord(record, cls.__name__)
         if record.get("kind") != kind or record.get("format") not in range(1, JSON_FORMAT + 1):
             raise ValueError(
                 f"This release reads formats up to {JSON_FORMAT} of the kind {kind}; got format "
                 f"{record.get('format')!r} of {record.get('kind')!r}."
             )
         if record["format"] == 1:
-            read = Record(cls._added_since_format_1(record) | record, kind)
+            read = JsonRecord(cls._added_since_format_1(record) | record, kind)
         return cls._from_record(read)
 
     def to_frame(self) -> "DataFrame":
@@ -186,12 +186,12 @@ class Report(Stored):
         return {}
 
     @classmethod
-    def _from_record(cls, read: Record) -> Self:
+    def _from_record(cls, read: JsonRecord) -> Self:
         report = cls(**{each.name: read.field(each.name, each.type) for each in fields(cls)})  # type: ignore[arg-type]
         report._check_fields_agree(read)
         return report
 
-    def _check_fields_agree(self, read: Record) -> None:
+    def _check_fields_agree(self, read: JsonRecord) -> None:
         """Refuse a record whose fields are each valid, but contradict each other."""
 
     @classmethod

@@ -13,9 +13,9 @@ from skcv_theory._reports.report import (
     Delta,
     Distance,
     Flag,
+    JsonRecord,
     Limit,
     Reader,
-    Record,
     Report,
     Text,
     Value,
@@ -33,7 +33,7 @@ _OF_THE_ERROR_RATE |= {"test_error": "test_value"}
 
 
 def _numbers_from(lowest: float) -> Reader:
-    def read_numbers(read: Record, name: str) -> tuple[float, ...]:
+    def read_numbers(read: JsonRecord, name: str) -> tuple[float, ...]:
         values = (float(each) if each in ("inf", "-inf") else each for each in read.entries(name))
         return tuple(check_between(name, each, lowest, math.inf, closed="[]") for each in values)
 
@@ -69,7 +69,7 @@ class DeviationReport(Report):
     units : {"rows", "groups"}
         What is split.
     stratified : bool
-        Whether the splits keep the classes' shares.
+        Whether the splits keep the classes' proportions.
     n_splits, n_failed, n_undefined : int
         The number of splits, of those whose fit failed, and of those where the metric is undefined
         on a side. Each value that is missing counts as the worst.
@@ -114,7 +114,7 @@ class DeviationReport(Report):
     n_failed: CountOrZero
     n_undefined: CountOrZero
     delta: Delta
-    confidence: Annotated[float, partial(Record.number, low=0, high=1, closed="]")] | None
+    confidence: Annotated[float, partial(JsonRecord.number, low=0, high=1, closed="]")] | None
     vacuous: Flag
     log_cardinality: Distance | None = None
     union_deviation: Distance | None = None
@@ -149,7 +149,7 @@ class DeviationReport(Report):
         del values["gaps"], values["test_values"]
         return [values]
 
-    def _check_fields_agree(self, read: Record) -> None:
+    def _check_fields_agree(self, read: JsonRecord) -> None:
         read.require("confidence", self.confidence != 1 or self.method == "exact", "below 1")
         read.count("n_failed", 0, self.n_splits - 1)
         read.count("n_undefined", 0, self.n_splits)

@@ -158,5 +158,5 @@ def check_classification(estimator: Estimator, y: Column) -> Array:
 
 def _class_counts(outcomes: Outcomes) -> tuple[ClassCount, ...]:
     """The errors and the rows of each of the model's classes, and of any other label in y."""
-    targets, n_errors = outcomes.targets, outcomes.cell_counts[:, FN]
+    targets, n_errors = outcomes.targets, outcomes.one_vs_rest_counts[:, FN]
     return tuple(map(ClassCount, targets.labels, n_errors.tolist(), targets.counts.tolist()))

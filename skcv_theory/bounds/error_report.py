@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple
 
 from skcv_theory._reports.pages import Page, named_values
-from skcv_theory._reports.report import Count, Delta, Flag, Record, Report, Text, one_of
+from skcv_theory._reports.report import Count, Delta, Flag, JsonRecord, Report, Text, one_of
 from skcv_theory._utils.checks import check_count
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.sampling import rate_limit
@@ -23,16 +23,16 @@ class ClassCount(NamedTuple):
     n_rows: int
 
 
-def _read_class_counts(read: Record, name: str) -> tuple[ClassCount, ...]:
+def _read_class_counts(read: JsonRecord, name: str) -> tuple[ClassCount, ...]:
     counts = []
-    for entry in (Record(each, name) for each in read.entries(name)):
+    for entry in (JsonRecord(each, name) for each in read.entries(name)):
         n_rows = entry.count("n_rows", 0)
         counts.append(ClassCount(entry["label"], entry.count("n_errors", 0, n_rows), n_rows))
     read.require(name, any(count.n_rows for count in counts), "of at least one row")
     return tuple(counts)
 
 
-def _read_model_class(read: Record, name: str) -> ModelClass:
+def _read_model_class(read: JsonRecord, name: str) -> ModelClass:
     read.require(name, isinstance(read[name], dict), "the class that a training bound counts")
     try:
         return ModelClass.from_dict(read[name])
@@ -74,7 +74,7 @@ class ErrorBound(Report):
     class_counts: Annotated[tuple[ClassCount, ...], _read_class_counts]
     delta: Delta
     n_candidates: Count = 1
-    log_share: Annotated[float, partial(Record.number, high=0, closed="]")] = 0.0
+    log_share: Annotated[float, partial(JsonRecord.number, high=0, closed="]")] = 0.0
     model_class: Annotated[ModelClass, _read_model_class] | None = None
     n_features: Count | None = None
     drew_holdout: Flag = field(default=False, compare=False)
@@ -125,7 +125,7 @@ class ErrorBound(Report):
         Returns
         -------
         float
-            The greatest share of them that the model gets wrong.
+            The greatest proportion of them that the model gets wrong.
         """
         n = check_count("n", n)
         level = self._log_level - self._log_growth(self.n_rows + n)
@@ -212,7 +212,7 @@ class ErrorBound(Report):
             "model_class": self.model_class and self.model_class.to_dict(),
         } | {name: getattr(self, name) for name in derived}
 
-    def _check_fields_agree(self, read: Record) -> None:
+    def _check_fields_agree(self, read: JsonRecord) -> None:
         if self.method == "training" or self.model_class is not None:
             for name in ("model_class", "n_features"):
                 read.require(name, read[name] is not None, "given for a training bound")

@@ -75,7 +75,7 @@ class ExchangeableBound(Stored, BaseEstimator):
     pos_label : label, optional
         The class that the metric speaks of.
     stratify : bool, default=False
-        Whether each split keeps the classes' shares. A group goes by its commonest class.
+        Whether each split keeps the classes' proportions. A group goes by its commonest class.
 
     Examples
     --------

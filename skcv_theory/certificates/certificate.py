@@ -59,7 +59,7 @@ class Certificate(Statement):
     n_candidates, n_metrics, n_subgroups : int
         How many models could have been chosen, and how many metrics and subgroups share `delta`.
     class_mix : tuple or None
-        Each class's label and share, if the rows were drawn class by class.
+        Each class's label and proportion, if the rows were drawn class by class.
     """
 
     def comparison(self) -> str:

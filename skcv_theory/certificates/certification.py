@@ -74,7 +74,7 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
         Each row's group, where whole groups are the independent units. Groups that are all
         distinct, such as `range(len(X))`, declare the rows independent where they look otherwise.
     class_mix : "observed" or dict, optional
-        For rows that were drawn class by class, as in a stratified split: each class's share
+        For rows that were drawn class by class, as in a stratified split: each class's proportion
         among the rows to come.
     versus : fitted estimator, optional
         The certificate is then on the value of `estimator` minus the value of this one.

@@ -96,7 +96,7 @@ def _of_mean(metric: RowMean, sampling: Independent, models: list[Outcomes]) -> 
 
 
 def _of_rate(metric: ClassRate, sampling: Independent, models: list[Outcomes]) -> Limits:
-    targets, share = sampling.targets, metric.share
+    targets, count_ratio = sampling.targets, metric.count_ratio
     code = metric.code(targets)
     if len(models) == 2 and metric.rate in ("recall", "specificity"):
         # The labels alone pick these rates' rows, so both models have the same ones.
@@ -106,11 +106,11 @@ def _of_rate(metric: ClassRate, sampling: Independent, models: list[Outcomes]) -
         ranges = np.tile([-1.0, 1.0], (len(among), 1))
         return Limits("Gaffke", lambda *at: sampling.mean(values, ranges, among, *at))
 
-    is_uneven = len(set(share.bad) - {0}) > 1 and not isinstance(sampling, ByClass)
+    is_uneven = len(set(count_ratio.bad) - {0}) > 1 and not isinstance(sampling, ByClass)
     method = "Gaffke" if is_uneven else _rate_method(sampling)
 
     def of_one(outcomes: Outcomes) -> Limits:
-        return Limits(method, lambda *at: sampling.share(share, outcomes, code, *at))
+        return Limits(method, lambda *at: sampling.rate(count_ratio, outcomes, code, *at))
 
     return _apart(list(map(of_one, models)))
 
@@ -122,7 +122,10 @@ def _of_average(metric: Averaged, sampling: Independent, models: list[Outcomes])
     def of_one(outcomes: Outcomes) -> Limits:
         def at(side: int, level: float) -> float:
             level -= math.log(n)
-            return sum(sampling.share(metric.share, outcomes, k, side, level) for k in range(n)) / n
+            return (
+                sum(sampling.rate(metric.count_ratio, outcomes, k, side, level) for k in range(n))
+                / n
+            )
 
         return Limits(f"{_rate_method(sampling)} for each class", at)
 
@@ -136,7 +139,7 @@ def _of_average(metric: Averaged, sampling: Independent, models: list[Outcomes])
 
 def _of_auc(metric: Auc, sampling: Independent, models: list[Outcomes]) -> Limits:
     scores, are_positive = zip(*map(metric.scored, models), strict=True)
-    if isinstance(sampling, ByClass) and len(sampling.shares) > 2:
+    if isinstance(sampling, ByClass) and len(sampling.proportions) > 2:
         raise ValueError(
             "With class_mix, roc_auc needs two classes; estimate_interval gives an approximate "
             "interval."
@@ -149,7 +152,7 @@ def _of_calibration(metric: ObservedToExpected, sampling: Independent, model: Ou
     (events, risks), code = metric.parts(model), metric.code(model.targets)
     if isinstance(sampling, ByClass):
         return Limits("Gaffke", lambda *at: sampling.ratio_for_class(code, risks, *at))
-    return Limits("Gaffke", lambda *at: sampling.ratio(events, risks, *at))
+    return Limits("Gaffke", lambda *at: sampling.ratio_of_means(events, risks, *at))
 
 
 def _of_blocks(deals: list[Tally], q: float, n_models: int) -> Limits:
@@ -165,8 +168,8 @@ def _of_quantile(q: float, sampling: Independent, errors: Floats) -> Limits:
 
         def too_few_beyond(index: int) -> bool:
             if isinstance(sampling, Grouped):
-                shares = sampling.group_means(side * errors > side * outwards[index])
-                return mean_is_below(tally(shares), beyond, level)
+                proportions = sampling.group_means(side * errors > side * outwards[index])
+                return mean_is_below(tally(proportions), beyond, level)
             return log_binomial_cdf(n - 1 - index, n, min(beyond, 1 - 1e-15)) <= cautious(level, n)
 
         index = first_true(too_few_beyond, 0, n)

@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._typing import Array, Column, Table
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.columns import (
@@ -16,7 +17,6 @@ from skcv_theory._utils.columns import (
     listed,
     repeated_groups,
 )
-from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.losses import Cost
@@ -72,8 +72,8 @@ def from_columns(
         HoldoutPredictions(model=model, y=y, classes=classes, responses=said, threshold=cut)
         for model, said, cut in zip(names, responses, cuts, strict=True)
     )
-    codes, log_share = repeated_groups(groups, len(y)), equal_share(n_candidates)
-    first = replace(first, groups=codes, n_candidates=n_candidates, log_share=log_share)
+    delta_share = DeltaShare.equal(n_candidates)
+    first = replace(first, groups=repeated_groups(groups, len(y)), **delta_share._asdict())
     return first, next(iter(rival), None)
 
 

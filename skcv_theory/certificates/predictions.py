@@ -12,8 +12,8 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils import get_tags
 
 from skcv_theory._leakage.case import Case
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._leakage.gate import Verdict, judge
-from skcv_theory._leakage.seen_rows import Tuning
 from skcv_theory._typing import Array, Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.columns import as_array, as_column, group_codes
@@ -21,7 +21,6 @@ from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import answering, flat_steps, transformed
 from skcv_theory._utils.rows import copy_of, n_rows_of
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates.multiplicity import equal_share
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.metrics.names import methods_needed, metric_of_scoring
 from skcv_theory.metrics.outcomes import UNSHIFTED, Outcomes, Targets, check_same_labels
@@ -55,7 +54,7 @@ class HoldoutPredictions(Stored):
         *,
         groups: Column | None = None,
         name: str | None = None,
-        tuning: Tuning = Tuning(),  # noqa: B008
+        delta_share: DeltaShare = DeltaShare(),  # noqa: B008
         respond: Callable[[str], Array] | None = None,
         methods: Collection[str] = RESPONSE_METHODS,
     ) -> Self:
@@ -90,8 +89,8 @@ class HoldoutPredictions(Stored):
             failures=failures,
             refusal=refusal,
             groups=group_codes(groups, len(y)),
-            n_candidates=tuning.n_candidates,
-            log_share=tuning.log_share,
+            n_candidates=delta_share.n_candidates,
+            log_share=delta_share.log_share,
         )
 
     def outcomes(self, targets: Targets | None = None) -> Outcomes:
@@ -130,8 +129,8 @@ def from_estimators(
         found.append(HoldoutPredictions.collect(model, X, y, methods=methods_needed(metric)))
     check_same_labels(Targets(found[0].y, found[0].classes))
     case = Case.of(estimator, X, found[0].y, groups, rival=versus, counts_rows=counts_rows)
-    tuning = require(judge(case)).tuning.times(Tuning(n_candidates, equal_share(n_candidates)))
-    first = replace(found[0], groups=case.units.groups, **tuning._asdict())
+    delta_share = require(judge(case)).delta_share.times(DeltaShare.equal(n_candidates))
+    first = replace(found[0], groups=case.units.groups, **delta_share._asdict())
     return first, None if versus is None else found[1]
 
 

@@ -40,7 +40,7 @@ class IntervalRequest:
     names: dict[str, Any]  # the fields of a statement that name its models and its rows
     groups: Ints | None
     sample_weight: Floats | None = None
-    class_mix: Floats | None = None  # a share for each label, if rows were drawn class by class
+    class_mix: Floats | None = None  # each label's proportion, if rows were drawn class by class
     is_mix_given: bool = False  # and not just observed
     rows: Ints | None = None  # a subgroup's places among all the rows
     n_subgroups: int = 1
@@ -84,7 +84,9 @@ class IntervalRequest:
             names=names,
             groups=predictions.groups,
             sample_weight=weights,
-            class_mix=None if class_mix is None else _class_shares(class_mix, targets, weights),
+            class_mix=None
+            if class_mix is None
+            else _class_proportions(class_mix, targets, weights),
             is_mix_given=hasattr(class_mix, "items"),
         )
 
@@ -98,7 +100,7 @@ class IntervalRequest:
             names=self.names | {"subgroup": condition},
             groups=None if self.groups is None else distinct_values(self.groups[rows])[1],
             sample_weight=weights,
-            class_mix=targets.shares(weights) if has_mix else None,
+            class_mix=targets.proportions(weights) if has_mix else None,
             is_mix_given=False,
             rows=rows,
             n_subgroups=n_subgroups,
@@ -123,7 +125,7 @@ class IntervalRequest:
         """`sample_weight`, scaled within each class to a class mix that was given."""
         if self.class_mix is None or not self.is_mix_given:
             return self.sample_weight
-        present = self.targets.shares(self.sample_weight)
+        present = self.targets.proportions(self.sample_weight)
         factors = (self.class_mix / np.where(present > 0, present, 1))[self.targets.codes]
         return factors if self.sample_weight is None else factors * self.sample_weight
 
@@ -166,7 +168,7 @@ class IntervalRequest:
         if "baseline" not in known and metric.ideal is None:
             known["baseline"] = metric.baseline(targets, weights) if len(self.models) == 1 else 0.0
         pos_label = targets.labels[metric.code(targets)] if isinstance(metric, OfOneClass) else None
-        shares = None if mix is None else tuple(zip(targets.labels, mix.tolist(), strict=True))
+        proportions = None if mix is None else tuple(zip(targets.labels, mix.tolist(), strict=True))
         return {
             **self.names,
             **counts_of(metric, self.models),
@@ -180,7 +182,7 @@ class IntervalRequest:
             "n_units": len(targets) if groups is None else int(groups.max()) + 1,
             "units": "rows" if groups is None else "groups",
             "pos_label": pos_label,
-            "class_mix": shares,
+            "class_mix": proportions,
             "n_classes": targets.n_classes,
             "n_candidates": self.n_candidates,
             "n_metrics": len(self.metrics),
@@ -215,27 +217,29 @@ def _checked_weights(sample_weight: Column | None, n_rows: int) -> Floats | None
     return row_weights(weights)
 
 
-def _class_shares(class_mix: Any, targets: Targets, weights: Floats | None) -> Floats:
+def _class_proportions(class_mix: Any, targets: Targets, weights: Floats | None) -> Floats:
     if targets.classes is None or targets.y.ndim > 1:
         raise ValueError("class_mix needs a classifier with one output.")
     if isinstance(class_mix, str) and class_mix == "observed":
-        return targets.shares(weights)
+        return targets.proportions(weights)
     if not hasattr(class_mix, "items"):
         raise ValueError(
             f"class_mix must be 'observed', or map each class to its share; got {class_mix!r}."
         )
-    shares = np.zeros(len(targets.labels))
-    for label, share in class_mix.items():
+    proportions = np.zeros(len(targets.labels))
+    for label, proportion in class_mix.items():
         if label not in targets.labels:
             known = listed(targets.labels)
             raise ValueError(f"class_mix names {label!r}, which is not a label in {known}.")
         name = f"The share of {label!r} in class_mix"
-        shares[targets.labels.index(label)] = check_between(name, share, 0, 1, closed="[]")
-    if abs(shares.sum() - 1) > 1e-6:
-        raise ValueError(f"The shares in class_mix must add up to 1; got {shares.sum():.7g}.")
-    if not shares[targets.counts > 0].any():
+        proportions[targets.labels.index(label)] = check_between(
+            name, proportion, 0, 1, closed="[]"
+        )
+    if abs(proportions.sum() - 1) > 1e-6:
+        raise ValueError(f"The shares in class_mix must add up to 1; got {proportions.sum():.7g}.")
+    if not proportions[targets.counts > 0].any():
         raise ValueError("y has no row of any class to which class_mix gives a share.")
-    return shares / shares.sum()
+    return proportions / proportions.sum()
 
 
 def counts_of(metric: Metric, models: list[Outcomes]) -> dict[str, Any]:
@@ -260,5 +264,5 @@ def _in_words(metric: Metric, outcomes: Outcomes) -> str:
         return f"{fraction[0]:,} of {counted(fraction[1], _DENOMINATORS[metric.rate])}"
     if metric.methods != ("predict",):
         return counted(outcomes.targets.counts[code], "positive")
-    _, alarms, misses, hits = outcomes.cell_counts[code]
+    _, alarms, misses, hits = outcomes.one_vs_rest_counts[code]
     return f"{hits:,} of {counted(hits + misses, 'positive')} and {counted(alarms, 'false alarm')}"

@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._reports.pages import Page, TextTable, page_text
-from skcv_theory._reports.report import Count, Delta, Reader, Record, Report
+from skcv_theory._reports.report import Count, Delta, JsonRecord, Reader, Report
 from skcv_theory._typing import Array, Column, Floats, Ints
 from skcv_theory._utils.checks import check_between, check_count
 from skcv_theory._utils.columns import (
@@ -34,7 +34,7 @@ _COUNTS, _RATES = ("n_rows", "n_events", "n_groups"), ("predicted", "observed", 
 
 
 def _array_of(dtype: Any, low: float, high: float, *width: int) -> Reader:
-    def read_array(read: Record, name: str) -> Array:
+    def read_array(read: JsonRecord, name: str) -> Array:
         values: Array = np.array(read.entries(name), dtype=object)
         is_valid = values.shape == (len(read.entries("n_rows")), *width) and all(
             isinstance(value, int | dtype) and low <= value <= high for value in values.flat
@@ -73,9 +73,9 @@ class RiskTable(Report):
     n_groups : ndarray of int or None
         The groups, if there were any. The four rates then weigh all groups equally.
     predicted, observed : ndarray
-        The mean predicted risk, and the share of events.
+        The mean predicted risk, and the proportion of events.
     lower, upper : ndarray
-        The limits on the true share of events.
+        The limits on the true proportion of events.
     """
 
     event: Annotated[str, lambda read, name: str(read[name])]
@@ -108,7 +108,7 @@ class RiskTable(Report):
         present = {name: values for name, values in columns.items() if values is not None}
         return [{name: present[name][band] for name in present} for band in range(len(self))]
 
-    def _check_fields_agree(self, read: Record) -> None:
+    def _check_fields_agree(self, read: JsonRecord) -> None:
         read.require(
             "edges", (self.edges is None) != (self.totals is None), "given, or else totals"
         )
@@ -194,20 +194,20 @@ def risk_table(
     >>> table.observed, table.lower.round(3), table.upper.round(3)
     (array([0.03, 0.6 ]), array([0.005, 0.432]), array([0.094, 0.752]))
     """
-    return table_by_band(y_true, risks, Tuning(), None, bands, delta, groups, pos_label)
+    return table_by_band(y_true, risks, DeltaShare(), None, bands, delta, groups, pos_label)
 
 
 def table_by_band(
     y_true: Column,
     risks: Column,
-    tuning: Tuning,
+    delta_share: DeltaShare,
     classes: Array | None,
     bands: int | Column | None = None,
     delta: float = 0.05,
     groups: Column | None = None,
     pos_label: Any = None,
 ) -> RiskTable:
-    """`risk_table`, after some `tuning` on these rows, for a model whose `classes` may be known."""
+    """`risk_table`, after a choice on these rows, for a model whose `classes` may be known."""
     check_aligned(y_true=y_true, risks=risks, groups=groups)
     y = _flat_labels(y_true)
     targets = _targets(y, _classes_of(y, pos_label) if classes is None else classes)
@@ -222,7 +222,7 @@ def table_by_band(
         event=str(labels[code]),
         edges=np.column_stack([edges[:-1], edges[1:]])[occurring],
         totals=None,
-        **_by_band(places, targets.codes == code, checked, delta, groups, tuning),
+        **_by_band(places, targets.codes == code, checked, delta, groups, delta_share),
     )
 
 
@@ -246,7 +246,7 @@ def table_by_total(
         event=str(labels[code]),
         edges=None,
         totals=occurring,
-        **_by_band(places, targets.codes == code, risks[:, code], delta, groups, Tuning()),
+        **_by_band(places, targets.codes == code, risks[:, code], delta, groups, DeltaShare()),
     )
 
 
@@ -256,13 +256,13 @@ def _by_band(
     risks: Floats,
     delta: float,
     groups: Column | None,
-    tuning: Tuning,
+    delta_share: DeltaShare,
 ) -> dict[str, Any]:
     """The counts, rates and limits, given each row's place among the bands that occur."""
     delta = check_between("delta", delta, 0, 1)
     n_rows = np.bincount(places)
     n_events = np.bincount(places[is_event], minlength=len(n_rows))
-    n_candidates, log_share = tuning
+    n_candidates, log_share = delta_share
     level = _level(delta, len(n_rows)) + log_share
     codes, outcomes = repeated_groups(groups, len(places)), is_event.astype(np.float64)
     if codes is None:

@@ -1,4 +1,4 @@
-"""The three ways in which rows can be drawn, and each one's limit on a mean and on a share.
+"""The three ways in which rows can be drawn, and each one's limit on a mean and on a rate.
 
 A `side` is 1 for an upper limit and -1 for a lower one. A `level` is the log of the chance of
 failing. `ranges` holds the least and the greatest value for a row of each label.
@@ -13,8 +13,8 @@ import numpy as np
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.rates import FN, FP, TN, TP, Share, cells_of
-from skcv_theory.theory.means import mean_bound, share_bound
+from skcv_theory.metrics.rates import FN, FP, TN, TP, CountRatio, confusion_codes
+from skcv_theory.theory.means import mean_bound, ratio_bound
 from skcv_theory.theory.tails import risk_bound
 
 _MOST_TABLES = 2**62  # that an integer can number
@@ -38,14 +38,16 @@ class Independent:
         rows = np.ones(len(values), bool) if among is None else among[self.targets.codes]
         return _mean_limit(values[rows], ranges.min(), ranges.max(), side, level)
 
-    def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
-        return _share_limit(share, np.eye(4), outcomes.cell_counts[code], side, level)
+    def rate(
+        self, ratio: CountRatio, outcomes: Outcomes, code: int, side: int, level: float
+    ) -> float:
+        return _ratio_limit(ratio, np.eye(4), outcomes.one_vs_rest_counts[code], side, level)
 
-    def ratio(self, events: Floats, risks: Floats, side: int, level: float) -> float:
+    def ratio_of_means(self, events: Floats, risks: Floats, side: int, level: float) -> float:
         """A limit on the mean of `events` over that of `risks`. Both lie in [0, 1]."""
         part, rest = (events, risks)[::side]
-        share = share_bound(part, rest, np.ones(len(part)), 1, level)
-        return _quotient(*(share, 1 - share)[::side])
+        ratio = ratio_bound(part, rest, np.ones(len(part)), 1, level)
+        return _quotient(*(ratio, 1 - ratio)[::side])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,35 +74,39 @@ class Grouped(Independent):
         losses = as_losses(values, low, high, side)
         rows = True if among is None else among[self.targets.codes]
         parts, rests = self.group_means(losses * rows), self.group_means((1 - losses) * rows)
-        return from_loss(share_bound(parts, rests, np.ones(len(parts)), 1, level), low, high, side)
+        return from_loss(ratio_bound(parts, rests, np.ones(len(parts)), 1, level), low, high, side)
 
-    def ratio(self, events: Floats, risks: Floats, side: int, level: float) -> float:
-        return super().ratio(self.group_means(events), self.group_means(risks), side, level)
+    def ratio_of_means(self, events: Floats, risks: Floats, side: int, level: float) -> float:
+        return super().ratio_of_means(
+            self.group_means(events), self.group_means(risks), side, level
+        )
 
-    def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
-        n, cells = len(self.sizes), cells_of(outcomes, code)
-        counts = np.bincount(4 * self.groups + cells, minlength=4 * n).reshape(n, 4)
+    def rate(
+        self, ratio: CountRatio, outcomes: Outcomes, code: int, side: int, level: float
+    ) -> float:
+        n, codes = len(self.sizes), confusion_codes(outcomes, code)
+        counts = np.bincount(4 * self.groups + codes, minlength=4 * n).reshape(n, 4)
         # Many small groups repeat a few tables, and equal ones share a factor of the integral.
         if (self.sizes.max() + 1.0) ** 4 > _MOST_TABLES:
-            return _share_limit(share, counts / self.sizes[:, np.newaxis], np.ones(n), side, level)
+            return _ratio_limit(ratio, counts / self.sizes[:, np.newaxis], np.ones(n), side, level)
         shape = (self.sizes.max() + 1,) * 4
         keys, repeats = np.unique(np.ravel_multi_index(tuple(counts.T), shape), return_counts=True)
         tables = np.column_stack(np.unravel_index(keys, shape))
-        return _share_limit(share, tables / tables.sum(axis=1, keepdims=True), repeats, side, level)
+        return _ratio_limit(ratio, tables / tables.sum(axis=1, keepdims=True), repeats, side, level)
 
 
 @dataclass(frozen=True, eq=False)
 class ByClass(Independent):
-    """Each class's rows are drawn on their own, and the rows to come have these `shares`."""
+    """Each class's rows are drawn on their own, and the rows to come have these `proportions`."""
 
-    shares: Floats
-    is_observed: bool  # the shares are those of the rows at hand
+    proportions: Floats
+    is_observed: bool  # the proportions are those of the rows at hand
 
     def mean(
         self, values: Floats, ranges: Floats, among: Array | None, side: int, level: float
     ) -> float:
-        shares = self._shares_among(among)
-        used = np.flatnonzero(shares)
+        proportions = self._proportions_among(among)
+        used = np.flatnonzero(proportions)
         if len(used) == 0:
             return float(ranges.max() if side > 0 else ranges.min())
         level -= math.log(len(used))
@@ -108,7 +114,7 @@ class ByClass(Independent):
             _mean_limit(values[self.targets.codes == k], ranges[k, 0], ranges[k, 1], side, level)
             for k in used
         ]
-        return float(shares[used] @ limits / shares.sum())
+        return float(proportions[used] @ limits / proportions.sum())
 
     def rate_as_observed(self, is_counted: Array, side: int, level: float) -> float:
         """Clopper-Pearson for rows whose chances differ (Hoeffding 1956)."""
@@ -119,33 +125,37 @@ class ByClass(Independent):
             limit = max(limit, 1 - math.exp(level) / n)
         return from_loss(limit, 0, 1, side)
 
-    def share(self, share: Share, outcomes: Outcomes, code: int, side: int, level: float) -> float:
-        is_own = np.arange(len(self.shares)) == code
-        is_used = np.add(share.good, share.bad) > 0
-        shares = self._shares_among(
+    def rate(
+        self, ratio: CountRatio, outcomes: Outcomes, code: int, side: int, level: float
+    ) -> float:
+        is_own = np.arange(len(self.proportions)) == code
+        is_used = np.add(ratio.good, ratio.bad) > 0
+        proportions = self._proportions_among(
             np.where(is_own, is_used[[TP, FN]].any(), is_used[[TN, FP]].any())
         )
-        used, counts = np.flatnonzero(shares), self.targets.counts
+        used, counts = np.flatnonzero(proportions), self.targets.counts
         level -= math.log(max(len(used), 1))
-        flagged = np.bincount(self.targets.codes[outcomes.predicted == code], minlength=len(shares))
-        n_right, right = np.where(is_own, flagged, counts - flagged), np.zeros(len(shares))
+        flagged = np.bincount(
+            self.targets.codes[outcomes.predicted == code], minlength=len(proportions)
+        )
+        n_right, right = np.where(is_own, flagged, counts - flagged), np.zeros(len(proportions))
         pairs = zip(n_right[used].tolist(), counts[used].tolist(), strict=True)
         right[used] = [rate_limit(count, n, side, level) for count, n in pairs]
-        own, rest = shares * is_own, shares * ~is_own
-        cells = np.array([rest @ right, rest @ (1 - right), own @ (1 - right), own @ right])
-        return float(share.of(cells, otherwise=side > 0))
+        own, rest = proportions * is_own, proportions * ~is_own
+        table = np.array([rest @ right, rest @ (1 - right), own @ (1 - right), own @ right])
+        return float(ratio.of(table, otherwise=side > 0))
 
     def ratio_for_class(self, code: int, risks: Floats, side: int, level: float) -> float:
-        """The class's share is known, so only the mean of the `risks` needs a limit."""
-        ranges = np.tile([0.0, 1.0], (len(self.shares), 1))
+        """The class's proportion is known, so only the mean of the `risks` needs a limit."""
+        ranges = np.tile([0.0, 1.0], (len(self.proportions), 1))
         expected = self.mean(risks, ranges, None, -side, level)
-        return _quotient(self.shares[code], expected) if self.shares[code] else 0.0
+        return _quotient(self.proportions[code], expected) if self.proportions[code] else 0.0
 
-    def _shares_among(self, among: Array | None) -> Floats:
+    def _proportions_among(self, among: Array | None) -> Floats:
         if among is None:
-            return self.shares
-        # A rate within one class does not depend on that class's share.
-        return among * (1.0 if among.sum() == 1 else self.shares)
+            return self.proportions
+        # A rate within one class does not depend on that class's proportion.
+        return among * (1.0 if among.sum() == 1 else self.proportions)
 
 
 def sampling_of(request: IntervalRequest) -> Independent:
@@ -154,7 +164,7 @@ def sampling_of(request: IntervalRequest) -> Independent:
         return Grouped(targets, request.groups)
     if mix is None:
         return Independent(targets)
-    return ByClass(targets, mix, np.allclose(mix, targets.shares(None), rtol=1e-14, atol=0))
+    return ByClass(targets, mix, np.allclose(mix, targets.proportions(None), rtol=1e-14, atol=0))
 
 
 def as_losses(values: Floats, low: float, high: float, side: int) -> Floats:
@@ -176,9 +186,13 @@ def _mean_limit(values: Floats, low: float, high: float, side: int, level: float
     return from_loss(limit, low, high, side)
 
 
-def _share_limit(share: Share, cells: Floats, counts: Array, side: int, level: float) -> float:
-    part, rest = share if side > 0 else share[::-1]
-    return from_loss(share_bound(cells @ part, cells @ rest, counts, max(part), level), 0, 1, side)
+def _ratio_limit(
+    ratio: CountRatio, tables: Floats, counts: Array, side: int, level: float
+) -> float:
+    part, rest = ratio if side > 0 else ratio[::-1]
+    return from_loss(
+        ratio_bound(tables @ part, tables @ rest, counts, max(part), level), 0, 1, side
+    )
 
 
 @lru_cache(maxsize=4096)  # many classes repeat the same few counts

@@ -13,8 +13,8 @@ from skcv_theory._reports.report import (
     CountOrZero,
     Delta,
     Flag,
+    JsonRecord,
     Limit,
-    Record,
     Report,
     Text,
     Value,
@@ -32,12 +32,12 @@ _WITHIN_TWO_CLASSES = {"specificity", "roc_auc"}
 _FIRST_COLUMNS = ("metric", "observed", "lower", "upper", "numerator", "denominator", "n_rows")
 
 
-def _read_class_mix(read: Record, name: str) -> tuple[tuple[Any, float], ...]:
-    mix = [Record(entry, name) for entry in read.entries(name)]
+def _read_class_mix(read: JsonRecord, name: str) -> tuple[tuple[Any, float], ...]:
+    mix = [JsonRecord(entry, name) for entry in read.entries(name)]
     return tuple((each["label"], each.number("share", 0, 1, closed="[]")) for each in mix)
 
 
-def _read_denominator(read: Record, name: str) -> float:
+def _read_denominator(read: JsonRecord, name: str) -> float:
     """A count of rows, which stays an integer, or a sum of risks."""
     return read.count(name, 0) if isinstance(read[name], int) else read.value(name)
 
@@ -192,7 +192,7 @@ class Statement(Report, ABC):
         mix = self.class_mix and [{"label": label, "share": w} for label, w in self.class_mix]
         return {"class_mix": mix, "limit": self.limit, "better": self.better}
 
-    def _check_fields_agree(self, read: Record) -> None:
+    def _check_fields_agree(self, read: JsonRecord) -> None:
         read.require("upper", self.upper >= self.lower, "at least lower")
 
     @classmethod
@@ -261,8 +261,10 @@ class Statement(Report, ABC):
         """Which new rows are meant, unless they are drawn just like those at hand."""
         if self.class_mix is None:
             return ""
-        shares = (f"{100 * share:.3g}% of class {label!r}" for label, share in self.class_mix)
-        return f", at a class mix of {', '.join(shares)}"
+        proportions = (
+            f"{100 * proportion:.3g}% of class {label!r}" for label, proportion in self.class_mix
+        )
+        return f", at a class mix of {', '.join(proportions)}"
 
     def _sample(self, n_rows: int, n_units: int | None) -> str:
         rows = wording.counted(n_rows, "row")

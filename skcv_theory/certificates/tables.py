@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 from skcv_theory._reports.pages import Page, TextTable, page_text
-from skcv_theory._reports.report import Record, Report
+from skcv_theory._reports.report import JsonRecord, Report
 from skcv_theory._utils.columns import is_missing
 from skcv_theory.certificates import wording
 from skcv_theory.certificates.statement import Statement, common_class
@@ -87,7 +87,7 @@ class MetricTable(StatementTable[Entry]):
         return {"reports": {keys["metric"]: each.to_dict() for keys, each in self._statements()}}
 
     @classmethod
-    def _from_record(cls, read: Record) -> Self:
+    def _from_record(cls, read: JsonRecord) -> Self:
         found = read["reports"]
         read.require("reports", isinstance(found, dict) and bool(found), "a dict of statements")
         reports: dict[str, Any] = {name: cls._entry.from_dict(each) for name, each in found.items()}
@@ -129,13 +129,16 @@ class Subgroups(StatementTable[Entry]):
         return {"names": self.names, "reports": reports} | n_groups
 
     @classmethod
-    def _from_record(cls, read: Record) -> Self:
+    def _from_record(cls, read: JsonRecord) -> Self:
         reports = {}
         read.require("reports", bool(read.entries("reports")), "a list of statements")
         known: list[Any] = [*Statement.__subclasses__(), *MetricTable.__subclasses__()]
         kinds = {kind.__name__: kind for kind in known}
-        for entry in (Record(each, "Subgroups") for each in read.entries("reports")):
-            key, kind = entry["key"], Record(entry["report"], "a statement").option("kind", kinds)
+        for entry in (JsonRecord(each, "Subgroups") for each in read.entries("reports")):
+            key, kind = (
+                entry["key"],
+                JsonRecord(entry["report"], "a statement").option("kind", kinds),
+            )
             reports[tuple(key) if isinstance(key, list) else key] = kinds[kind].from_dict(
                 entry["report"]
             )

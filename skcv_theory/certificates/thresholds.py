@@ -15,7 +15,7 @@ from scipy.stats import binom, nbinom
 
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory.theory._series import cautious, first_true, log_binomial_cdf
-from skcv_theory.theory.means import mean_is_below, share_bound, tally
+from skcv_theory.theory.means import mean_is_below, ratio_bound, tally
 
 # What each rate is traded against as the threshold moves.
 OTHER_RATE = {
@@ -120,7 +120,7 @@ def ladder(n_rows: int, target: float, delta: float) -> Ints:
 def _lowest_score_to_keep(
     scores: Floats, is_counted: Array, groups: Ints | None, rate: str, target: float, delta: float
 ) -> float:
-    """The highest of a class's scores such that a share `target` of the class is at or above it."""
+    """The highest of a class's scores that the proportion `target` of the class reaches."""
     own, level = scores[is_counted], math.log(delta)
     ordered, kind = np.sort(own), "positive" if rate == "recall" else "negative"
     if groups is None:
@@ -137,12 +137,14 @@ def _lowest_score_to_keep(
     if n_passing:
         return float(ordered[n_passing - 1])
 
-    shares: Array = np.ones(len(own))
+    proportions: Array = np.ones(len(own))
     needed = f"{_fewest_rows(target, delta):,} {kind} rows"
     if groups is not None:
-        shares = np.bincount(codes, weights).astype(np.float64)
-        needed = f"more than the {np.count_nonzero(shares):,} groups that have a {kind} row"
-    best = 1 - share_bound(np.zeros(len(shares)), shares, np.ones(len(shares)), 1, level)
+        proportions = np.bincount(codes, weights).astype(np.float64)
+        needed = f"more than the {np.count_nonzero(proportions):,} groups that have a {kind} row"
+    best = 1 - ratio_bound(
+        np.zeros(len(proportions)), proportions, np.ones(len(proportions)), 1, level
+    )
     could = f"A target of {math.floor(1000 * best) / 1000:g}" if best >= 0.001 else "No target"
     raise ValueError(
         f"No threshold certifies {rate} of at least {target:g}: that takes {needed}, and the "

@@ -132,9 +132,9 @@ def percent_up(rate: float) -> str:
     return f"{scaled / 10**decimals:.{decimals}f}%"
 
 
-def percent_exact(share: float) -> str:
-    """A share as it was given. One below 1 never reads 100%."""
-    return f"{100 * (min(share, _ALMOST_ALL) if share < 1 else share):.13g}%"
+def percent_exact(proportion: float) -> str:
+    """A proportion as it was given. One below 1 never reads 100%."""
+    return f"{100 * (min(proportion, _ALMOST_ALL) if proportion < 1 else proportion):.13g}%"
 
 
 def percent_confidence(delta: float) -> str:

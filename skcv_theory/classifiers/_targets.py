@@ -16,7 +16,7 @@ WEIGHT_RESOLUTION = 2.0**60  # the total weight, in units, when the weights shar
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
 
-class Targets(NamedTuple):
+class EncodedTargets(NamedTuple):
     classes: Array
     codes: Array  # each row's index into `classes`
     weights: Ints | None  # of the errors: with class weights. None when every row counts the same
@@ -25,7 +25,7 @@ class Targets(NamedTuple):
 
 def read_targets(
     y: Column, sample_weight: Column | None, class_weight: Any, n_rows: int | None = None
-) -> Targets:
+) -> EncodedTargets:
     """Validate and encode the labels, and fold both kinds of weight into one whole number a row."""
     classes, codes = _encode(_labels(y))
     if n_rows is not None and n_rows != len(codes):
@@ -36,11 +36,11 @@ def read_targets(
     if sample_weight is not None:
         sample_weights = _checked_weights("sample_weight", sample_weight, len(codes))
     if class_weight is None:
-        return Targets(classes, codes, sample_weights, sample_weights)
+        return EncodedTargets(classes, codes, sample_weights, sample_weights)
     factors = _class_factors(class_weight, classes, np.bincount(codes, sample_weights))[codes]
     products = factors if sample_weights is None else sample_weights * factors
     weights = _checked_weights("class_weight", products, len(codes))
-    return Targets(classes, codes, weights, sample_weights)
+    return EncodedTargets(classes, codes, weights, sample_weights)
 
 
 def warn_of_spellings(classes: Array) -> None:

@@ -40,8 +40,8 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         The fewest training rows in a segment. Each row of positive weight counts once. The missing
         values are no segment, so they may be fewer.
     min_recall : dict or None, default=None
-        From class to the least share of its training rows, by weight, that the rule must find.
-        The result is the exact optimum among such rules. New rows may fall short of the share.
+        From class to the least proportion of its training rows, by weight, that the rule must find.
+        The result is the exact optimum among such rules. New rows may fall short of the proportion.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     missing_label_ : label
         The label of NaN: that of the best constant rule if training had no NaN.
     probabilities_ : ndarray of shape (n_segments + 1, n_classes)
-        Each class's share of the training rows in each segment, and last among the missing
+        Each class's proportion of the training rows in each segment, and last among the missing
         values, under the sample weights alone.
     n_segments_ : int
         The number of segments in use.
@@ -202,8 +202,8 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Table) -> Floats:
         """Score each row so that the scores agree with `predict`.
 
-        A class scores its share of the segment under the class weights. Where `min_recall` gives
-        a segment another label than its majority, that class is raised until it just leads.
+        A class scores its proportion of the segment under the class weights. Where `min_recall`
+        gives a segment another label than its majority, that class is raised until it just leads.
 
         Parameters
         ----------

@@ -21,7 +21,7 @@ from skcv_theory.classifiers._steps.columns import (
     best_columns,
     extended,
 )
-from skcv_theory.classifiers._steps.limits import Rows, SegmentLimits, SizedSegmentations
+from skcv_theory.classifiers._steps.limits import ColumnEntries, SegmentLimits, SizedSegmentations
 from skcv_theory.classifiers._steps.recall import RecallSegmentations, Solution
 from skcv_theory.classifiers._steps.segmentation import (
     INFEASIBLE,
@@ -78,7 +78,7 @@ class IntervalPath(Stored, ComplexityPath):
         if weights is not sample_weights:
             for index, column in self.columns.items():
                 x = fitted_column(table, index, column.feature)
-                column.count_real_weights(Rows(x, codes, sample_weights))
+                column.count_real_weights(ColumnEntries(x, codes, sample_weights))
         self.rates = errors / (len(codes) if weights is None else int(weights.sum()))
 
         self.sizes = 1 + np.flatnonzero(np.concatenate([[True], errors[1:] < errors[:-1]]))
@@ -151,7 +151,7 @@ class IntervalPath(Stored, ComplexityPath):
             if sparse is not None:
                 return ColumnSteps(*sparse.read(index), n_classes, limits, largest)
             column = read_column(table, index, parses_text=True)
-            rows = Rows(_for_kernels(column.values[counted]), codes, weights)
+            rows = ColumnEntries(_for_kernels(column.values[counted]), codes, weights)
             return ColumnSteps(column.feature(), rows, n_classes, limits, largest)
 
         return best_columns(indices, solve, None if sparse is None else sparse.floors())

@@ -22,8 +22,8 @@ from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.conditions import Granularity
 from skcv_theory.classifiers._scorecards.driver import add_points, fit_cards, probabilities
-from skcv_theory.classifiers._scorecards.search import Settings
-from skcv_theory.classifiers._targets import Targets, check_two_classes, read_targets
+from skcv_theory.classifiers._scorecards.search import CardOptions
+from skcv_theory.classifiers._targets import EncodedTargets, check_two_classes, read_targets
 from skcv_theory.classifiers.rule_path import FittedRule, RulePath, error_curve, rule_of_size
 from skcv_theory.export.rules import Condition, Feature, PointsRule, TrainingRows
 from skcv_theory.export.tables import check_table, read_as_fitted
@@ -87,8 +87,8 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
     counts_ : ndarray of shape (n_totals, 2)
         How many training rows of each class have each total. None in a card of release 0.2.0.
     rates_ : ndarray of shape (n_totals,)
-        The share of `classes_[1]` at each total under the sample weights alone, pooled with its
-        neighbours where it would fall. `predict_proba` rests on these.
+        The proportion of `classes_[1]` at each total under the sample weights alone, pooled with
+        its neighbours where it would fall. `predict_proba` rests on these.
     training_error_ : float
         The error rate of `predict` on the training rows, under sample and class weights.
     training_errors_ : ndarray of shape (max_conditions,)
@@ -319,7 +319,7 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
 
     def _read(
         self, X: Table, y: Column, sample_weight: Column | None
-    ) -> tuple[Table, Targets, Constraints]:
+    ) -> tuple[Table, EncodedTargets, Constraints]:
         """Check the rows and the limits, and note the columns and classes."""
         table = check_table(self, X, y, reset=True)
         targets = read_targets(y, sample_weight, self.class_weight, table.shape[0])
@@ -329,12 +329,12 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         return table, targets, Constraints.of(self.include, self.signs, table)
 
     def _fit_cards(
-        self, table: Table, targets: Targets, limits: Constraints, size: int
+        self, table: Table, targets: EncodedTargets, limits: Constraints, size: int
     ) -> dict[int, FittedRule]:
         max_time = self.max_time
         if max_time is not None:
             max_time = check_between("max_time", max_time, 0, math.inf, closed="]")
-        settings = Settings(
+        settings = CardOptions(
             effort=check_between("effort", self.effort, 0, math.inf),
             max_time=max_time,
             seed=check_random_state(self.random_state).randint(2**31 - 1),

@@ -17,7 +17,7 @@ from skcv_theory._utils.checks import check_between, check_count, check_flag, ch
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
 from skcv_theory.classifiers._constraints import Constraints
-from skcv_theory.classifiers._halfspaces.driver import Settings, fit_levels
+from skcv_theory.classifiers._halfspaces.driver import HalfspaceOptions, fit_levels
 from skcv_theory.classifiers._halfspaces.rows import number_column, read_numbers, scores_of
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._targets import check_two_classes, read_targets
@@ -292,14 +292,14 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             for size, (rule, error_rate, is_optimal) in enumerate(levels, start=1)
         }
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> HalfspaceOptions:
         check_option("solver", self.solver, ("search", "exact"))
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
             raise ValueError(f"n_jobs must be None or a non-zero integer; got {self.n_jobs!r}.")
         max_time = self.max_time
         if max_time is not None:
             max_time = check_between("max_time", max_time, 0, math.inf, closed="]")
-        return Settings(
+        return HalfspaceOptions(
             exact=self.solver == "exact",
             effort=check_between("effort", self.effort, 0, math.inf),
             max_time=max_time,

@@ -24,7 +24,7 @@ from skcv_theory.estimates.resampling import CELLS_AT_ONCE, Resampler
 from skcv_theory.metrics.base import Metric, Statistic, UndefinedMetric, ratio
 from skcv_theory.metrics.names import metric_of_scoring, resolve
 from skcv_theory.metrics.outcomes import Outcomes, Targets
-from skcv_theory.metrics.scorers import Replayed
+from skcv_theory.metrics.scorers import ScorerMetric
 
 MOST_SCORER_CALLS = 1_000_000
 
@@ -80,7 +80,7 @@ def estimate_after_search(
     request = IntervalRequest.of(predictions, None, metric, pos_label, delta, side)
     partition = None if by is None else Partition.of(by, len(y)).take(rows)
 
-    search = _Search(request.targets, responses, request.n_candidates, resampler, places)
+    search = _OutOfFold(request.targets, responses, request.n_candidates, resampler, places)
     choosing = resolve(scoring, request.models[0], chosen_label)
     choose = search.chooser(choosing, folds, n_resamples)
     chosen, left_out = [], []
@@ -106,7 +106,7 @@ def estimate_after_search(
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _OutOfFold:
     """Every candidate's predictions. `places` gives each one's row among those that are drawn."""
 
     targets: Targets
@@ -201,7 +201,10 @@ class _Search:
 
 
 def _check_scorer_calls(metric: Metric, n_candidates: int, n_folds: int, n_resamples: int) -> None:
-    if isinstance(metric, Replayed) and n_candidates * n_folds * n_resamples > MOST_SCORER_CALLS:
+    if (
+        isinstance(metric, ScorerMetric)
+        and n_candidates * n_folds * n_resamples > MOST_SCORER_CALLS
+    ):
         raise ValueError(
             f"Choosing by {metric.name} in {n_resamples:,} resamples of {n_candidates:,} "
             f"candidates on {n_folds:,} folds would call its scorer more than the limit of "

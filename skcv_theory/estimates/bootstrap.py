@@ -209,7 +209,7 @@ def unseen_shifts(
         # A plain count of mistakes does not care which class has them.
         is_plain_count = isinstance(metric, ErrorRate) and resampler.weights is None
         if targets.y.ndim == 1 and not (is_pair or is_plain_count):
-            shifts = list(_of_empty_cells(metric, models[0], resampler, round(-level)))
+            shifts = list(_of_absent_outcomes(metric, models[0], resampler, round(-level)))
     elif isinstance(metric, LogLoss):
         shifts = _of_larger_errors(metric, models, resampler, -level)
         shifts += [
@@ -222,13 +222,13 @@ def unseen_shifts(
     return {-1: -min(shifts), 1: max(shifts)}
 
 
-def _of_empty_cells(
+def _of_absent_outcomes(
     metric: Metric, outcomes: Outcomes, resampler: Resampler, n_unseen: int
 ) -> Iterator[float]:
     """The shift from mistakes in a class that has none, or from hits in one that has none."""
     targets, weights = outcomes.targets, resampler.row_weights
     assert targets.classes is not None
-    misses, hits = outcomes.cell_counts[: targets.n_classes, 2:].T
+    misses, hits = outcomes.one_vs_rest_counts[: targets.n_classes, 2:].T
     one_sided = np.flatnonzero((misses == 0) != (hits == 0))
     for code in one_sided[np.argsort(targets.counts[one_sided])][:_N_TRIED]:
         own = np.flatnonzero(targets.codes == code)

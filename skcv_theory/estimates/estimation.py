@@ -88,8 +88,8 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     sample_weight : array-like, optional
         Each row's weight in the metric. It travels with its row, and is not a count of rows.
     class_mix : "observed" or dict, optional
-        For rows that were drawn class by class: each class's share among the rows to come. Rows
-        are then resampled within their classes.
+        For rows that were drawn class by class: each class's proportion among the rows to come.
+        Rows are then resampled within their classes.
     by : column, table, list or dict of columns, or names of columns of X, optional
         Makes an estimate for each subgroup, as in `certify`.
 

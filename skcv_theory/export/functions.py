@@ -8,7 +8,7 @@ from skcv_theory._reports.pages import page_text
 from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_count, check_option
 from skcv_theory._utils.columns import as_column, check_aligned
-from skcv_theory.export.models import Part, has_threshold, parts_of, raw_rule, threshold_of
+from skcv_theory.export.models import ExportedPart, has_threshold, parts_of, raw_rule, threshold_of
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.sql import label_sql, probability_sql, score_sql
 from skcv_theory.export.tables import raw_values
@@ -158,7 +158,7 @@ def can_export(model: Estimator) -> bool:
 
 
 def _check_columns_are_known(
-    parts: list[Part], feature_names: Sequence[str] | None, X: Table
+    parts: list[ExportedPart], feature_names: Sequence[str] | None, X: Table
 ) -> None:
     if feature_names is None and not hasattr(parts[0].first, "feature_names_in_"):
         raise NotExportable(

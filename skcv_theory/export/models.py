@@ -26,7 +26,7 @@ from skcv_theory.protocols import offers
 _CERTIFIED = "skcv_theory", "CertifiedThresholdClassifier"  # by name, as it imports this package
 
 
-class Part(NamedTuple):
+class ExportedPart(NamedTuple):
     """One of our classifiers within a model."""
 
     steps: list[Estimator]  # the transformers that a row passes first
@@ -45,7 +45,7 @@ def unwrapped(model: Estimator) -> list[Estimator]:
     return steps_of(model) or [model]
 
 
-def parts_of(model: Estimator) -> list[Part]:
+def parts_of(model: Estimator) -> list[ExportedPart]:
     """The model's one part, or one for each class under `OneVsRestClassifier`."""
     *steps, last = unwrapped(model)
     if type(last) is OneVsRestClassifier:
@@ -65,7 +65,7 @@ def parts_of(model: Estimator) -> list[Part]:
     check_steps(steps)
     types = _noted_types(model)
     return [
-        Part(
+        ExportedPart(
             steps + part.steps,
             part.classifier,
             [*part.wrappers, last],
@@ -73,7 +73,7 @@ def parts_of(model: Estimator) -> list[Part]:
         )
         for estimator in inner
         for part in parts_of(estimator)
-    ] or [Part(steps, last, [], types)]
+    ] or [ExportedPart(steps, last, [], types)]
 
 
 def _noted_types(model: Estimator) -> Sequence[ColumnType] | None:
@@ -103,7 +103,7 @@ def raw_rule(
     return Contest(tuple(last.classes_.tolist()[::order]), tuple(rules[::order]))
 
 
-def _traced(part: Part, feature_names: Sequence[str] | None, X: Table) -> RawRule:
+def _traced(part: ExportedPart, feature_names: Sequence[str] | None, X: Table) -> RawRule:
     check_is_fitted(part.classifier)
     rule = part.classifier._rule()
     for wrapper in part.wrappers:

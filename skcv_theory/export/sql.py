@@ -65,8 +65,13 @@ def probability_sql(raw: RawRule | Contest, label: Any) -> str:
     """The column of `predict_proba` for the class `label`."""
     if not isinstance(raw, Contest):
         return _probability(raw, raw.rule.classes.index(label))
-    shares = {name: _probability(r, 1) for name, r in zip(raw.classes, raw.rules, strict=True)}
-    own, total = shares[label], "\n  + ".join(shares[name] for name in sorted(shares))
+    probabilities = {
+        name: _probability(r, 1) for name, r in zip(raw.classes, raw.rules, strict=True)
+    }
+    own, total = (
+        probabilities[label],
+        "\n  + ".join(probabilities[name] for name in sorted(probabilities)),
+    )
     return _case([(f"{total} = 0", "0e0")], f"{own} / ({total})", indent="\n  ")
 
 

@@ -17,7 +17,7 @@ from skcv_theory._utils.columns import as_typed
 from skcv_theory._utils.stored import Stored
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 
-_MOST_DENSE_CELLS = 32
+_MOST_DENSE_BINS = 32
 # From weights [weighting, row] to a value for each weighting, which is NaN where there is none.
 Statistic = Callable[[Floats], Floats]
 
@@ -39,23 +39,23 @@ class OfSums:
 
 @dataclass(frozen=True, eq=False)
 class OfCounts:
-    """`finish` of the weight in each cell. Each array of `cells` names a cell for every row."""
+    """`finish` of the weight in each bin. Each array of `bins` names a bin for every row."""
 
-    cells: list[Ints]
-    n_cells: int
+    bins: list[Ints]
+    n_bins: int
     finish: Callable[[Floats], Floats]
 
     def __call__(self, weights: Floats) -> Floats:
-        n = self.n_cells
-        if n <= min(len(weights), _MOST_DENSE_CELLS):  # one product then beats a loop
-            return self.finish(weights @ sum(np.eye(n)[each] for each in self.cells))
-        counts = [sum(np.bincount(each, row, n) for each in self.cells) for row in weights]
+        n = self.n_bins
+        if n <= min(len(weights), _MOST_DENSE_BINS):  # one product then beats a loop
+            return self.finish(weights @ sum(np.eye(n)[each] for each in self.bins))
+        counts = [sum(np.bincount(each, row, n) for each in self.bins) for row in weights]
         return self.finish(np.array(counts))
 
     def pooled(self, members: csr_array) -> OfSums:
         n = members.shape[1]
-        ones, starts, shape = np.ones(n), np.arange(n + 1), (n, self.n_cells)
-        terms = sum(csr_array((ones, each, starts), shape) for each in self.cells)
+        ones, starts, shape = np.ones(n), np.arange(n + 1), (n, self.n_bins)
+        terms = sum(csr_array((ones, each, starts), shape) for each in self.bins)
         return OfSums(members @ terms, self.finish)
 
 
@@ -130,7 +130,7 @@ class Metric(Stored, ABC):
         return self
 
     def depends_on_mix(self, targets: Targets) -> bool:
-        """Whether the value changes with the classes' shares."""
+        """Whether the value changes with the classes' proportions."""
         return True
 
     def constants(self, targets: Targets, weights: Floats | None) -> list[Any]:
@@ -138,7 +138,7 @@ class Metric(Stored, ABC):
         if targets.classes is None:
             mean = np.average(targets.numbers, weights=weights)
             return [mean, np.median(targets.numbers)]
-        return [targets.shares(weights)[: targets.n_classes].argmax()]
+        return [targets.proportions(weights)[: targets.n_classes].argmax()]
 
     def baseline(self, targets: Targets, weights: Floats | None = None) -> float | None:
         """The value of a model that ignores X, if it has one."""
@@ -195,13 +195,15 @@ class Metric(Stored, ABC):
             if targets.classes is None:
                 yield Outcomes(targets, {"predict": np.full(n, constant)})
                 continue
-            shares = targets.shares(weights)[: targets.n_classes]
-            shares += (1 - shares.sum()) / len(shares)  # of labels that the model does not know
-            rows = np.broadcast_to(shares.clip(0, 1), (n, len(shares)))
+            proportions = targets.proportions(weights)[: targets.n_classes]
+            proportions += (1 - proportions.sum()) / len(
+                proportions
+            )  # of labels that the model does not know
+            rows = np.broadcast_to(proportions.clip(0, 1), (n, len(proportions)))
             responses = {
                 "predict": targets.classes[np.full(n, constant)],
                 "predict_proba": rows,
-                "decision_function": rows[:, 1] if len(shares) == 2 else rows,
+                "decision_function": rows[:, 1] if len(proportions) == 2 else rows,
             }
             yield Outcomes(targets, responses)
 

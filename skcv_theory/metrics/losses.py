@@ -134,7 +134,7 @@ class Cost(RowMean):
         return np.column_stack([costs.min(axis=1), costs.max(axis=1)])
 
     def constants(self, targets: Targets, weights: Floats | None) -> list[Any]:
-        return [(targets.shares(weights) @ self._costs(targets)).argmin()]
+        return [(targets.proportions(weights) @ self._costs(targets)).argmin()]
 
     def _costs(self, targets: Targets) -> Floats:
         costs = np.array(self.matrix)

@@ -16,7 +16,7 @@ from skcv_theory.metrics.losses import Accuracy, BrierScore, ErrorRate, LogLoss,
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.ranking import Auc, AveragePrecision, Ranking
 from skcv_theory.metrics.rates import (
-    SHARES,
+    COUNT_RATIOS,
     Averaged,
     FBeta,
     Kappa,
@@ -35,7 +35,7 @@ from skcv_theory.metrics.regression import (
     SquaredError,
 )
 from skcv_theory.metrics.scorer_fields import MADE_SCORER, fields_of
-from skcv_theory.metrics.scorers import Replayed
+from skcv_theory.metrics.scorers import ScorerMetric
 
 _AVERAGED_RATES = ("recall", "precision", "f1", "jaccard")
 NAMED: dict[str, Metric] = {
@@ -44,7 +44,7 @@ NAMED: dict[str, Metric] = {
         Accuracy(),
         ErrorRate(),
         Averaged("recall", "balanced"),
-        *map(NamedRate, SHARES),
+        *map(NamedRate, COUNT_RATIOS),
         NamedRate("recall", "sensitivity"),
         NamedRate("precision", "ppv"),
         *map(MicroAveraged, ("recall", "precision", "f1")),
@@ -158,7 +158,7 @@ def resolve(metric: Any, outcomes: Outcomes, pos_label: Any = None) -> Metric:
     if metric is None:
         metric = "median_absolute_error" if targets.classes is None else "accuracy"
     found = _for_several_outputs(metric) if targets.y.ndim > 1 else as_given(metric)
-    if isinstance(found, Replayed) and found.given_name is None and targets.y.ndim == 1:
+    if isinstance(found, ScorerMetric) and found.given_name is None and targets.y.ndim == 1:
         found = metric_of_scorer(found.scorer, targets.classes) or found
     found.check_task(targets)
     if pos_label is not None and targets.y.ndim == 1:
@@ -166,7 +166,7 @@ def resolve(metric: Any, outcomes: Outcomes, pos_label: Any = None) -> Metric:
         found = found.for_class(pos_label)
     elif found == AveragePrecision() and targets.n_classes > 2:
         found = _scorer_named(found.name)  # which averages over the classes
-    if isinstance(found, Replayed) and found.given_name is None:
+    if isinstance(found, ScorerMetric) and found.given_name is None:
         found.check_rows(outcomes)
     return found
 
@@ -208,7 +208,7 @@ def as_given(metric: Any) -> Metric:
     if isinstance(metric, Metric):
         return metric
     if isinstance(metric, MADE_SCORER):
-        return Replayed(metric)
+        return ScorerMetric(metric)
     if isinstance(metric, str):
         return NAMED.get(metric.removeprefix("neg_")) or _scorer_named(metric)
     raise ValueError(
@@ -217,7 +217,7 @@ def as_given(metric: Any) -> Metric:
     )
 
 
-def _scorer_named(name: str) -> Replayed:
+def _scorer_named(name: str) -> ScorerMetric:
     known = {scorer.removeprefix("neg_"): scorer for scorer in get_scorer_names()}
     plain = name.removeprefix("neg_")
     if plain not in known:
@@ -229,12 +229,12 @@ def _scorer_named(name: str) -> Replayed:
             "and 'error', 'sensitivity', 'specificity', 'ppv', 'npv', 'observed_to_expected' and "
             "'calibration_slope'."
         )
-    return Replayed(get_scorer(known[plain]), plain)
+    return ScorerMetric(get_scorer(known[plain]), plain)
 
 
-def _for_several_outputs(metric: Any) -> Replayed:
+def _for_several_outputs(metric: Any) -> ScorerMetric:
     found = _scorer_named(metric) if isinstance(metric, str) else as_given(metric)
-    if not isinstance(found, Replayed):
+    if not isinstance(found, ScorerMetric):
         raise ValueError(f"{found.name} needs y to have one output.")
     return found
 

@@ -70,7 +70,7 @@ class Targets:
             vars(part)["_encoded"] = self.labels, self.codes[rows]
         return part
 
-    def shares(self, weights: Floats | None) -> Floats:
+    def proportions(self, weights: Floats | None) -> Floats:
         totals = np.bincount(self.codes, weights, minlength=len(self.labels))
         return totals / totals.sum()
 
@@ -158,7 +158,7 @@ class Outcomes:
         return values if code == 1 else -values
 
     @cached_property
-    def cell_counts(self) -> Ints:
+    def one_vs_rest_counts(self) -> Ints:
         """For each label against the rest: true negatives, false alarms, misses and hits."""
         truth, n = self.targets.codes, len(self.targets.labels)
         hits = np.bincount(truth[truth == self.predicted], minlength=n)

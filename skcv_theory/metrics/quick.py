@@ -220,7 +220,7 @@ def _agrees_with_scikit_learn(metric: Metric, targets: Targets, weights: Floats 
         if targets.y.dtype == object and not isinstance(targets.y[0], str):
             return False
     if isinstance(metric, Ranking | ClassRate):
-        has_both = isinstance(metric, ClassRate) or targets.shares(weights).all()
+        has_both = isinstance(metric, ClassRate) or targets.proportions(weights).all()
         return len(labels) == 2 and metric.pos_label in (None, *labels) and bool(has_both)
     if isinstance(metric, BrierScore | LogLoss):
         return len(labels) == targets.n_classes

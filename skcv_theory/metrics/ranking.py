@@ -118,7 +118,7 @@ class AveragePrecision(Ranking):
     words = "average precision"
 
     def baseline(self, targets: Targets, weights: Floats | None = None) -> float:
-        return float(targets.shares(weights)[self.code(targets)])
+        return float(targets.proportions(weights)[self.code(targets)])
 
     def _area(self, hits: Floats, false_alarms: Floats) -> Floats:
         with np.errstate(invalid="ignore"):

@@ -12,31 +12,33 @@ from skcv_theory._utils.checks import check_between
 from skcv_theory.metrics.base import Metric, OfCounts, Statistic, ratio
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 
-TN, FP, FN, TP = range(4)  # the cell of a row is 2 * (is of the class) + (is predicted so)
+TN, FP, FN, TP = range(
+    4
+)  # the confusion code of a row is 2 * (is of the class) + (is predicted so)
 
 
-class Share(NamedTuple):
-    """good / (good + bad), where each cell of one class against the rest adds to one of them."""
+class CountRatio(NamedTuple):
+    """good / (good + bad), where each count of one class against the rest adds to one of them."""
 
     good: tuple[float, float, float, float]
     bad: tuple[float, float, float, float]
 
-    def of(self, cells: Floats, otherwise: float = math.nan) -> Floats:
-        good = cells @ self.good
-        return ratio(good, good + cells @ self.bad, otherwise)
+    def of(self, counts: Floats, otherwise: float = math.nan) -> Floats:
+        good = counts @ self.good
+        return ratio(good, good + counts @ self.bad, otherwise)
 
 
-def f_share(beta: float) -> Share:
-    return Share((0, 0, 0, 1 + beta**2), (0, 1, beta**2, 0))
+def f_score_ratio(beta: float) -> CountRatio:
+    return CountRatio((0, 0, 0, 1 + beta**2), (0, 1, beta**2, 0))
 
 
-SHARES = {
-    "recall": Share((0, 0, 0, 1), (0, 0, 1, 0)),
-    "specificity": Share((1, 0, 0, 0), (0, 1, 0, 0)),
-    "precision": Share((0, 0, 0, 1), (0, 1, 0, 0)),
-    "npv": Share((1, 0, 0, 0), (0, 0, 1, 0)),
-    "jaccard": Share((0, 0, 0, 1), (0, 1, 1, 0)),
-    "f1": f_share(1),
+COUNT_RATIOS = {
+    "recall": CountRatio((0, 0, 0, 1), (0, 0, 1, 0)),
+    "specificity": CountRatio((1, 0, 0, 0), (0, 1, 0, 0)),
+    "precision": CountRatio((0, 0, 0, 1), (0, 1, 0, 0)),
+    "npv": CountRatio((1, 0, 0, 0), (0, 0, 1, 0)),
+    "jaccard": CountRatio((0, 0, 0, 1), (0, 1, 1, 0)),
+    "f1": f_score_ratio(1),
 }
 _WORDS = {
     "ppv": "positive predictive value",
@@ -46,7 +48,7 @@ _WORDS = {
 }
 
 
-def cells_of(outcomes: Outcomes, code: int) -> Ints:
+def confusion_codes(outcomes: Outcomes, code: int) -> Ints:
     return 2 * (outcomes.targets.codes == code) + (outcomes.predicted == code)
 
 
@@ -57,8 +59,8 @@ def of_class_counts(
     truth, predicted, n = outcomes.targets.codes, outcomes.predicted, len(outcomes.targets.labels)
     is_wrong = truth != predicted
     # A mistake counts twice: as a miss of one label, and as a false alarm of another.
-    cells = [truth + n * is_wrong, np.where(is_wrong, 2 * n + predicted, 3 * n)]
-    return OfCounts(cells, 3 * n + 1, lambda c: finish(c[:, :n], c[:, n : 2 * n], c[:, 2 * n : -1]))
+    bins = [truth + n * is_wrong, np.where(is_wrong, 2 * n + predicted, 3 * n)]
+    return OfCounts(bins, 3 * n + 1, lambda c: finish(c[:, :n], c[:, n : 2 * n], c[:, 2 * n : -1]))
 
 
 @dataclass(frozen=True)
@@ -76,23 +78,27 @@ class OfOneClass(Metric):
 
 
 class ClassRate(OfOneClass):
-    """A share of one class against the rest."""
+    """A ratio of the counts of one class against the rest."""
 
     rate: str  # the key in SHARES, for which `name` may be another word
     undefined_when = "no row counts in its denominator"
     stand_in = 0.0
 
     @property
-    def share(self) -> Share:
-        return SHARES[self.rate]
+    def count_ratio(self) -> CountRatio:
+        return COUNT_RATIOS[self.rate]
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        return OfCounts([cells_of(outcomes, self.code(outcomes.targets))], 4, self.share.of)
+        return OfCounts(
+            [confusion_codes(outcomes, self.code(outcomes.targets))], 4, self.count_ratio.of
+        )
 
     def fraction(self, outcomes: Outcomes) -> tuple[float, float] | None:
-        if max(self.share.good) != 1:  # an F-score counts some rows more than others
+        if max(self.count_ratio.good) != 1:  # an F-score counts some rows more than others
             return None
-        good, bad = np.array(self.share) @ outcomes.cell_counts[self.code(outcomes.targets)]
+        good, bad = (
+            np.array(self.count_ratio) @ outcomes.one_vs_rest_counts[self.code(outcomes.targets)]
+        )
         return int(good), int(good + bad)
 
     @property
@@ -142,8 +148,8 @@ class FBeta(ClassRate):
         return f"f{self.beta:.10g}"
 
     @property
-    def share(self) -> Share:
-        return f_share(self.beta)
+    def count_ratio(self) -> CountRatio:
+        return f_score_ratio(self.beta)
 
     @property
     def words(self) -> str:  # type: ignore[override]
@@ -162,14 +168,16 @@ class Averaged(Metric):
         return "balanced_accuracy" if self.average == "balanced" else f"{self.rate}_{self.average}"
 
     @property
-    def share(self) -> Share:
-        return SHARES[self.rate]
+    def count_ratio(self) -> CountRatio:
+        return COUNT_RATIOS[self.rate]
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
         def averaged(hits: Floats, misses: Floats, false_alarms: Floats) -> Floats:
-            cells = np.stack([np.zeros_like(hits), false_alarms, misses, hits], axis=-1)
+            counts = np.stack([np.zeros_like(hits), false_alarms, misses, hits], axis=-1)
             counted = self._class_weights(hits + misses, false_alarms)
-            return (self.share.of(cells, otherwise=0) * counted).sum(axis=1) / counted.sum(axis=1)
+            return (self.count_ratio.of(counts, otherwise=0) * counted).sum(axis=1) / counted.sum(
+                axis=1
+            )
 
         return of_class_counts(outcomes, averaged)
 
@@ -230,13 +238,18 @@ class LikelihoodRatio(OfOneClass):
     stand_in = 1.0
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        def likelihood_ratio(cells: Floats) -> Floats:
-            recall, specificity = SHARES["recall"].of(cells), SHARES["specificity"].of(cells)
+        def likelihood_ratio(counts: Floats) -> Floats:
+            recall, specificity = (
+                COUNT_RATIOS["recall"].of(counts),
+                COUNT_RATIOS["specificity"].of(counts),
+            )
             if self.greater_is_better:
                 return ratio(recall, 1 - specificity)
             return ratio(1 - recall, specificity)
 
-        return OfCounts([cells_of(outcomes, self.code(outcomes.targets))], 4, likelihood_ratio)
+        return OfCounts(
+            [confusion_codes(outcomes, self.code(outcomes.targets))], 4, likelihood_ratio
+        )
 
     def depends_on_mix(self, targets: Targets) -> bool:
         return len(targets.labels) > 2

@@ -151,7 +151,7 @@ class ErrorQuantile(OfErrors):
     Parameters
     ----------
     q : float
-        The share of rows whose error is at most the quantile, between 0 and 1.
+        The proportion of rows whose error is at most the quantile, between 0 and 1.
     """
 
     q: float
@@ -175,10 +175,10 @@ class ErrorQuantile(OfErrors):
 
         def quantile(weights: Floats) -> Floats:
             reached = weights.take(order, axis=1).cumsum(axis=1)
-            share = self.q * reached[:, -1:]
-            # Where the share falls between two rows, both count, as in a median.
-            first = (reached < share * (1 - 1e-12)).sum(axis=1)
-            last = (reached <= share * (1 + 1e-12)).sum(axis=1)
+            proportion = self.q * reached[:, -1:]
+            # Where the proportion falls between two rows, both count, as in a median.
+            first = (reached < proportion * (1 - 1e-12)).sum(axis=1)
+            last = (reached <= proportion * (1 + 1e-12)).sum(axis=1)
             return (errors[first] + errors.take(last, mode="clip")) / 2
 
         return quantile

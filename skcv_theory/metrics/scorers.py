@@ -34,39 +34,39 @@ _RANGES = {
 _MOST_REPEATS = 10  # of a row on average; larger whole weights are not turned into rows
 
 
-class Recorded:
+class KnownResponses:
     """Answers with `respond(method)`, whatever rows it is shown.
 
-    `like` is an estimator, fitted or not, whose tags and response methods this one has.
+    `pattern` is an estimator, fitted or not, whose tags and response methods this one has.
     """
 
     def __init__(
-        self, like: Estimator, classes: Array | None, respond: Callable[[str], Array]
+        self, pattern: Estimator, classes: Array | None, respond: Callable[[str], Array]
     ) -> None:
-        self._like, self.classes_, self._respond = like, classes, respond
+        self._pattern, self.classes_, self._respond = pattern, classes, respond
 
     def __sklearn_tags__(self) -> Tags:
-        return get_tags(self._like)
+        return get_tags(self._pattern)
 
-    @available_if(lambda self: hasattr(self._like, "predict"))
+    @available_if(lambda self: hasattr(self._pattern, "predict"))
     def predict(self, X: Table) -> Array:
         return self._respond("predict")
 
-    @available_if(lambda self: hasattr(self._like, "predict_proba"))
+    @available_if(lambda self: hasattr(self._pattern, "predict_proba"))
     def predict_proba(self, X: Table) -> Array:
         return self._respond("predict_proba")
 
-    @available_if(lambda self: hasattr(self._like, "predict_log_proba"))
+    @available_if(lambda self: hasattr(self._pattern, "predict_log_proba"))
     def predict_log_proba(self, X: Table) -> Array:
         return self._respond("predict_log_proba")
 
-    @available_if(lambda self: hasattr(self._like, "decision_function"))
+    @available_if(lambda self: hasattr(self._pattern, "decision_function"))
     def decision_function(self, X: Table) -> Array:
         return self._respond("decision_function")
 
 
 @dataclass(frozen=True)
-class Replayed(Metric):
+class ScorerMetric(Metric):
     """The scorer's function is called once for each weighting."""
 
     scorer: Any
@@ -173,15 +173,16 @@ class Replayed(Metric):
                 partial(score, weighs=self.takes_weights and weights.mean() > _MOST_REPEATS),
                 weights,
             )
-        # One row stands for each cell of the confusion matrix, and equal counts are scored once.
+        # One row stands for each pair of true and predicted label, and equal counts are scored
+        # once.
         pairs = outcomes.targets.codes * outcomes.targets.n_classes + outcomes.predicted
-        _, first, cells = np.unique(pairs, return_index=True, return_inverse=True)
+        _, first, bins = np.unique(pairs, return_index=True, return_inverse=True)
         y, response = y[first], response[first]
         # Counts go in as sample_weight, unless the function is seen to treat the two differently.
-        of_all = partial(score, np.bincount(cells))
+        of_all = partial(score, np.bincount(bins))
         weighs = self.takes_weights and math.isclose(*each(of_all, [False, True]))
         once = cache(lambda counts: score(np.frombuffer(counts), weighs))
-        return OfCounts([cells], len(first), lambda counts: each(once, map(bytes, counts)))
+        return OfCounts([bins], len(first), lambda counts: each(once, map(bytes, counts)))
 
     def _call(self, y: Array, response: Array, weights: Floats, weighs: bool = False) -> float:
         function, _, kwargs, _ = self.fields

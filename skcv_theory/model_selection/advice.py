@@ -16,7 +16,7 @@ _MOST_NAMED = 5
 def report_failures(evaluation: Evaluation, table: ScoreTable) -> None:
     """Programs match on these messages, so they begin as `GridSearchCV`'s do."""
     fits, scores = evaluation.failures("fit"), evaluation.failures("score")
-    n_fits = max(int((table.cells["state"] != NOT_RUN).sum()), len(fits))
+    n_fits = max(int((table.by_split["state"] != NOT_RUN).sum()), len(fits))
     details = "Set error_score='raise' to stop at the first.\n" + "".join(
         f"\n{count} fits failed with the following error:\n{trace}"
         for trace, count in fits.traces.items()
@@ -57,7 +57,7 @@ def check_some_score(evaluation: Evaluation, table: ScoreTable, is_classificatio
 
 
 def warn_of_nan_scores(table: ScoreTable) -> None:
-    is_silent = np.isnan(table.split_scores) & (table.cells["state"] == SCORED)
+    is_silent = np.isnan(table.split_scores) & (table.by_split["state"] == SCORED)
     if 0 < len(silent := np.flatnonzero(is_silent.any(axis=0))) < len(table):
         warn(
             f"The scorer returned NaN for {len(silent)} of {len(table)} candidates, which "

@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
 
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._leakage.gate import Refusal
-from skcv_theory._leakage.seen_rows import SeenRows, Tuning
+from skcv_theory._leakage.seen_rows import SeenRows
 from skcv_theory._reports.pages import NotebookView, Page, page_text
 from skcv_theory._typing import Column, Estimator, Ints, Seed, Table
 from skcv_theory._utils.checks import (
@@ -44,7 +45,7 @@ from skcv_theory.model_selection._engine.results import Predictor
 from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.strategies import run_search
 from skcv_theory.model_selection._engine.table import ScoreTable
-from skcv_theory.model_selection._plan.plan import Holdout, Plan, verdict_after_fit
+from skcv_theory.model_selection._plan.plan import DataPlan, Holdout, verdict_after_fit
 from skcv_theory.model_selection._space.candidates import SearchSpace
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
@@ -56,7 +57,7 @@ _NOT_STORED = (
 )
 _NO_PREDICTIONS = "Guarantees speak of predictions, and this model makes none."
 
-Setup = tuple[Plan, SearchSpace, Scoring]  # all that is settled before the first fit
+Setup = tuple[DataPlan, SearchSpace, Scoring]  # all that is settled before the first fit
 
 
 class Choice(NamedTuple):
@@ -64,7 +65,7 @@ class Choice(NamedTuple):
 
     table: ScoreTable
     winner: int = 0
-    tuning: Tuning = Tuning()
+    delta_share: DeltaShare = DeltaShare()
 
 
 class Winner(NamedTuple):
@@ -251,11 +252,11 @@ class BaseSearch(Stored, NotebookView, Exports):
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
         raise NotImplementedError
 
-    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+    def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
         """Set `best_params_` and its like."""
         raise NotImplementedError
 
-    def _fit_winner(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> Winner:
+    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> Winner:
         """Set `best_estimator_`."""
         raise NotImplementedError
 
@@ -288,7 +289,7 @@ class BaseSearch(Stored, NotebookView, Exports):
                 "holdout=0.2."
             )
 
-    def _record(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> None:
+    def _record(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> None:
         self.route_, self.route_note_ = route.described(
             evaluation.notes, evaluation.why_separate, self._tells_what_was_shared
         )
@@ -296,14 +297,14 @@ class BaseSearch(Stored, NotebookView, Exports):
         self.holdout_indices_ = None if plan.holdout is None else plan.holdout.indices
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
-    def _certify(self, plan: Plan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
+    def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
         holdout, verdict, predictions = plan.holdout, plan.verdict, None
         model = getattr(self, "best_estimator_", None)
         if not verdict.why_no_estimate(has_blocks=True):  # or nothing is left to refuse
             verdict = verdict_after_fit(plan.case, verdict, model)
         if holdout is not None and winner.on_holdout is not None:
-            tuning = choice.tuning.times(verdict.tuning)
-            predictions = self._predict(holdout, winner.on_holdout, winner.remark, tuning)
+            delta_share = choice.delta_share.times(verdict.delta_share)
+            predictions = self._predict(holdout, winner.on_holdout, winner.remark, delta_share)
             if reason := _NO_PREDICTIONS if predictions is None else predictions.refusal:
                 verdict = verdict.followed_by(Refusal("no predictions", reason))
         self._evidence = Evidence(
@@ -319,7 +320,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         self._note_certificates()
 
     def _predict(
-        self, holdout: Holdout, predictor: Predictor, remark: str, tuning: Tuning
+        self, holdout: Holdout, predictor: Predictor, remark: str, delta_share: DeltaShare
     ) -> HoldoutPredictions | None:
         """The winner's own predictions on the holdout, if it makes any."""
         if not hasattr(predictor.model, "predict"):
@@ -330,7 +331,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             holdout.rows.y,
             groups=holdout.held_groups,
             name=model_name(predictor.model, self.best_params_) + remark,
-            tuning=tuning,
+            delta_share=delta_share,
             respond=predictor.respond,
         )
         return replace(predictions, drew_holdout=holdout.is_plain_draw)
@@ -416,13 +417,13 @@ class BaseSearch(Stored, NotebookView, Exports):
                 self._note_certificates()  # earlier releases left that until they were asked
 
 
-def _seen_rows(plan: Plan, choice: Choice, winner: Winner) -> SeenRows:
+def _seen_rows(plan: DataPlan, choice: Choice, winner: Winner) -> SeenRows:
     """So that `skcv_theory.certify(search, X, y)` can tell which rows it is given."""
     return SeenRows.of(
         [winner.trained_on.X],
-        plan.holdout.rows.X if plan.holdout and choice.tuning.n_candidates > 1 else None,
+        plan.holdout.rows.X if plan.holdout and choice.delta_share.n_candidates > 1 else None,
         plan.case.rows.y,
         has_copies=plan.verdict.has("copies"),
         groups=plan.case.units.kind,
-        tuning=choice.tuning,
+        delta_share=choice.delta_share,
     )

@@ -23,7 +23,7 @@ from skcv_theory.estimates.after_search import estimate_after_search
 from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.table import ScoreTable
-from skcv_theory.model_selection._plan.plan import Plan
+from skcv_theory.model_selection._plan.plan import DataPlan
 from skcv_theory.model_selection._space.candidates import SearchSpace
 
 MOST_CLASSES_COUNTED = 12
@@ -143,7 +143,7 @@ def check_needs_no_table(by: Any, others: dict[str, Any]) -> None:
         )
 
 
-def check_can_keep(space: SearchSpace, plan: Plan) -> None:
+def check_can_keep(space: SearchSpace, plan: DataPlan) -> None:
     """Refuse before any fit."""
     if (y := single_output(plan.rows.y)) is None:
         raise ValueError("keep_predictions=True needs y, with one output.")
@@ -158,7 +158,9 @@ def check_can_keep(space: SearchSpace, plan: Plan) -> None:
         )
 
 
-def collect_out_of_fold(evaluation: Evaluation, table: ScoreTable, plan: Plan) -> dict[str, Any]:
+def collect_out_of_fold(
+    evaluation: Evaluation, table: ScoreTable, plan: DataPlan
+) -> dict[str, Any]:
     """`responses[method][candidate, i]`, of the row `rows[i]`, for those that never failed."""
     found, tested = _taken_from(evaluation, table), _tested(plan)
     # Ranking metrics take either response, so families with different ones can compete.
@@ -227,5 +229,5 @@ def _taken_from(evaluation: Evaluation, table: ScoreTable) -> dict[int, dict[str
     return found
 
 
-def _tested(plan: Plan) -> list[Ints]:
+def _tested(plan: DataPlan) -> list[Ints]:
     return [split.sides[1] for split in plan.splits if split.sides is not None]

@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._leakage.case import has_error_rate
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
@@ -21,7 +21,6 @@ from skcv_theory._utils.failures import Failure, atomic, attempt, warn
 from skcv_theory._utils.pipelines import final_step, routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, joined
 from skcv_theory._utils.seeds import SEED_LIMIT, generator
-from skcv_theory.certificates.multiplicity import equal_share, share_of_rank
 from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.results import ONLY_METRIC, Predictor
@@ -29,8 +28,8 @@ from skcv_theory.model_selection._engine.scoring import Scorer, Scoring, lists_m
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.plan import (
     _VALIDATION,
+    DataPlan,
     Holdout,
-    Plan,
     plan_holdout,
 )
 from skcv_theory.model_selection._plan.splits import Split, inner_splits, numbered
@@ -312,9 +311,9 @@ class HoldoutComplexitySelector(Selector):
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
         rng = generator(seed)
         grid = self._drawn_grid(rng)
-        like = representative(self.estimator, partial(self._first_settings, grid))
-        plan = plan_holdout(self, like, X, y, params, rng)
-        scoring = self._scoring(like, plan)
+        pattern = representative(self.estimator, partial(self._first_settings, grid))
+        plan = plan_holdout(self, pattern, X, y, params, rng)
+        scoring = self._scoring(pattern, plan)
         holdout = plan.holdout
         # The candidates, and so their default ranges, must not depend on the holdout.
         series = self._series(plan.rows if holdout is None else holdout.train, scoring, grid)
@@ -327,7 +326,7 @@ class HoldoutComplexitySelector(Selector):
             return plan, space, scoring
         # A rare class must reach every fold for its metric to exist there.
         train = holdout.train
-        labels = train.y if has_error_rate(like, train) and not self._by_error else None
+        labels = train.y if has_error_rate(pattern, train) and not self._by_error else None
         folds = inner_splits(len(train), self.inner_cv, holdout.train_groups, labels, rng)
         return replace(plan, inner_folds=tuple(numbered(train, folds, start=1))), space, scoring
 
@@ -352,17 +351,17 @@ class HoldoutComplexitySelector(Selector):
             return {name: values[0]}
         return next(iter(ParameterGrid(grid or {})), {})
 
-    def _scoring(self, like: Estimator, plan: Plan) -> Scoring:
+    def _scoring(self, pattern: Estimator, plan: DataPlan) -> Scoring:
         scored = plan.rows if plan.holdout is None else plan.holdout.rows
         names = scored.score_params | (plan.rows.score_params if self.inner_cv else {})
-        scoring = Scoring.of(like, self.scoring, names, raises=self.error_score == "raise")
+        scoring = Scoring.of(pattern, self.scoring, names, raises=self.error_score == "raise")
         metric = self.scoring
-        if metric is None and metric_name(None, like) == "r2" and len(scored) == 1:
+        if metric is None and metric_name(None, pattern) == "r2" and len(scored) == 1:
             warn("R² is undefined on one holdout row; using squared error.")
             metric = "neg_mean_squared_error"
-        self._metric = metric_name(metric, like) or getattr(metric, "name", "score")
+        self._metric = metric_name(metric, pattern) or getattr(metric, "name", "score")
         self._baseline = None  # the error of always predicting the majority class
-        if has_error_rate(like, plan.rows):
+        if has_error_rate(pattern, plan.rows):
             self._baseline = 1 - np.unique(scored.y, return_counts=True)[1].max() / len(scored)
         metrics = {ONLY_METRIC: metric}
         if self.inner_cv and self._by_error and scoring.is_weighted:
@@ -373,7 +372,7 @@ class HoldoutComplexitySelector(Selector):
     def _by_error(self) -> bool:
         return self._metric == "accuracy" and self._baseline is not None
 
-    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+    def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
         if any(result.is_multimetric for result in evaluation.results):
             raise ValueError("scoring must return one number, because one candidate has to win.")
         holdout, whole = plan.holdout, evaluation.table()
@@ -396,10 +395,10 @@ class HoldoutComplexitySelector(Selector):
         if holdout is None:
             return Choice(table, index)
         planned, is_timed = evaluation.space.series, self.max_time is not None
-        n_candidates, log_share = planned_share(planned, table, index, is_timed)
+        delta_share = _planned_delta_share(planned, table, index, is_timed)
         if ranks is not None and not is_timed:
-            log_share = share_of_rank(int(ranks[index]), n_candidates)
-        return Choice(table, index, Tuning(n_candidates, log_share))
+            delta_share = DeltaShare.of_rank(int(ranks[index]), delta_share.n_candidates)
+        return Choice(table, index, delta_share)
 
     def _best_under_inner_cv(
         self, table: ScoreTable, whole: ScoreTable, holdout: Holdout
@@ -409,7 +408,7 @@ class HoldoutComplexitySelector(Selector):
         # Under max_time the ranks depend on what was reached, so they earn no larger share.
         if not self._by_error or self.max_time is not None:
             return best_over_all_rows(table, scores, holdout), ranks
-        accuracies = table.cells.get(f"test_{_UNWEIGHTED}", table.split_scores)[0]
+        accuracies = table.by_split.get(f"test_{_UNWEIGHTED}", table.split_scores)[0]
         accuracies = np.where(np.isnan(table.means), np.nan, accuracies)
         return lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
 
@@ -423,7 +422,7 @@ class HoldoutComplexitySelector(Selector):
         error = attempt(partial(scorer.standard_error, best, holdout.held_groups))
         return np.nan if isinstance(error, Failure) else error
 
-    def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:
+    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, chosen: Choice) -> Winner:
         holdout, rows = plan.holdout, plan.rows
         winner = evaluation.winner(chosen.table, chosen.winner, plan.all_rows or plan.splits[0])
         self.best_estimator_ = winner.model
@@ -438,7 +437,7 @@ class HoldoutComplexitySelector(Selector):
         self.best_estimator_ = evaluation.refit(self.best_params_, rows)
         return Winner(rows, winner, " before its refit on all rows")
 
-    def _certify(self, plan: Plan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
+    def _certify(self, plan: DataPlan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
         super()._certify(plan, chosen, winner, is_weighted)
         holdout, predictions = plan.holdout, self._evidence.predictions
         if holdout is not None and predictions is not None and self._baseline is not None:
@@ -474,10 +473,10 @@ def error_over_folds(table: ScoreTable, index: int) -> float:
     return float(table.split_scores[:, index].std(ddof=1)) / math.sqrt(len(table.split_scores))
 
 
-def planned_share(
+def _planned_delta_share(
     planned: list[Series], table: ScoreTable, winner: int, may_go_unfitted: bool
-) -> tuple[int, float]:
-    """The number of candidates and the log of the winner's share, whatever the holdout did.
+) -> DeltaShare:
+    """The winner's part of delta, whatever the holdout did.
 
     A default range is known only after its fit. So where time may run out first, delta is divided
     among the settings, and then among each one's sizes.
@@ -486,8 +485,8 @@ def planned_share(
     # decides how far a fit gets, and so whether it fails or its rounds prove not to be nested.
     sizes = [one.settings.get(str(one.param), len(one)) for one in table.series]
     if may_go_unfitted and any(one.values is None for one in planned):
-        return sum(sizes), equal_share(len(sizes) * sizes[table.locate(winner)[0]])
-    return sum(sizes), equal_share(sum(sizes))
+        return DeltaShare(sum(sizes), -math.log(len(sizes) * sizes[table.locate(winner)[0]]))
+    return DeltaShare.equal(sum(sizes))
 
 
 def rank_by_inner_folds(
@@ -520,7 +519,7 @@ def lowest_bound(accuracies: Floats, ranks: Ints, n_rows: int, delta: float) -> 
     fewest_before = np.concatenate([[n_rows + 1], np.minimum.accumulate(counts)[:-1]])
 
     def bound(place: int) -> float:
-        level = math.log(delta) + share_of_rank(place + 1, len(ranks))
+        level = math.log(delta) + DeltaShare.of_rank(place + 1, len(ranks)).log_share
         return risk_bound(int(counts[place]), n_rows, log_delta=level)
 
     return int(by_rank[min(np.flatnonzero(counts < fewest_before).tolist(), key=bound)])

@@ -33,8 +33,8 @@ from skcv_theory.model_selection._engine.results import ONLY_METRIC, SCORED, Pre
 from skcv_theory.model_selection._engine.scoring import Scoring, lists_metrics, metric_name
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.metadata import sort_metadata
-from skcv_theory.model_selection._plan.plan import Plan, plan_folds
-from skcv_theory.model_selection._space.candidates import SearchSpace, Series, Settings
+from skcv_theory.model_selection._plan.plan import DataPlan, plan_folds
+from skcv_theory.model_selection._space.candidates import SearchSpace, Series
 from skcv_theory.model_selection._space.grids import representative, with_every_round
 from skcv_theory.model_selection.base import BaseSearch, Choice, Setup, Winner
 from skcv_theory.model_selection.evidence import (
@@ -42,6 +42,7 @@ from skcv_theory.model_selection.evidence import (
     collect_out_of_fold,
     estimate_out_of_fold,
 )
+from skcv_theory.paths.family import Settings
 
 _OF_THE_WINNER = ("best_index_", "best_params_", "best_score_", "best_estimator_")
 
@@ -128,8 +129,8 @@ class CrossValidatedSearch(BaseSearch):
         series = [Series(settings) for settings in self._settings(seed)]
         # As in GridSearchCV, an unseeded search leaves NumPy's global state to the learners.
         rng = generator(0 if self.holdout is None and seed is None else seed)
-        like = representative(self.estimator, lambda: series[0].settings if series else {})
-        plan = plan_folds(self, like, X, y, sort_metadata(self, params, "sample_weight"), rng)
+        pattern = representative(self.estimator, lambda: series[0].settings if series else {})
+        plan = plan_folds(self, pattern, X, y, sort_metadata(self, params, "sample_weight"), rng)
         if self.patience is not None:
             series = with_every_round(self.estimator, series)
         space = SearchSpace.of(self.estimator, series, None if seed is None else (rng, rng))
@@ -152,7 +153,7 @@ class CrossValidatedSearch(BaseSearch):
     def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
         return Lines(space, n_splits, self.verbose)
 
-    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+    def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
         whole = evaluation.table()
         advice.report_failures(evaluation, whole)
         table = whole.only(whole.is_reached())
@@ -184,7 +185,7 @@ class CrossValidatedSearch(BaseSearch):
         )
         return Choice(whole)
 
-    def _fit_winner(self, evaluation: Evaluation, plan: Plan, choice: Choice) -> Winner:
+    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> Winner:
         if not self.refit:
             return Winner(plan.rows)
         start = perf_counter()
@@ -280,7 +281,7 @@ def _best_index(table: ScoreTable, refit: Any) -> int:
 
 def _warn_of_infinite_scores(table: ScoreTable) -> None:
     is_complete = table.is_complete | ~table.is_complete.any()
-    for name in table.cells:
+    for name in table.by_split:
         side = name.partition("_")[0]
         means = table.cv_results.get(f"mean_{name}") if side in ("test", "train") else None
         # A race leaves means NaN on purpose, but never all of them.
@@ -301,7 +302,7 @@ class PathSearchCV(CrossValidatedSearch, GridSearchCV):
     n_jobs, verbose, pre_dispatch
         Likewise.
     holdout : float, optional
-        The share of the rows (or groups) to set aside first. The search and the refit never see
+        The fraction of the rows (or groups) to set aside first. The search and the refit never see
         them. Indices that `cv` lists refer to X, and lose those rows. With `groups`, a number of
         folds then stands for `GroupKFold`.
     stratify : bool, default=False

@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from skcv_theory._leakage.case import Units
 from skcv_theory._leakage.causes import FRESH_ROWS
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._leakage.gate import Refusal, judge
 from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Floats, Table
@@ -24,7 +25,6 @@ from skcv_theory._utils.rows import Rows, configured
 from skcv_theory._utils.seeds import generator
 from skcv_theory.bounds.capacity import model_class_of, n_columns
 from skcv_theory.bounds.error_bounds import check_classification, training_error_bound
-from skcv_theory.certificates.multiplicity import equal_share, share_in_default_range
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
@@ -36,7 +36,7 @@ from skcv_theory.model_selection._engine.results import (
 )
 from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._plan.metadata import addressed
-from skcv_theory.model_selection._plan.plan import Plan, case_of
+from skcv_theory.model_selection._plan.plan import DataPlan, case_of
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection.base import Choice, Setup, Winner
 from skcv_theory.model_selection.selector import Selector
@@ -187,22 +187,22 @@ class PenalizedComplexitySelector(Selector):
                 "holdout_bound on rows that the selector has not seen."
             )
             verdict = verdict.led_by(Refusal("heuristic", reason))
-        plan = Plan(rows, [Split(0, rows, may_give_winner=True)], None, case, verdict)
+        plan = DataPlan(rows, [Split(0, rows, may_give_winner=True)], None, case, verdict)
         return plan, space, penalty
 
-    def _choose(self, evaluation: Evaluation, plan: Plan) -> Choice:
+    def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
         table = evaluation.table()
         advice.check_some_score(evaluation, table, is_classification=False)
         advice.report_failures(evaluation, table)
         self._adopt(table, table.best(), self.criterion)
         return Choice(table, self.best_index_)
 
-    def _fit_winner(self, evaluation: Evaluation, plan: Plan, chosen: Choice) -> Winner:
+    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, chosen: Choice) -> Winner:
         winner = evaluation.winner(chosen.table, self.best_index_, plan.splits[0])
         self.best_estimator_ = winner.model
         return Winner(plan.rows)
 
-    def _certify(self, plan: Plan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
+    def _certify(self, plan: DataPlan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
         with_no_holdout = replace(plan, verdict=plan.verdict.followed_by(_TRAINS_ON_ALL))
         super()._certify(with_no_holdout, chosen, winner, is_weighted)
         if plan.verdict.refusals:
@@ -212,7 +212,7 @@ class PenalizedComplexitySelector(Selector):
             training_error_bound(self.best_estimator_, plan.rows.X, plan.rows.y, self.delta),
             model=model_name(self.estimator, self.best_params_),
             n_candidates=len(chosen.table),
-            log_share=float(chosen.table.cells["log_share"][0, self.best_index_]),
+            log_share=float(chosen.table.by_split["log_share"][0, self.best_index_]),
         )
 
     def _on_the_choice(self) -> Page:
@@ -279,11 +279,13 @@ class _Criteria:
 
         @cache
         def bound(number: int, n_errors: float) -> float:
-            self.log_shares[number] = (
-                equal_share(penalty.n_listed)
-                if values is None
-                else share_in_default_range(sharing, values, fitted.batch.offsets[number])
-            )
+            if values is None:
+                delta_share = DeltaShare.equal(penalty.n_listed)
+            else:
+                delta_share = DeltaShare.in_default_range(
+                    sharing, values, fitted.batch.offsets[number]
+                )
+            self.log_shares[number] = delta_share.log_share
             level = math.log(penalty.delta) + self.log_shares[number]
             log_growth = self._class(number).log_growth(with_ghosts)
             return training_risk_bound(

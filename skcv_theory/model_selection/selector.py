@@ -154,13 +154,15 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
         """Keep the scores, without the rounds that were never reached, and name the winner."""
         self.best_params_, self.best_score_ = table.params(index), float(table.means[index])
         extras = dict(table.extras)
-        if (train := table.cells.get("free_train_score")) is not None and not np.isnan(train).any():
+        if (train := table.by_split.get("free_train_score")) is not None and not np.isnan(
+            train
+        ).any():
             extras["mean_train_score"] = train.mean(axis=0)
         if self.max_time is not None:
             extras["n_splits_scored"] = table.n_splits_scored
-        cells = {name: table.cells[name] for name in ("state", "test_score")}
+        by_split = {name: table.by_split[name] for name in ("state", "test_score")}
         shown = np.nan if self.error_score == "raise" else float(self.error_score)
-        table = replace(table, cells=cells, extras=extras, tolerance=TIE, error_score=shown)
+        table = replace(table, by_split=by_split, extras=extras, tolerance=TIE, error_score=shown)
         is_reached = table.is_reached()
         self._table, self._metric = table.only(is_reached), metric
         self.best_index_ = int(np.count_nonzero(is_reached[:index]))

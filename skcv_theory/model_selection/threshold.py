@@ -20,8 +20,9 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from skcv_theory._leakage.case import Units
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory._leakage.gate import Verdict, judge
-from skcv_theory._leakage.seen_rows import SeenRows, Tuning
+from skcv_theory._leakage.seen_rows import SeenRows
 from skcv_theory._reports.pages import NotebookView, Page, page_text
 from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_flag, check_option
@@ -201,7 +202,7 @@ class CertifiedThresholdClassifier(
             verdict=verdict,
             seen_rows=SeenRows.of(used, y=rows.y, groups=units.kind),
             delta=float(self.delta),
-            predictions=self._set_threshold(holdout, verdict.tuning),
+            predictions=self._set_threshold(holdout, verdict.delta_share),
             n_rows=holdout.n_rows,
         )
         self._note_target()
@@ -429,7 +430,7 @@ class CertifiedThresholdClassifier(
             )
         self.estimator_, self.response_method_ = model, offered[0]
 
-    def _set_threshold(self, holdout: Holdout, tuning: Tuning) -> HoldoutPredictions:
+    def _set_threshold(self, holdout: Holdout, delta_share: DeltaShare) -> HoldoutPredictions:
         """Set `threshold_`, and give the predictions on the holdout at it."""
         held, groups, rate = holdout.rows, holdout.held_groups, RATES[self.metric]
         targets = Targets(as_column(held.y, "y"), self.classes_)
@@ -442,7 +443,7 @@ class CertifiedThresholdClassifier(
             targets.codes == self._positive,
             rate,
             float(self.target),
-            self.delta * math.exp(tuning.log_share),
+            self.delta * math.exp(delta_share.log_share),
             groups=groups,
             unit=float(self.response_method_ == "decision_function"),
         )
@@ -453,7 +454,7 @@ class CertifiedThresholdClassifier(
             targets.y,
             groups=groups,
             name=model_name(self.estimator_),
-            tuning=tuning,
+            delta_share=delta_share,
             respond=lambda method: labels if method == "predict" else ask(method),
             methods=["predict_proba"],  # the others follow from the scores
         )

@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import process_routing
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.pipelines import is_plain_pipeline, routing_enabled
 from skcv_theory._utils.rows import Rows, safe_for
-from skcv_theory.metrics.scorers import Recorded
+from skcv_theory.metrics.scorers import KnownResponses
 
 Params = dict[str, Any]
 Respond = Callable[[str], Array]  # from the name of a method to its result on some rows
@@ -158,7 +158,7 @@ class TargetTransform(Layer):
         return whole
 
 
-class Threshold(Layer):
+class FixedThreshold(Layer):
     """How a `FixedThresholdClassifier` turns scores into labels. The fit does not depend on it."""
 
     prefix = "estimator__"
@@ -190,7 +190,7 @@ class Threshold(Layer):
             return inner(method)
         whole = copy(self.estimator)
         classes = getattr(self.inner, "classes_", self.classes)  # a frozen model has its own
-        whole.estimator_ = _RecordedModel(self.inner, classes, inner)
+        whole.estimator_ = _FittedKnownResponses(self.inner, classes, inner)
         return whole.predict(None)
 
     def around(self, model: Estimator) -> Estimator:
@@ -202,7 +202,7 @@ class Threshold(Layer):
         return whole
 
 
-class _RecordedModel(Recorded):
+class _FittedKnownResponses(KnownResponses):
     fit = None  # scikit-learn takes only what has this name for a fitted estimator
 
 
@@ -223,7 +223,7 @@ def outer_layer(estimator: Estimator, fit_params: Params) -> Layer | None:
     if kind is TransformedTargetRegressor and estimator.regressor is not None:
         return TargetTransform(estimator)
     if kind is FixedThresholdClassifier and (routing_enabled() or not fit_params):
-        return Threshold(estimator)
+        return FixedThreshold(estimator)
     if not is_plain_pipeline(estimator):
         return None
     if not _is_well_formed(estimator, fit_params) or _transforms_metadata(estimator, fit_params):

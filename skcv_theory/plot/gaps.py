@@ -82,8 +82,8 @@ class GapDistributionDisplay(Display):
         label += report.units
         if len(finite) < len(values):
             label += f" ({len(values) - len(finite):,} have no finite value)"
-        bins, shares = self._bins(finite), np.full(len(finite), 1 / len(values))
-        ax.hist(finite, bins, weights=shares, color=HELD_OUT, label=label)
+        bins, proportions = self._bins(finite), np.full(len(finite), 1 / len(values))
+        ax.hist(finite, bins, weights=proportions, color=HELD_OUT, label=label)
 
         reach = (_WIDEST_VIEW - 1) * (bins[-1] - (0 if shows_gaps else bins[0]))
         lowest, highest = bins[0] - reach, bins[-1] + reach

@@ -84,9 +84,11 @@ class RiskTableDisplay(Display):
         check_consistent_length(X, y)
         check_aligned(X=X, y=y)
         risks, classes = estimator.predict_proba(copy_of(X)), np.asarray(estimator.classes_)
-        tuning = judge(Case.of(estimator, X, y, options.get("groups"))).require_certificate().tuning
+        delta_share = (
+            judge(Case.of(estimator, X, y, options.get("groups"))).require_certificate().delta_share
+        )
         options["pos_label"] = positive_class(estimator, options.get("pos_label"))
-        return cls(table_by_band(y, risks, tuning, classes, **options)).plot(ax)
+        return cls(table_by_band(y, risks, delta_share, classes, **options)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         table = self.table

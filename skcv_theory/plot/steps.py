@@ -166,8 +166,8 @@ def _logarithm_parts_cuts(span: Floats, cuts: Floats, unit: float) -> bool:
     return bool(linear < 0.02 and logarithmic > 2 * linear * np.ptp(np.arcsinh(span / unit)))
 
 
-def _draw_strip(ax: Any, span: Floats, height: int, shares: Floats) -> Floats:
-    """Make room for the missing values, and return where each share of its width lies."""
+def _draw_strip(ax: Any, span: Floats, height: int, proportions: Floats) -> Floats:
+    """Make room for the missing values, and return where each proportion of its width lies."""
     scale = ax.xaxis.get_transform()
     low, high = scale.transform(np.array([span.min(), span.max()]))
 
@@ -183,7 +183,7 @@ def _draw_strip(ax: Any, span: Floats, height: int, shares: Floats) -> Floats:
     ax.hlines(height, *at([start, stop]), color=HELD_OUT, linewidth=2, zorder=3)
     (middle,) = at([(start + stop) / 2])
     ax.text(middle, -0.02, "missing", transform=ax.get_xaxis_transform(), ha="center", va="top")
-    return at(start + shares * (stop - start))
+    return at(start + proportions * (stop - start))
 
 
 def _positions(values: Array) -> Floats:

@@ -13,7 +13,7 @@ from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.thresholds import OTHER_RATE
 from skcv_theory.certificates.wording import percent_confidence, percent_exact
 from skcv_theory.metrics.outcomes import UNSHIFTED, Targets
-from skcv_theory.metrics.rates import SHARES
+from skcv_theory.metrics.rates import COUNT_RATIOS
 from skcv_theory.model_selection.threshold import RATES, CertifiedThresholdClassifier
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, TRAINING, Display
@@ -94,14 +94,16 @@ class ThresholdDisplay(Display):
         thresholds = np.union1d(
             distinct[:: len(distinct) // _MOST_POINTS + 1], classifier.threshold_
         )
-        n_passed, cells = np.searchsorted(thresholds, scores, "right"), []
+        n_passed, counts = np.searchsorted(thresholds, scores, "right"), []
         is_positive = targets.codes == classifier._positive
         for of_class in (~is_positive, is_positive):
             below = np.bincount(n_passed, weights * of_class, len(thresholds) + 1).cumsum()
-            cells += [below[:-1], below[-1] - below[:-1]]
+            counts += [below[:-1], below[-1] - below[:-1]]
         certificate = classifier.certificate_
         names = certificate.metric, OTHER_RATE[RATES[certificate.metric]]
-        rates = {name: SHARES[RATES[name]].of(np.column_stack(cells), np.nan) for name in names}
+        rates = {
+            name: COUNT_RATIOS[RATES[name]].of(np.column_stack(counts), np.nan) for name in names
+        }
         is_probability = classifier.response_method_ == "predict_proba"
         return cls(
             thresholds,

@@ -82,7 +82,7 @@ def quantile_mean_bound(samples: Sequence[Tally], q: float, log_delta: float) ->
             return _mean_bound(left[0], level)
 
 
-def share_bound(parts: Floats, rests: Floats, counts: Array, most: float, level: float) -> float:
+def ratio_bound(parts: Floats, rests: Floats, counts: Array, most: float, level: float) -> float:
     """An upper limit on mean(part) / mean(part + rest), for i.i.d. pairs that occur `counts` times.
 
     Neither is ever negative, and no part can exceed `most`, whether seen or not.
@@ -100,21 +100,21 @@ def share_bound(parts: Floats, rests: Floats, counts: Array, most: float, level:
     level = cautious(level, counts.sum())
     parts, rests, counts = np.append(parts, most), np.append(rests, 0), np.append(counts, 1.0)
 
-    def excess(share: float) -> float:
-        return log_chance_positive((1 - share) * parts - share * rests, counts) - level
+    def excess(ratio: float) -> float:
+        return log_chance_positive((1 - ratio) * parts - ratio * rests, counts) - level
 
     return _falls_to_zero(cache(excess), guess, spread)
 
 
 def _mean_bound(losses: Tally, level: float) -> float:
     values, counts = losses
-    return share_bound(values, 1 - values, counts, 1.0, level)
+    return ratio_bound(values, 1 - values, counts, 1.0, level)
 
 
 def _normal_limit(
     parts: Floats, wholes: Floats | float, counts: Array, most: float, level: float
 ) -> tuple[float, float]:
-    """Where to start looking for the limit on a share, and the scale of that search."""
+    """Where to start looking for the limit on a ratio, and the scale of that search."""
     total = float(np.sum(counts * wholes)) + most
     centre = (float(counts @ parts) + most) / total
     squares = float(counts @ (parts - centre * wholes) ** 2) + (most * (1 - centre)) ** 2

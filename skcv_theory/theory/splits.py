@@ -36,7 +36,7 @@ def log_deviation_tail(
     Returns
     -------
     float
-        The natural log of the share of splits.
+        The natural log of the proportion of splits.
 
     Examples
     --------
@@ -59,7 +59,7 @@ def deviation_quantile(n_errors: int, n: int, n_train: int, *, log_eta: float) -
     n_errors, n, n_train : int
         The model's errors on all rows, the number of those rows, and how many of them train.
     log_eta : float
-        The natural log of the share of splits that may exceed the result.
+        The natural log of the proportion of splits that may exceed the result.
 
     Returns
     -------
@@ -112,7 +112,7 @@ def absolute_deviation_bound(n: int, n_train: int, *, log_eta: float) -> float:
     n, n_train : int
         The number of all rows, and half of it.
     log_eta : float
-        The natural log of the share of splits that may exceed the result.
+        The natural log of the proportion of splits that may exceed the result.
 
     Returns
     -------
@@ -131,7 +131,7 @@ def relative_deviation_bound(n_errors: int, n: int, n_train: int, *, log_eta: fl
     n_errors, n, n_train : int
         The model's errors on all rows, the number of those rows, and how many of them train.
     log_eta : float
-        The natural log of the share of splits that may exceed the result.
+        The natural log of the proportion of splits that may exceed the result.
 
     Returns
     -------

@@ -132,7 +132,7 @@ def holdout_size(
     target : float
         The error rate to certify.
     expected_error : float, default=0
-        The share of the rows that the winner is taken to miss. The count is rounded up.
+        The proportion of the rows that the winner is taken to miss. The count is rounded up.
     n_candidates : int, default=1
         How many models will be compared on the holdout.
     delta : float, default=0.05
@@ -190,9 +190,9 @@ def recall_holdout_size(
     target : float
         The recall to certify.
     prevalence : float
-        The class's share of the rows.
+        The class's proportion of the rows.
     expected_recall : float, default=1
-        The share of the class that the winner is taken to find. The count is rounded down.
+        The proportion of the class that the winner is taken to find. The count is rounded down.
     n_candidates : int, default=1
         How many models will be compared on the holdout.
     delta : float, default=0.05

@@ -246,13 +246,13 @@ def test_copied_rows_are_refused_and_groups_are_the_way_out():
 @pytest.mark.parametrize("search", [GridSearchCV, PathSearchCV])
 def test_a_search_hands_over_groups_or_says_how_to(search):
     bound, model = quick("roc_auc"), GaussianNB()
-    tuning = search(model, {"var_smoothing": [1e-9]}, scoring=bound, cv=WholeSample())
-    assert tuning.fit(X, Y).best_score_ == bound.report(model, X, Y).limit
+    delta_share = search(model, {"var_smoothing": [1e-9]}, scoring=bound, cv=WholeSample())
+    assert delta_share.fit(X, Y).best_score_ == bound.report(model, X, Y).limit
     with pytest.raises(ValueError, match="enable_metadata_routing"):
-        tuning.fit(X, Y, groups=GROUPS)
+        delta_share.fit(X, Y, groups=GROUPS)
     with config_context(enable_metadata_routing=True):
-        tuning.fit(X, Y, groups=GROUPS)
-    assert tuning.best_score_ == bound.report(model, X, Y, groups=GROUPS).limit
+        delta_share.fit(X, Y, groups=GROUPS)
+    assert delta_share.best_score_ == bound.report(model, X, Y, groups=GROUPS).limit
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcv_theory import certify, holdout_bound, theory
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics import (
@@ -283,7 +283,7 @@ def test_predictions_keep_a_failure_until_it_matters():
             raise RuntimeError("no memory")
 
     X, y = TABLE[0], TABLE[1].copy()
-    predictions = HoldoutPredictions.collect(Broken(), X, y, tuning=Tuning(3, -np.log(3)))
+    predictions = HoldoutPredictions.collect(Broken(), X, y, delta_share=DeltaShare(3, -np.log(3)))
     y[:] = 0
     assert certify_holdout(predictions) == certify(Broken(), *TABLE, n_candidates=3)
     assert predictions.confusion()[1].tolist() == [[135, 15], [5, 45]]

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector, certify, estimate_interval, holdout_bound
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory.certificates.certification import certify_holdout
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.wording import model_name
@@ -50,7 +50,7 @@ def test_a_model_without_tags_is_told_what_it_needs(make, model):
 
 
 def test_collected_predictions_are_plain_data_and_keep_a_refusal():
-    arrays = vars(HoldoutPredictions.collect(Scores(), X, Y, tuning=Tuning(3, -np.log(3))))
+    arrays = vars(HoldoutPredictions.collect(Scores(), X, Y, delta_share=DeltaShare(3, -np.log(3))))
     assert b"skcv_theory" not in pickle.dumps(arrays)
     found = certify_holdout(HoldoutPredictions(**arrays), "roc_auc")
     assert found == certify(Scores(), X, Y, "roc_auc", n_candidates=3)

@@ -11,7 +11,7 @@ from sklearn.metrics import (
 )
 
 from skcv_theory import estimate_interval
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates.estimation import estimate_holdout
 from tests.given import Guesses, Says, Scores, columns, from_confusion
@@ -91,7 +91,7 @@ def test_a_difference_is_paired():
 def test_a_choice_is_corrected_by_the_standard_error():
     errors = np.random.default_rng(0).uniform(size=2000)
     evidence = HoldoutPredictions.collect(
-        Guesses(), columns(errors), 0 * errors, tuning=Tuning(5000, -np.log(5000))
+        Guesses(), columns(errors), 0 * errors, delta_share=DeltaShare(5000, -np.log(5000))
     )
     found = estimate_holdout(evidence, MAE, side="worst")
     assert found.upper - found.observed == pytest.approx(

@@ -11,7 +11,7 @@ from sklearn.metrics import make_scorer
 from sklearn.svm import SVC
 
 from skcv_theory import estimate_interval
-from skcv_theory._leakage.seen_rows import Tuning
+from skcv_theory._leakage.delta_shares import DeltaShare
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.estimates import bootstrap
 from skcv_theory.estimates.estimation import estimate_holdout
@@ -159,7 +159,9 @@ def test_a_scorers_stand_in_for_undefined_is_no_value(metric, matrix):
 )
 def test_limits_after_a_choice_stay_within_the_metrics_range(metric):
     X, y = from_confusion([[48, 2], [3, 47]])
-    predictions = HoldoutPredictions.collect(Scores(), X, y, tuning=Tuning(100, -np.log(100)))
+    predictions = HoldoutPredictions.collect(
+        Scores(), X, y, delta_share=DeltaShare(100, -np.log(100))
+    )
     found = estimate_holdout(predictions, metric, n_resamples=50)
     assert found.lower < found.observed < found.upper <= 1
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from skcv_theory._leakage.copies import find_copies
 from skcv_theory._leakage.fingerprints import fingerprints
-from skcv_theory._leakage.interpolation import interpolated_share
+from skcv_theory._leakage.interpolation import interpolated_proportion
 from skcv_theory._leakage.seen_rows import SeenRows
 
 CONTAINERS = [np.asfortranarray, sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix]
@@ -98,4 +98,4 @@ def test_small_integers_do_not_collide():
 def test_whatever_an_estimator_might_take(table):
     assert len(set(SeenRows.of([table], table).chosen_on)) == 40
     assert find_copies(table, np.arange(40) % 2, True) is None
-    assert interpolated_share(table, np.arange(40) % 2) == 0
+    assert interpolated_proportion(table, np.arange(40) % 2) == 0

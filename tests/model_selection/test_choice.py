@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import PathSearchCV
-from skcv_theory.certificates.multiplicity import share_of_rank
+from skcv_theory._leakage.delta_shares import DeltaShare
 
 X, y = make_classification(300, n_features=5, flip_y=0.1, random_state=0)
 TREE = DecisionTreeClassifier(random_state=0)
@@ -39,7 +39,10 @@ def test_inner_cv_follows_scoring(scoring):
     assert_array_equal(np.argsort(results["inner_rank"]), np.argsort(-results["inner_score"]))
     together = 0.7 * results["inner_score"] + 0.3 * results["mean_test_score"]
     assert selector.best_index_ == together.argmax()
-    assert selector.bound_.log_share == share_of_rank(results["inner_rank"][together.argmax()], 3)
+    assert (
+        selector.bound_.log_share
+        == DeltaShare.of_rank(results["inner_rank"][together.argmax()], 3).log_share
+    )
 
 
 @pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])

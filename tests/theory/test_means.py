@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from skcv_theory import theory
-from skcv_theory.theory.means import quantile_mean_bound, share_bound, tally
+from skcv_theory.theory.means import quantile_mean_bound, ratio_bound, tally
 from tests.theory.mean_oracle import log_mean_tail, log_tail
 
 FIVE_PERCENT = math.log(0.05)
@@ -57,7 +57,7 @@ def test_a_share_inverts_the_test():
     rng = np.random.default_rng(0)
     for n in (1, 8, 100):
         parts, rests = 3 * rng.random(n) * (rng.random(n) < 0.7), rng.exponential(size=n)
-        limit = share_bound(parts, rests, np.ones(n), 4, FIVE_PERCENT)
+        limit = ratio_bound(parts, rests, np.ones(n), 4, FIVE_PERCENT)
         at, below = (
             log_tail(np.append((1 - r) * parts - r * rests, (1 - r) * 4))
             for r in (limit, limit - 1e-6)

@@ -14,14 +14,14 @@ from skcv_theory.classifiers._halfspaces.columns import Columns
 from skcv_theory.classifiers._halfspaces.margin import widest, with_included
 from skcv_theory.classifiers._halfspaces.proof import Prover, check_work
 from skcv_theory.classifiers._halfspaces.rows import Halfspace, MergedRows
-from skcv_theory.classifiers._halfspaces.search import Search
+from skcv_theory.classifiers._halfspaces.search import BeamSearch
 from skcv_theory.classifiers._halfspaces.workers import Workers
 
 LARGEST_UNTIMED_SUPPORT = 200
 _ROWS_WORTH_THREADS = 50_000  # on fewer, the search's tasks are shorter than a hand-over
 
 
-class Settings(NamedTuple):
+class HalfspaceOptions(NamedTuple):
     exact: bool = False
     effort: float = 1.0
     max_time: float | None = None
@@ -44,7 +44,7 @@ def fit_levels(
     weights: Ints | None,
     max_nonzero: int,
     limits: Constraints,
-    settings: Settings,
+    settings: HalfspaceOptions,
 ) -> list[SizedRule]:
     """Entry d - 1 is for d columns, whatever `max_nonzero` is; the last stands for all larger d.
 
@@ -67,7 +67,7 @@ def fit_levels(
 
 
 def _search(
-    rows: MergedRows, columns: Columns, sizes: range, settings: Settings, workers: Workers
+    rows: MergedRows, columns: Columns, sizes: range, settings: HalfspaceOptions, workers: Workers
 ) -> dict[int, Halfspace]:
     """The best rule for 0, 1, 2, ... columns, until errors cannot fall or time is up.
 
@@ -80,7 +80,7 @@ def _search(
     found = {0: constant, 1: best}
     if sizes[-1] < 2 or best.errors == rows.unavoidable_errors:
         return found
-    search = Search(rows, columns, settings.effort, settings.seed, workers)
+    search = BeamSearch(rows, columns, settings.effort, settings.seed, workers)
     for size in range(max(sizes[0], 2), sizes.stop):
         if best.errors == rows.unavoidable_errors or workers.out_of_time():
             break
@@ -100,7 +100,7 @@ def _prove(
     columns: Columns,
     sizes: range,
     found: dict[int, Halfspace],
-    settings: Settings,
+    settings: HalfspaceOptions,
     workers: Workers,
 ) -> list[SizedRule]:
     if settings.exact:
@@ -126,7 +126,9 @@ def _prove(
     return levels
 
 
-def _check_size(rows: MergedRows, columns: Columns, max_nonzero: int, settings: Settings) -> None:
+def _check_size(
+    rows: MergedRows, columns: Columns, max_nonzero: int, settings: HalfspaceOptions
+) -> None:
     if settings.exact:
         check_work(rows, columns, max_nonzero)
     largest = min(max_nonzero, len(columns.usable), len(rows.votes))
@@ -148,5 +150,10 @@ def _compile() -> None:
     rng = np.random.default_rng(0)
     X, positive = rng.normal(size=(40, 3)), rng.random(40) < 0.5
     fit_levels(
-        X, positive, None, 2, Constraints((), np.zeros(3, dtype=np.int64)), Settings(exact=True)
+        X,
+        positive,
+        None,
+        2,
+        Constraints((), np.zeros(3, dtype=np.int64)),
+        HalfspaceOptions(exact=True),
     )

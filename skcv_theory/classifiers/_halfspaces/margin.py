@@ -19,7 +19,7 @@ _INTERCEPT_SCALE = 30.0  # a long constant column makes the intercept nearly fre
 _TARGET = 2.0**-16
 _FIRST_ROWS = 16  # for each weight: the nearest rows, which mostly hold all that touch the margin
 _TINY, _HUGE = np.finfo(np.float64).smallest_subnormal, np.finfo(np.float64).max
-_SHARE_OF_MARGIN = 0.25
+_PROPORTION_OF_MARGIN = 0.25
 
 
 def widest(
@@ -117,7 +117,7 @@ def with_included(rows: MergedRows, limits: Constraints, rule: Halfspace) -> Hal
     """
     for column in sorted(set(limits.include) - set(rule.support)):
         scores = scores_of(rows.columns(rule.support), rule.coef, rule.intercept)
-        room = _SHARE_OF_MARGIN * min(np.abs(scores[scores != 0]).tolist(), default=1.0)
+        room = _PROPORTION_OF_MARGIN * min(np.abs(scores[scores != 0]).tolist(), default=1.0)
         intercept = rule.intercept
         if rows.fit_intercept and not scores.all():
             intercept -= 2 * room

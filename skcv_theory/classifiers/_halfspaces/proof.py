@@ -171,8 +171,8 @@ class Prover:
         n_off_centre = sum(self.columns.starts[j + 1] - self.columns.starts[j] for j in support)
         n_cells = self.columns.n_values[list(support)].prod()
         n_points = int(min(len(self.rows.votes), n_off_centre + 1, n_cells))
-        share = min((self.rows.votes > 0).mean(), (self.rows.votes < 0).mean())
-        n_pivots = math.ceil(share * n_points) if self.rows.fit_intercept else 0
+        proportion = min((self.rows.votes > 0).mean(), (self.rows.votes < 0).mean())
+        n_pivots = math.ceil(proportion * n_points) if self.rows.fit_intercept else 0
         return n_pivots * filter_steps(n_points) + exact_steps(n_points)
 
     def _spend(self, steps: int) -> None:

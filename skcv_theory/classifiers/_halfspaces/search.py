@@ -26,7 +26,7 @@ _ANNEALING_BANDS = 3.9, 0.68  # first and last, times the square root of the row
 
 
 class Descent(NamedTuple):
-    """Bands are shares of the rows, at the usual error."""
+    """Bands are proportions of the rows, at the usual error."""
 
     first_band: float
     last_band: float
@@ -96,14 +96,14 @@ _COLUMNS_TO_DROP = 4
 _COLUMNS_TO_SWAP_IN = 6
 _MOST_TIED_LEADERS = 3
 _DESCENT = Descent(0.3, 0.017, 10)
-_STEPS_FOR_ALL, _SHARE_GOING_ON = 2, 0.35  # of that descent
+_STEPS_FOR_ALL, _PROPORTION_GOING_ON = 2, 0.35  # of that descent
 _RESTART = Descent(0.7, 0.03, 10)
 _AFTER_A_DROP = Descent(0.25, 0.06, 3)
 _SCREENING = Descent(0.25, 0.25, 2)
 _AT_ONCE = Descent(0.25, 0.25, 1)  # screening with no step first
 
 
-class Search:
+class BeamSearch:
     """Each call of `next_size` goes one size up, from two columns or from the required ones.
 
     A support lists the intercept's column and the required columns first. Those are never dropped.
@@ -241,7 +241,7 @@ class Search:
         bands = self.schedules.bands(_DESCENT)
         n_annealed = self.schedules.scaled(_TRIALS[0].n_leaders)
         children = self.improver.descend(children, bands[:_STEPS_FOR_ALL])
-        n_kept = max(round(_SHARE_GOING_ON * len(children.gains)), n_annealed)
+        n_kept = max(round(_PROPORTION_GOING_ON * len(children.gains)), n_annealed)
         # A rare class shows no gain this early, so the first parent's children always go on.
         firsts = np.arange(min(n_columns, len(children.gains)))
         children = children.take(np.union1d(firsts, children.likeliest(n_kept)))

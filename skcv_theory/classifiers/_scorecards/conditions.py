@@ -28,8 +28,8 @@ class Granularity(NamedTuple):
 
     def fewest_rows(self, n_rows: int, *, names_a_value: bool) -> int:
         """A small table needs fewer, but more for a category, which may identify a person."""
-        share = math.ceil(n_rows / 10) if names_a_value else n_rows // 40
-        return self.min_rows or max(min(MIN_ROWS, share), 1)
+        proportion = math.ceil(n_rows / 10) if names_a_value else n_rows // 40
+        return self.min_rows or max(min(MIN_ROWS, proportion), 1)
 
 
 class Offer(NamedTuple):

@@ -12,22 +12,22 @@ from skcv_theory._typing import Array, Floats, Ints, Table
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._scorecards.conditions import MIN_ROWS, Granularity, Offer, offers_of
 from skcv_theory.classifiers._scorecards.problem import Problem, merge_rows
-from skcv_theory.classifiers._scorecards.search import Settings, fit_levels
-from skcv_theory.classifiers._targets import Targets, sums_by
+from skcv_theory.classifiers._scorecards.search import CardOptions, fit_levels
+from skcv_theory.classifiers._targets import EncodedTargets, sums_by
 from skcv_theory.classifiers.rule_path import FittedRule
 from skcv_theory.export.tables import TableColumn, column_name, read_column
 
 MOST_CONDITIONS = 20_000  # to choose from, over all columns
 MOST_SPARSE_CELLS = 2 * 10**8  # the solver stores the zeros too
-_SLOPE_SHARE = 0.001
+_SLOPE_WEIGHT = 0.001
 
 
 def fit_cards(
     table: Table,
-    targets: Targets,
+    targets: EncodedTargets,
     limits: Constraints,
     granularity: Granularity,
-    settings: Settings,
+    settings: CardOptions,
     *,
     max_conditions: int,
     max_points: int,
@@ -64,7 +64,7 @@ def add_points(holds: Sequence[Array], points: Sequence[int] | Ints, n_rows: int
     return totals
 
 
-def _tally(totals: Ints, targets: Targets) -> dict[str, Any]:
+def _tally(totals: Ints, targets: EncodedTargets) -> dict[str, Any]:
     """The threshold, which follows the class weights, and the rates, which do not."""
     is_positive, sample_weights = targets.codes == 1, targets.sample_weights
     threshold, error_rate = best_threshold(*weights_by_total(totals, is_positive, targets.weights))
@@ -84,7 +84,11 @@ def _tally(totals: Ints, targets: Targets) -> dict[str, Any]:
 
 
 def _problem(
-    table: Table, targets: Targets, limits: Constraints, granularity: Granularity, max_points: int
+    table: Table,
+    targets: EncodedTargets,
+    limits: Constraints,
+    granularity: Granularity,
+    max_points: int,
 ) -> tuple[Problem, list[Offer]]:
     if issparse(table) and table.shape[0] * table.shape[1] > MOST_SPARSE_CELLS:
         raise ValueError(
@@ -163,7 +167,7 @@ def best_threshold(seen: Ints, by_class: Ints) -> tuple[float, float]:
 
 
 def pooled_rates(by_class: Ints) -> Floats:
-    """The share of the second class at each total, pooled where it would fall."""
+    """The proportion of the second class at each total, pooled where it would fall."""
     both = by_class.sum(axis=1)
     rates = isotonic_regression(by_class[:, 1] / both, sample_weight=both / both.sum())
     # Pools that are tied but for rounding must not seem to contradict the threshold.
@@ -174,11 +178,11 @@ def probabilities(totals: Array, threshold: float, seen: Ints, rates: Floats) ->
     """The rate at each total, on straight lines between those `seen`.
 
     Without class weights the rates cross a half at `threshold`, and so do the lines. A small
-    share of a rising curve keeps the result off 0 and 1, and keeps different totals in order.
+    proportion of a rising curve keeps the result off 0 and 1, and keeps different totals in order.
     """
     place, knots = np.searchsorted(seen, threshold), seen.astype(np.float64)
     if (rates[:place] <= 0.5).all() and (rates[place:] >= 0.5).all():
         knots, rates = np.insert(knots, place, threshold), np.insert(rates, place, 0.5)
     margins = totals - threshold
     rising = 0.5 + 0.5 * margins / (1 + np.abs(margins))
-    return (1 - _SLOPE_SHARE) * np.interp(totals, knots, rates) + _SLOPE_SHARE * rising
+    return (1 - _SLOPE_WEIGHT) * np.interp(totals, knots, rates) + _SLOPE_WEIGHT * rising

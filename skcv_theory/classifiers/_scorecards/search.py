@@ -22,7 +22,7 @@ MOST_PAIR_STEPS = 2e9  # times `effort`, if that is above 1
 _MOST_TRIED = 1024
 
 
-class Settings(NamedTuple):
+class CardOptions(NamedTuple):
     effort: float
     max_time: float | None
     seed: int
@@ -33,7 +33,7 @@ class Level(NamedTuple):
     is_optimal: bool
 
 
-def fit_levels(problem: Problem, max_conditions: int, settings: Settings) -> list[Level]:
+def fit_levels(problem: Problem, max_conditions: int, settings: CardOptions) -> list[Level]:
     """The cards of each size from the least that has room for the included columns.
 
     The list ends early where no larger size can do better.
@@ -41,7 +41,7 @@ def fit_levels(problem: Problem, max_conditions: int, settings: Settings) -> lis
     if settings.max_time is not None:
         _compile()
     deadline = time.monotonic() + (settings.max_time or math.inf)
-    search = _Search(problem, settings)
+    search = _CardSearch(problem, settings)
     largest = max(min(max_conditions, len(problem.column)), 1)
     levels: list[Level] = []
     for size in range(max(len(problem.included), 1), largest + 1):
@@ -54,8 +54,8 @@ def fit_levels(problem: Problem, max_conditions: int, settings: Settings) -> lis
     return levels
 
 
-class _Search:
-    def __init__(self, problem: Problem, settings: Settings) -> None:
+class _CardSearch:
+    def __init__(self, problem: Problem, settings: CardOptions) -> None:
         self.problem = problem
         self.effort = settings.effort
         self.rng = np.random.default_rng(settings.seed)
@@ -102,7 +102,7 @@ def _compile() -> None:
     odd, zeros = bins.sum(axis=0, dtype=np.int64) % 2, np.zeros(3, dtype=np.int64)
     low = zeros.astype(np.uint16)
     problem = Problem(bins, odd, 1 - odd, np.arange(3), low, low + 1, zeros, (), 1)
-    fit_levels(problem, 3, Settings(effort=1 / RUNS, max_time=None, seed=0))
+    fit_levels(problem, 3, CardOptions(effort=1 / RUNS, max_time=None, seed=0))
 
 
 def empty_card(problem: Problem) -> Card:
@@ -215,11 +215,11 @@ def simplest(problem: Problem, conditions: Ints, points: Ints, rng: np.random.Ge
     order = np.argsort(conditions)
     conditions, points = conditions[order], points[order]
     while True:
-        cells, net = _cells(problem.holds(conditions), problem.net)
+        patterns, net = _patterns(problem.holds(conditions), problem.net)
         options = np.sign(points) * _smaller_sizes(np.abs(points), rng)
         for column in problem.included:
             options = options[options[:, problem.column[conditions] == column].any(axis=1)]
-        gains = _best_gains(cells, net, np.ascontiguousarray(options), np.abs(points).sum())
+        gains = _best_gains(patterns, net, np.ascontiguousarray(options), np.abs(points).sum())
         best = np.lexsort((np.abs(options).sum(axis=1), (options != 0).sum(axis=1), -gains))[0]
         if (options[best] == points).all():
             return Card(tuple(conditions.tolist()), tuple(points.tolist()), int(gains[best]))
@@ -236,31 +236,31 @@ def _smaller_sizes(sizes: Ints, rng: np.random.Generator) -> Ints:
     return np.vstack([sizes, sizes - one_each, sizes * (1 - one_each), np.minimum(scaled, sizes)])
 
 
-def _cells(holds: Array, net: Ints) -> tuple[Array, Ints]:
-    """The distinct answers to the conditions, as [condition, cell], and their net weights."""
-    cell = np.zeros(len(net), dtype=np.intp)
+def _patterns(holds: Array, net: Ints) -> tuple[Array, Ints]:
+    """The distinct answers to the conditions, as [condition, pattern], and their net weights."""
+    pattern = np.zeros(len(net), dtype=np.intp)
     for start in range(0, len(holds), 8):
         some = holds[start : start + 8]
-        cell = (cell << len(some)) + np.packbits(some, axis=0, bitorder="little")[0]
-        cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
-    member = np.empty(cell.max() + 1, dtype=np.intp)
-    member[cell] = np.arange(len(cell))
-    return holds.take(member, axis=1), sums_by(cell, net, len(member))
+        pattern = (pattern << len(some)) + np.packbits(some, axis=0, bitorder="little")[0]
+        pattern = (np.cumsum(np.bincount(pattern) > 0) - 1)[pattern]
+    member = np.empty(pattern.max() + 1, dtype=np.intp)
+    member[pattern] = np.arange(len(pattern))
+    return holds.take(member, axis=1), sums_by(pattern, net, len(member))
 
 
 @kernel
-def _best_gains(cells: Array, net: Ints, options: Ints, reach: int) -> Ints:
+def _best_gains(patterns: Array, net: Ints, options: Ints, reach: int) -> Ints:
     """The gain of each row of points at its best cutoff. Totals lie within `reach` of 0."""
     gains, totals = np.zeros(len(options), np.int64), np.zeros(len(net), np.int64)
     by_total = np.zeros(2 * reach + 1, np.int64)
     for option in range(len(options)):
-        for slot in range(len(cells)):
+        for slot in range(len(patterns)):
             points = options[option, slot]
-            for cell in range(len(net)):
-                totals[cell] += points * cells[slot, cell]
-        for cell in range(len(net)):
-            by_total[reach - totals[cell]] += net[cell]
-            totals[cell] = 0
+            for pattern in range(len(net)):
+                totals[pattern] += points * patterns[slot, pattern]
+        for pattern in range(len(net)):
+            by_total[reach - totals[pattern]] += net[pattern]
+            totals[pattern] = 0
         gain = 0
         for place in range(len(by_total)):
             gain += by_total[place]

@@ -11,7 +11,7 @@ from scipy.sparse import csc_array
 
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory.classifiers._steps import kernels
-from skcv_theory.classifiers._steps.limits import Rows, SegmentLimits, SizedSegmentations
+from skcv_theory.classifiers._steps.limits import ColumnEntries, SegmentLimits, SizedSegmentations
 from skcv_theory.classifiers._steps.recall import RecallSegmentations
 from skcv_theory.classifiers._steps.segmentation import (
     INFEASIBLE,
@@ -26,7 +26,7 @@ from skcv_theory.export.rules import Feature
 from skcv_theory.export.tables import describe, read_column
 
 
-class Steps(NamedTuple):
+class StepFunction(NamedTuple):
     """A step function. All but `thresholds` have an entry for each segment, and last for NaN."""
 
     thresholds: Floats
@@ -45,7 +45,7 @@ class ColumnSteps:
     def __init__(
         self,
         feature: Feature,
-        rows: Rows,
+        rows: ColumnEntries,
         n_classes: int,
         limits: SegmentLimits,
         max_segments: int | None,
@@ -67,13 +67,13 @@ class ColumnSteps:
             (on_missing,) = self.segmentations.class_weights(*whole)
         self.missing_weights = on_missing
 
-    def count_real_weights(self, rows: Rows) -> None:
+    def count_real_weights(self, rows: ColumnEntries) -> None:
         """Note the rows under their sample weights alone."""
         thresholds, missing = self.segmentations.thresholds, np.isnan(rows.x)
         runs = np.where(missing, len(thresholds) + 1, kernels.segments_of(thresholds, rows.x))
         self.real_weights = sparse_weights(runs, rows.codes, rows.weights, len(thresholds) + 2)
 
-    def steps(self, size: int) -> Steps:
+    def steps(self, size: int) -> StepFunction:
         edges, labels = self.segmentations.steps(size)
         weights = self.segmentations.class_weights(edges[:-1], edges[1:])
         real = weights = np.concatenate([weights, [self.missing_weights]])
@@ -82,7 +82,7 @@ class ColumnSteps:
             real = sum_ranges(self.real_weights, edges, stops, weights.shape[1])
             real[~real.any(axis=1)] = real.sum(axis=0)  # where no row was, all rows stand in
         labels = np.append(labels, self._missing_labels(np.array([size])))
-        return Steps(self.segmentations.thresholds[edges[1:-1] - 1], labels, weights, real)
+        return StepFunction(self.segmentations.thresholds[edges[1:-1] - 1], labels, weights, real)
 
     def losses(self, x: Floats, costs: Floats, sizes: Ints) -> Floats:
         missing = np.isnan(x)
@@ -96,7 +96,7 @@ class ColumnSteps:
 
 
 def _segmentations(
-    rows: Rows, on_missing: Ints, limits: SegmentLimits, max_segments: int | None
+    rows: ColumnEntries, on_missing: Ints, limits: SegmentLimits, max_segments: int | None
 ) -> Segmentations:
     n_classes = len(on_missing)
     if limits.max_misses:
@@ -151,7 +151,7 @@ class SparseColumns:
         self.table.sum_duplicates()
         ones = np.ones(len(codes), dtype=np.int64)
         self.weights = ones if weights is None else weights
-        self.rows = Rows(np.zeros(len(codes)), codes, self.weights, ones)
+        self.rows = ColumnEntries(np.zeros(len(codes)), codes, self.weights, ones)
         self.totals = self.rows.class_weights(n_classes)
         self.counts = np.bincount(codes, minlength=n_classes)
 
@@ -173,14 +173,16 @@ class SparseColumns:
         floors[columns[~(np.abs(table.data) < 2**53)]] = 0
         return floors
 
-    def read(self, index: int) -> tuple[Feature, Rows]:
+    def read(self, index: int) -> tuple[Feature, ColumnEntries]:
         stored = slice(*self.table.indptr[index : index + 2])
         values = read_column(self.table.data[stored, None], 0, name=f"x{index}")
         rows = self.rows.where(self.table.indices[stored])._replace(x=values.values)
         n_classes = len(self.totals)
         counts = self.counts - np.bincount(rows.codes, minlength=n_classes)
         weights = self.totals - rows.class_weights(n_classes)
-        zeros = Rows(np.zeros(n_classes), np.arange(n_classes), weights, counts).where(counts > 0)
+        zeros = ColumnEntries(np.zeros(n_classes), np.arange(n_classes), weights, counts).where(
+            counts > 0
+        )
         pairs: Any = zip(zeros, rows, strict=True)
-        rows = Rows(*map(np.concatenate, pairs))
+        rows = ColumnEntries(*map(np.concatenate, pairs))
         return describe(index, values.kind, rows.x, rows.n_rows()), rows

@@ -37,7 +37,7 @@ class SegmentLimits(NamedTuple):
             )
         labels, max_misses = classes.tolist(), {}
         for label, given in (min_recall or {}).items():
-            share = check_between(f"min_recall[{label!r}]", given, 0, 1, closed="[]")
+            proportion = check_between(f"min_recall[{label!r}]", given, 0, 1, closed="[]")
             totals = sums_by(codes, weights, len(classes))
             if label not in labels or not totals[labels.index(label)]:
                 counted = classes[totals > 0][:20].tolist()
@@ -45,14 +45,14 @@ class SegmentLimits(NamedTuple):
                     f"min_recall names the class {label!r}, which has no training rows of "
                     f"positive weight. Those that have some include {counted}."
                 )
-            if share > 0:
+            if proportion > 0:
                 total = int(totals[labels.index(label)])
-                meant = Fraction(share).limit_denominator(10**12)  # 0.9 of ten rows is nine
+                meant = Fraction(proportion).limit_denominator(10**12)  # 0.9 of ten rows is nine
                 max_misses[labels.index(label)] = total - max(math.ceil(meant * total), 1)
         return cls(check_count("min_samples_segment", min_rows), dict(sorted(max_misses.items())))
 
 
-class Rows(NamedTuple):
+class ColumnEntries(NamedTuple):
     """A column's entries. One entry may stand for many rows, as the zeros of a sparse one do."""
 
     x: Floats
@@ -60,9 +60,9 @@ class Rows(NamedTuple):
     weights: Ints | None = None
     counts: Ints | None = None
 
-    def where(self, chosen: Array) -> "Rows":
+    def where(self, chosen: Array) -> "ColumnEntries":
         parts: list[Any] = [None if part is None else part[chosen] for part in self]
-        return Rows(*parts)
+        return ColumnEntries(*parts)
 
     def n_rows(self) -> int:
         return len(self.x) if self.counts is None else int(self.counts.sum())
@@ -74,7 +74,9 @@ class Rows(NamedTuple):
 class LimitedSegmentations(Segmentations):
     """Functions whose segments all have `min_rows` rows."""
 
-    def __init__(self, rows: Rows, n_classes: int, min_rows: int, max_segments: int | None) -> None:
+    def __init__(
+        self, rows: ColumnEntries, n_classes: int, min_rows: int, max_segments: int | None
+    ) -> None:
         rows = rows.where(np.argsort(rows.x))
         # A segment that is short of rows may have to take a part of a run.
         starts = run_starts(rows.x, rows.codes) if min_rows == 1 else value_starts(rows.x)
@@ -100,7 +102,9 @@ class LimitedSegmentations(Segmentations):
 
 
 class SizedSegmentations(LimitedSegmentations):
-    def __init__(self, rows: Rows, n_classes: int, min_rows: int, max_segments: int | None) -> None:
+    def __init__(
+        self, rows: ColumnEntries, n_classes: int, min_rows: int, max_segments: int | None
+    ) -> None:
         super().__init__(rows, n_classes, min_rows, max_segments)
         self._least = least_costs(self.wrong, self.reach, self.max_segments)
         self.errors = self._least[1:, 0].copy()

@@ -16,8 +16,8 @@ from skcv_theory._typing import Floats, Ints
 from skcv_theory.classifiers._steps import limit_kernels
 from skcv_theory.classifiers._steps.limit_kernels import EDGE, ERRORS, LABEL, PARENT
 from skcv_theory.classifiers._steps.limits import (
+    ColumnEntries,
     LimitedSegmentations,
-    Rows,
     SegmentLimits,
     least_costs,
 )
@@ -48,7 +48,7 @@ class RecallSegmentations(LimitedSegmentations):
     """Its `errors` include those among the missing values, whose label is chosen with the rest."""
 
     def __init__(
-        self, rows: Rows, missing: Ints, limits: SegmentLimits, max_segments: int | None
+        self, rows: ColumnEntries, missing: Ints, limits: SegmentLimits, max_segments: int | None
     ) -> None:
         self._limited = list(limits.max_misses)
         super().__init__(rows, len(missing), limits.min_rows, max_segments)

@@ -19,7 +19,7 @@ from skcv_theory.model_selection._engine.results import (
 from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
 from skcv_theory.model_selection._space.batches import FitBatch
-from skcv_theory.model_selection._space.candidates import Candidate, Values
+from skcv_theory.model_selection._space.candidates import Candidate, SeriesValues
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath
 
@@ -122,7 +122,7 @@ def _varies(predictor: Predictor) -> bool:
 class RefittedRounds(ComplexityPath):
     """Stands in for the path of a booster whose rounds are not nested, by a fit for each size."""
 
-    def __init__(self, estimator: Estimator, param: str, rows: Rows, values: Values) -> None:
+    def __init__(self, estimator: Estimator, param: str, rows: Rows, values: SeriesValues) -> None:
         self.estimator, self.param, self.rows, self.values = estimator, param, rows, values
         self.n_fits, self._latest = 0, (-1, None)
 

@@ -14,7 +14,7 @@ from skcv_theory._utils.failures import Failure, Failures
 from skcv_theory._utils.rows import Rows, safe_for
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
 from skcv_theory.model_selection._space.batches import FitBatch
-from skcv_theory.model_selection._space.candidates import Candidate, Values
+from skcv_theory.model_selection._space.candidates import Candidate, SeriesValues
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath, Responses
 
@@ -134,7 +134,7 @@ class FitResult:
     numbers: Ints
     offsets: Ints
     columns: dict[str, Floats]
-    found_range: Values = None  # the candidates' values, if it took this fit to find them
+    found_range: SeriesValues = None  # the candidates' values, if it took this fit to find them
     notes: tuple[str, ...] = ()  # on what was shared
     why_separate: str | None = None
     is_multimetric: bool = False  # one scorer gave several numbers by name
@@ -148,7 +148,7 @@ class FitResult:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def values_or(self, planned: Values) -> Values:
+    def values_or(self, planned: SeriesValues) -> SeriesValues:
         """The values that `offsets` refer to, given those that a candidate was planned with."""
         return planned if self.found_range is None else self.found_range
 

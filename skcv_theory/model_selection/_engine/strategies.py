@@ -110,8 +110,8 @@ def _in_time(
 def _has_complete(table: ScoreTable, splits: Sequence[Split]) -> bool:
     """Whether some candidate has all its scores on `splits`."""
     numbers = _numbers(splits)
-    scores = np.array([table.cells[f"test_{key}"][numbers] for key in table.keys])
-    is_scored = (table.cells["state"][numbers] != FAILED) & ~np.isnan(scores).all(axis=0)
+    scores = np.array([table.by_split[f"test_{key}"][numbers] for key in table.keys])
+    is_scored = (table.by_split["state"][numbers] != FAILED) & ~np.isnan(scores).all(axis=0)
     return bool(is_scored.all(axis=0).any())
 
 

@@ -17,20 +17,21 @@ from skcv_theory.model_selection._engine.results import (
     FitResult,
 )
 from skcv_theory.model_selection._engine.scoring import Scoring
-from skcv_theory.model_selection._space.candidates import SearchSpace, Series, Settings
+from skcv_theory.model_selection._space.candidates import SearchSpace, Series
+from skcv_theory.paths.family import Settings
 
 TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
 _TIMES: tuple[str, ...] = ("fit_time", "score_time")
-_STORED = stored_keys("cells", "key", "extras", "tolerance", "error_score")
+_STORED = stored_keys("key", "extras", "tolerance", "error_score", cells="by_split")
 _STORED_OF_SERIES = stored_keys("settings", "param", "values", "simpler", "family", "precedence")
 
 
 @dataclass
 class ScoreTable:
-    """`cells` such as "test_score" have a row for each split and a column for each model."""
+    """Each array of `by_split`, such as "test_score", has a row a split and a column a model."""
 
     series: list[Series]
-    cells: dict[str, Floats]
+    by_split: dict[str, Floats]
     key: str = ONLY_METRIC  # of the metric that makes the choice
     extras: dict[str, Array] = field(default_factory=dict)  # with an entry for each model
     tolerance: float = 0.0  # of a tie in the ranks
@@ -62,13 +63,13 @@ class ScoreTable:
     @property
     def keys(self) -> list[str]:
         """Those of all the metrics."""
-        return [name.removeprefix("test_") for name in self.cells if name.startswith("test_")]
+        return [name.removeprefix("test_") for name in self.by_split if name.startswith("test_")]
 
     @property
     def split_scores(self) -> Floats:
-        if f"test_{self.key}" not in self.cells:
+        if f"test_{self.key}" not in self.by_split:
             raise ValueError("This search needs one metric to choose by: name it in refit.")
-        return self.cells[f"test_{self.key}"]
+        return self.by_split[f"test_{self.key}"]
 
     @cached_property
     def means(self) -> Floats:
@@ -76,12 +77,12 @@ class ScoreTable:
 
     @property
     def n_splits_scored(self) -> Ints:
-        return (self.cells["state"] != NOT_RUN).sum(axis=0)
+        return (self.by_split["state"] != NOT_RUN).sum(axis=0)
 
     @property
     def is_complete(self) -> Array:
         """Which models were run on every split."""
-        return (self.cells["state"] != NOT_RUN).all(axis=0)
+        return (self.by_split["state"] != NOT_RUN).all(axis=0)
 
     @cached_property
     def order(self) -> Ints:
@@ -109,11 +110,13 @@ class ScoreTable:
         return int(self.within(highest, scores=scores)[0])
 
     def on_splits(self, splits: slice) -> Self:
-        return replace(self, cells={name: cells[splits] for name, cells in self.cells.items()})
+        return replace(
+            self, by_split={name: array[splits] for name, array in self.by_split.items()}
+        )
 
     def is_reached(self) -> Array:
         """False for the rounds before which early stopping ended the fit on every split."""
-        state = self.cells["state"]
+        state = self.by_split["state"]
         is_reached = ((state != CARRIED_OVER) & (state != NOT_RUN)).any(axis=0)
         return is_reached | (state != CARRIED_OVER).all(axis=0)
 
@@ -125,24 +128,24 @@ class ScoreTable:
             one if kept.all() else replace(one, values=np.asarray(one.values)[kept])
             for one, kept in zip(self.series, np.split(is_kept, self.starts[1:-1]), strict=True)
         ]
-        cells = {name: cells[:, is_kept] for name, cells in self.cells.items()}
+        by_split = {name: array[:, is_kept] for name, array in self.by_split.items()}
         extras = {name: column[is_kept] for name, column in self.extras.items()}
-        return replace(self, series=series, cells=cells, extras=extras)
+        return replace(self, series=series, by_split=by_split, extras=extras)
 
     @cached_property
     def cv_results(self) -> dict[str, Any]:
         """`GridSearchCV`'s columns. They are made on first use, as a path can be very long."""
         params = [one.params(offset) for one in self.series for offset in range(len(one))]
         results: dict[str, Any] = {}
-        was_run = self.cells["state"] != NOT_RUN
-        for name in filter(self.cells.__contains__, _TIMES):
-            times = np.ma.masked_array(self.cells[name], ~was_run)
+        was_run = self.by_split["state"] != NOT_RUN
+        for name in filter(self.by_split.__contains__, _TIMES):
+            times = np.ma.masked_array(self.by_split[name], ~was_run)
             results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
             results[f"std_{name}"] = times.std(axis=0).filled(np.nan)
         results |= _param_columns(params) | {"params": params}
         for key in self.keys:
-            for name in [name for name in (f"test_{key}", f"train_{key}") if name in self.cells]:
-                scores = self.cells[name]
+            for name in [name for name in (f"test_{key}", f"train_{key}") if name in self.by_split]:
+                scores = self.by_split[name]
                 results |= _score_columns(name, scores)
                 if name.startswith("test_"):
                     results[f"rank_{name}"] = _ranks(results[f"mean_{name}"], self.tolerance)
@@ -175,15 +178,15 @@ def tabulate(
         names = [f"{side}_{key}" for key in scoring.metrics for side in sides] + names
     for name in dict.fromkeys(["state", *_TIMES, *names]):
         is_score = name.startswith(("test_", "train_", "free_"))
-        table.cells[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
+        table.by_split[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
     for result in scored:
         places = table.indices_of(result)
         if (result.columns["state"] == FAILED).any():  # its missing scores become error_score
-            for name in table.cells:
+            for name in table.by_split:
                 if name.startswith(("test_", "train_")):
                     result.column(name)
         for name, values in result.columns.items():
-            table.cells[name][result.split, places] = values
+            table.by_split[name][result.split, places] = values
     keys = table.keys
     table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
     return table

@@ -101,7 +101,7 @@ class Holdout:
 
 
 @dataclass(frozen=True)
-class Plan:
+class DataPlan:
     """The rows that the candidates may see, and their splits."""
 
     rows: Rows
@@ -117,14 +117,14 @@ class Plan:
 
 
 def case_of(
-    owner: Estimator, like: Estimator, rows: Rows, units: Units, holdout: Holdout | None = None
+    owner: Estimator, pattern: Estimator, rows: Rows, units: Units, holdout: Holdout | None = None
 ) -> Case:
-    """What the judge is shown before `owner` is fitted. `like` stands for its candidates."""
+    """What the judge is shown before `owner` is fitted. `pattern` stands for its candidates."""
     case = Case(
         estimator=type(owner)(**owner.get_params(deep=False)),  # without what an earlier fit left
         rows=rows,
         units=units,
-        has_classes=has_error_rate(like, rows),
+        has_classes=has_error_rate(pattern, rows),
         trains_on_rows=True,
     )
     if holdout is None:
@@ -211,22 +211,27 @@ def _check_can_stratify(estimator: Estimator, rows: Rows) -> None:
 
 
 def plan_folds(
-    search: Any, like: Estimator, X: Table, y: Column, metadata: Metadata, rng: np.random.Generator
-) -> Plan:
+    search: Any,
+    pattern: Estimator,
+    X: Table,
+    y: Column,
+    metadata: Metadata,
+    rng: np.random.Generator,
+) -> DataPlan:
     """The plan's rows are those that the search and the refit may see."""
     cv, classifier = search.cv, is_classifier(search.estimator)
     if search.holdout is not None:
-        _check_holdout(cv, y is not None and hasattr(like, "predict"))
+        _check_holdout(cv, y is not None and hasattr(pattern, "predict"))
     if search.memory is not None and hasattr(cv, "split"):  # a later run must find the same splits
         cv = seeded_value(cv, rng.spawn(1)[0])
-    needs_y = get_tags(like).target_tags.required
-    rows = Rows.of(like, X, y, metadata.fit, metadata.score, needs_y=needs_y)
+    needs_y = get_tags(pattern).target_tags.required
+    rows = Rows.of(pattern, X, y, metadata.fit, metadata.score, needs_y=needs_y)
     if search.holdout is None and (not search.keep_predictions or y is None):
         folds = splits_of(cv, rows, metadata.split, classifier=classifier)
-        case = case_of(search, like, rows, _units_of_any_groups(metadata.groups, len(rows)))
+        case = case_of(search, pattern, rows, _units_of_any_groups(metadata.groups, len(rows)))
         # It makes no statement. Its summary and its memory of the rows need only these facts.
         verdict = judge(case, only=["time order", "copies"] if search.refit else ["time order"])
-        return Plan(
+        return DataPlan(
             rows, numbered(rows, folds), None, case, _without_holdout(verdict, _NOTHING_KEPT)
         )
 
@@ -234,11 +239,11 @@ def plan_folds(
     split_params = params_of_splitter(cv, units, metadata.split)
     if search.holdout is None:
         folds = splits_of(cv, rows, split_params, classifier=classifier)
-        case = replace(case_of(search, like, rows, units), folds=folds)
+        case = replace(case_of(search, pattern, rows, units), folds=folds)
         verdict = _without_holdout(judge(case), _NO_HOLDOUT)
-        return Plan(rows, numbered(rows, folds), None, case, verdict, units.groups)
+        return DataPlan(rows, numbered(rows, folds), None, case, verdict, units.groups)
 
-    holdout = drawn_holdout(like, rows, units, search.holdout, rng, search.stratify)
+    holdout = drawn_holdout(pattern, rows, units, search.holdout, rng, search.stratify)
     train, searched = holdout.train, holdout.train_indices
     if units.groups is not None and (cv is None or isinstance(cv, Integral)):
         # Plain folds would reward the candidates that recognise a group.
@@ -249,9 +254,9 @@ def plan_folds(
     else:
         split_params = Rows(np.arange(len(rows)), None, split_params).take(searched).fit_params
         folds = splits_of(cv, train, split_params, classifier=classifier)
-    case = case_of(search, like, rows, units, holdout)
+    case = case_of(search, pattern, rows, units, holdout)
     verdict = judge(case) if search.refit else judge(case).led_by(_NO_MODEL)
-    return Plan(train, numbered(train, folds), holdout, case, verdict, holdout.train_groups)
+    return DataPlan(train, numbered(train, folds), holdout, case, verdict, holdout.train_groups)
 
 
 def _without_holdout(verdict: Verdict, refusal: Refusal) -> Verdict:
@@ -289,38 +294,40 @@ def _among(searched: Ints, sides: Sides) -> Sides:
 
 def plan_holdout(
     selector: Estimator,
-    like: Estimator,
+    pattern: Estimator,
     X: Table,
     y: Column,
     params: dict[str, Any],
     rng: np.random.Generator,
-) -> Plan:
+) -> DataPlan:
     """The selector's split: the caller's `X_val`, that of `cv`, or one that `gamma` draws."""
     validation: Any = tuple(params.pop(name) for name in _VALIDATION)
-    metadata = sort_metadata(selector, addressed(like, params), weight_key(like))
-    rows, cv = Rows.of(like, X, y, metadata.fit, metadata.score), selector.cv
+    metadata = sort_metadata(selector, addressed(pattern, params), weight_key(pattern))
+    rows, cv = Rows.of(pattern, X, y, metadata.fit, metadata.score), selector.cv
     units, stratify = Units.of(metadata.groups, len(rows)), selector.stratify
     if validation[0] is not None:
-        holdout = supplied_holdout(like, rows, units, validation, stratify)
+        holdout = supplied_holdout(pattern, rows, units, validation, stratify)
     elif cv is None:
         order = rng if selector.shuffle else None
-        holdout = drawn_holdout(like, rows, units, selector.gamma, order, stratify)
+        holdout = drawn_holdout(pattern, rows, units, selector.gamma, order, stratify)
     else:
         cv = seeded_value(cv, rng.spawn(1)[0]) if hasattr(cv, "split") else cv
         split_params = params_of_splitter(cv, units, metadata.split)
-        folds = given_splits(cv, rows, units.groups, split_params, classifier=is_classifier(like))
+        folds = given_splits(
+            cv, rows, units.groups, split_params, classifier=is_classifier(pattern)
+        )
         if len(folds) > 1 and not selector.refit:
             raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
         if len(folds) > 1 and selector.inner_cv is not None:
             raise ValueError("inner_cv needs one holdout, but cv has several splits.")
         if len(folds) > 1:
-            case = case_of(selector, like, rows, units)
+            case = case_of(selector, pattern, rows, units)
             verdict = judge(case, only=["copies"]).led_by(_UNDER_CV, _SEVERAL_SPLITS)
-            return Plan(rows, numbered(rows, folds), None, case, verdict)
+            return DataPlan(rows, numbered(rows, folds), None, case, verdict)
         holdout = listed_holdout(rows, units, folds[0])
-    case = case_of(selector, like, rows, units, holdout)
+    case = case_of(selector, pattern, rows, units, holdout)
     verdict = judge(case) if cv is None else judge(case).led_by(_UNDER_CV)
     if selector.refit:
         verdict = verdict.followed_by(_AFTER_REFIT)
     split = Split(0, holdout.train, holdout=holdout.rows, may_give_winner=True)
-    return Plan(rows, [split], holdout, case, verdict)
+    return DataPlan(rows, [split], holdout, case, verdict)

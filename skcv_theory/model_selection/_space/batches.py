@@ -12,7 +12,7 @@ from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.model_selection._space.candidates import (
     Candidate,
     SearchSpace,
-    Values,
+    SeriesValues,
     is_estimator,
     token,
     value_at,
@@ -21,7 +21,7 @@ from skcv_theory.paths import planning
 from skcv_theory.paths.family import Columns, Settings, Sharing
 from skcv_theory.paths.same_models import canonical
 from skcv_theory.paths.values import is_number
-from skcv_theory.paths.wrappers import Threshold, layers_of
+from skcv_theory.paths.wrappers import FixedThreshold, layers_of
 
 _NO_SHARING = Sharing(params=(), one_fit=(), is_exact=True)
 
@@ -49,7 +49,9 @@ class FitBatch:
     sharing: Sharing  # the one that was chosen
     why_separate: str | None  # if it is known already that one fit will not serve all
 
-    found_range: Values = None  # the candidates' values, if it took this split's fit to find them
+    found_range: SeriesValues = (
+        None  # the candidates' values, if it took this split's fit to find them
+    )
     recalled: frozenset[tuple[int, int]] = frozenset()  # numbers and offsets that are in `memory`
 
     def __len__(self) -> int:
@@ -171,7 +173,7 @@ def _last_step(
     estimator = layers[-1].inner if layers else whole
     prefix, threshold_params = "", []
     for layer in layers:
-        if isinstance(layer, Threshold):
+        if isinstance(layer, FixedThreshold):
             threshold_params.append(f"{prefix}threshold")
         prefix += layer.prefix
     if share == "auto":

@@ -14,13 +14,15 @@ from skcv_theory._typing import Array, Estimator, Floats
 from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import configured
 from skcv_theory._utils.seeds import SEED_LIMIT, seeded, seeded_value
+from skcv_theory.paths.family import Settings
 from skcv_theory.paths.planning import family_of
 from skcv_theory.paths.values import is_number
 
 _CONSTANTS = (str, int, float, np.number, type(None))
 
-Settings = dict[str, Any]
-Values: TypeAlias = Any  # a list, a range or an array; None until a fit has found a default range
+SeriesValues: TypeAlias = (
+    Any  # a list, a range or an array; None until a fit has found a default range
+)
 _LARGER_IS_SIMPLER = frozenset(
     [
         *("alpha", "ccp_alpha", "n_neighbors", "radius", "reg_param", "var_smoothing"),
@@ -45,7 +47,7 @@ class Series:
 
     settings: Settings
     param: str | None = None
-    values: Values = (None,)
+    values: SeriesValues = (None,)
     simpler: str = "first"  # which values are: "smaller", "larger" or "first"
     family: int = 0  # values can be compared only among the series of one family
     precedence: tuple[float, ...] = ()  # the complexities of the settings, which break ties
@@ -76,7 +78,7 @@ class Candidate(NamedTuple):
     start: int  # in the series
     settings: Settings
     param: str | None = None
-    values: Values = None
+    values: SeriesValues = None
     # In a `FitBatch`, `settings` hold only what shapes the fit. These are put back after it:
     spelling: Settings | None = None  # the user's form of settings that were made canonical
     threshold: float | None = None  # of a `FixedThresholdClassifier`
@@ -149,7 +151,7 @@ def copy_with(unfitted: Estimator, settings: Settings) -> Estimator:
     return copy(unfitted).set_params(**settings) if settings else copy(unfitted)
 
 
-def value_at(values: Values, offset: int) -> Any:
+def value_at(values: SeriesValues, offset: int) -> Any:
     """An entry, as one of Python's own numbers if it comes from an array of numbers."""
     is_numeric = isinstance(values, np.ndarray) and values.dtype != object
     return values[offset].item() if is_numeric else values[offset]

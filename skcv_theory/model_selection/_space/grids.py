@@ -16,14 +16,14 @@ from skcv_theory._utils.pipelines import final_step, innermost
 from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.model_selection._space.candidates import (
     Series,
-    Settings,
-    Values,
+    SeriesValues,
     complexities,
     is_estimator,
     simpler_direction,
     token,
 )
 from skcv_theory.paths import planning
+from skcv_theory.paths.family import Settings
 from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT
 from skcv_theory.paths.values import as_list, thinned
 
@@ -63,7 +63,7 @@ class Axis:
         simpler = simpler_direction(*owner_of(estimator, param), given, self.simpler)
         return Series({}, param, given or self._default_range(estimator, param), simpler)
 
-    def _default_range(self, estimator: Estimator, param: str) -> Values:
+    def _default_range(self, estimator: Estimator, param: str) -> SeriesValues:
         """None where it takes a fit to tell."""
         (prefix, last), (owner, name) = innermost(estimator), owner_of(estimator, param)
         is_own = param == prefix + name

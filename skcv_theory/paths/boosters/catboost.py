@@ -159,7 +159,7 @@ class CatBoostPath(RoundsPath):
         return _defaults_change(self.largest, self.rows)
 
     def on(self, X: Table) -> Responses:
-        return _RoundResponses(self, X)
+        return _CatBoostResponses(self, X)
 
     def model(self, index: int) -> Estimator:
         member = self.member(self.values[index])
@@ -222,7 +222,7 @@ def _set_records(model: Estimator, parts: list[Estimator], size: int) -> None:
     metadata["params"], metadata["training"] = json.dumps(params), json.dumps(logs[0])
 
 
-class _RoundResponses(Responses):
+class _CatBoostResponses(Responses):
     """A few sizes are predicted one by one, and many from one pass through the trees."""
 
     path: CatBoostPath

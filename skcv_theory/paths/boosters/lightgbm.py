@@ -51,7 +51,7 @@ _READING_A_TREE, _STARTING_A_PREDICTION = 1500, 3000
 
 
 class LightGBMPath(RoundsPath):
-    trees: "_Trees"
+    trees: "_BoosterTrees"
 
     @classmethod
     def kinds(cls) -> tuple[type, ...]:
@@ -108,7 +108,7 @@ class LightGBMPath(RoundsPath):
     def _fit(self, size: int, after_round: Callable[[Any], None]) -> Estimator:
         def callback(progress: Any) -> None:
             if progress.iteration == 0:
-                self.trees = _Trees(progress.model)
+                self.trees = _BoosterTrees(progress.model)
             self.trees.kept.append(progress.model.current_iteration())
             after_round(progress)
 
@@ -119,7 +119,7 @@ class LightGBMPath(RoundsPath):
         return rows.fit_in_place(self.largest)
 
     def on(self, X: Table) -> Responses:
-        return _RoundResponses(self, X)
+        return _LightGBMResponses(self, X)
 
     def model(self, index: int) -> Estimator:
         if self.values[index] == getattr(self.largest, self.param):
@@ -146,7 +146,7 @@ class LightGBMPath(RoundsPath):
         return model.set_params(**{self.param: size})
 
 
-class _Trees:
+class _BoosterTrees:
     """A booster's trees, during its fit and after it.
 
     An iteration is a round that was kept: LightGBM drops a round in which no tree splits, and
@@ -206,7 +206,7 @@ class _Trees:
         return _LINKS.get(name)
 
 
-class _RoundResponses(Responses):
+class _LightGBMResponses(Responses):
     """A few sizes are predicted one by one, and many from one pass through the trees."""
 
     path: LightGBMPath

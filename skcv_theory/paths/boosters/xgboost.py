@@ -67,7 +67,7 @@ class XGBoostPath(RoundsPath):
         from xgboost.callback import TrainingCallback
 
         self.largest = model = configured(self.estimator, {self.param: len(self.values)})
-        responses, offer = _RoundResponses(self, monitor.X), self.offer
+        responses, offer = _XGBoostResponses(self, monitor.X), self.offer
 
         class Monitoring(TrainingCallback):
             def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
@@ -81,7 +81,7 @@ class XGBoostPath(RoundsPath):
         return model
 
     def on(self, X: Table) -> Responses:
-        return _RoundResponses(self, X, self.largest.get_booster())
+        return _XGBoostResponses(self, X, self.largest.get_booster())
 
     def model(self, index: int) -> Estimator:
         return self.checked(self._cut, index)
@@ -116,7 +116,7 @@ def _first_rounds(booster: Any, size: int) -> Any:
     return first
 
 
-class _RoundResponses(Responses):
+class _XGBoostResponses(Responses):
     """A booster caches its margins for a `DMatrix`, so a larger size adds only the new rounds."""
 
     path: XGBoostPath

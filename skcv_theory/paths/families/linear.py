@@ -258,9 +258,9 @@ class LassoPath(LinearPath):
         X, variances = column_variances(estimator, rows)
         y = check_array(rows.y, ensure_2d=False, dtype=np.float64, input_name="y")
         y, weights = y.reshape(len(y), -1), weights_of(rows)
-        shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-        residuals = y - shares @ y if estimator.fit_intercept else y
-        slopes = np.linalg.norm(X.T @ (residuals * shares[:, None]), axis=1)
+        proportions = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+        residuals = y - proportions @ y if estimator.fit_intercept else y
+        slopes = np.linalg.norm(X.T @ (residuals * proportions[:, None]), axis=1)
         entries = slopes[slopes > 0] if slopes.any() else np.ones(1)
         entries = entries / max(estimator.l1_ratio, _LEAST_L1_RATIO)
         lows = [1e-3 * entries.max()]

@@ -102,10 +102,10 @@ def _has_sure_winner(
 ) -> Array:
     """Whether one class wins whichever members of the tied group take the last seats."""
     k, n_rows = votes.shape
-    cells, size = targets * n_rows + np.arange(n_rows), n_classes * n_rows
+    bins, size = targets * n_rows + np.arange(n_rows), n_classes * n_rows
     sure_votes = votes * ~in_group[:k]
-    nearer = np.bincount(cells[:k].ravel(), sure_votes.ravel(), size).reshape(-1, n_rows)
-    members = np.bincount(cells[in_group], minlength=size).reshape(-1, n_rows)
+    nearer = np.bincount(bins[:k].ravel(), sure_votes.ravel(), size).reshape(-1, n_rows)
+    members = np.bincount(bins[in_group], minlength=size).reshape(-1, n_rows)
     seats = in_group[:k].sum(axis=0)
     most_seats = np.where(is_open, seats, np.minimum(members, seats))
     fewest_seats = np.maximum(seats - (most_seats.sum(axis=0) - most_seats), 0)

@@ -38,7 +38,7 @@ _NEEDS_A_SEED = (mutual_info_classif, mutual_info_regression)
 
 
 class PCAPath(TransformerPath):
-    """Its values are counts of components, or shares of the variance."""
+    """Its values are counts of components, or proportions of the variance."""
 
     estimators = (PCA,)
     param = "n_components"
@@ -51,7 +51,7 @@ class PCAPath(TransformerPath):
     @classmethod
     def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
         most = min(np.shape(rows.X), default=0)
-        valid = (v for v in values if (is_count(v) and v <= most) or _is_share(v))
+        valid = (v for v in values if (is_count(v) and v <= most) or _is_proportion(v))
         return [[v for v in valid if _solver(estimator, rows.X, v) != "randomized"]]
 
     @classmethod
@@ -87,13 +87,13 @@ class PCAPath(TransformerPath):
         return copy_of(_safe_indexing(self.output, slice(self._size(index)), axis=1))
 
     def _size(self, index: int) -> int:
-        if not _is_share(value := self.values[index]):
+        if not _is_proportion(value := self.values[index]):
             return value
         explained = np.cumsum(self.largest.explained_variance_ratio_)
         return int(np.searchsorted(explained, value, side="right")) + 1
 
 
-def _is_share(value: Any) -> bool:
+def _is_proportion(value: Any) -> bool:
     return is_fraction(value) and value != 1
 
 
