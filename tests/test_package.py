@@ -87,7 +87,7 @@ def test_a_new_pickle_names_only_public_classes(name):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_a_public_function_documents_its_parameters_and_its_result(name):
+def test_a_public_function_documents_its_parameters_and_annotates_its_result(name):
     function = FUNCTIONS[name]
     text, signature = inspect.getdoc(function) or "", inspect.signature(function)
     sections = dict(re.findall(r"(\w+)\n-+\n(.*?)(?=\n\w+\n-+\n|\Z)", text, re.DOTALL))
@@ -96,7 +96,6 @@ def test_a_public_function_documents_its_parameters_and_its_result(name):
     assert documented == signature.parameters.keys() - {"self"}
     if not isinstance(function, type):
         assert signature.return_annotation not in (Any, "Any", signature.empty)
-        assert signature.return_annotation is None or {"Returns", "Yields"} & sections.keys()
 
 
 @pytest.mark.slow

@@ -383,10 +383,5 @@ class WholeSample(BaseCrossValidator):
         Parameters
         ----------
         X, y, groups : ignored
-
-        Returns
-        -------
-        int
-            1.
         """
         return 1

@@ -114,11 +114,6 @@ class IntervalClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             The labels, of any number of classes.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
-
-        Returns
-        -------
-        self : IntervalClassifier
-            The fitted estimator.
         """
         IntervalPath(self, X, y, sample_weight, [self._checked_max_segments()]).fill(self, 0)
         self.__dict__.pop("_lacks_scores", None)

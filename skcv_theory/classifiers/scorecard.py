@@ -165,11 +165,6 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             The labels, of two classes.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
-
-        Returns
-        -------
-        self : ScorecardClassifier
-            The fitted estimator.
         """
         size = self.model_class().max_conditions
         table, targets, limits = self._read(X, y, sample_weight)

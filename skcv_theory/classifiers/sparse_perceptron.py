@@ -144,11 +144,6 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             The labels, of two classes.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
-
-        Returns
-        -------
-        self : SparsePerceptron
-            The fitted estimator.
         """
         table, limits = self._read(X, y)
         return self._adopt(self._fit_rules(table, y, sample_weight, limits, self.max_nonzero))

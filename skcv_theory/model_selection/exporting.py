@@ -30,10 +30,6 @@ class Exports:
         ----------
         feature_names, **options
             As in `skcv_theory.export.to_text`.
-
-        Returns
-        -------
-        str
         """
         check_is_fitted(self, _FITTED_MODEL, all_or_any=any)
         return export.to_text(self, feature_names=feature_names, **options)
@@ -46,10 +42,6 @@ class Exports:
         ----------
         feature_names, **options
             As in `skcv_theory.export.to_sql`, such as `output` and `X`.
-
-        Returns
-        -------
-        str
         """
         check_is_fitted(self, _FITTED_MODEL, all_or_any=any)
         return export.to_sql(self, feature_names=feature_names, **options)

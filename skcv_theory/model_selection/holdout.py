@@ -218,10 +218,6 @@ class HoldoutComplexitySelector(Selector):
         **params
             For the estimator's `fit`. `groups` shapes the split instead, and sample weights serve
             both fitting and scoring.
-
-        Returns
-        -------
-        self
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
@@ -242,10 +238,6 @@ class HoldoutComplexitySelector(Selector):
             The rows and their targets.
         **params
             For the scorer, such as `sample_weight`.
-
-        Returns
-        -------
-        float
         """
         check_is_fitted(self, "best_estimator_")
         if routing_enabled():
@@ -260,12 +252,7 @@ class HoldoutComplexitySelector(Selector):
         return check_scoring(self.best_estimator_, name or self.scoring)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route metadata to the estimator, the scorer and the splitter, as `GridSearchCV` does.
-
-        Returns
-        -------
-        MetadataRouter
-        """
+        """Route metadata to the estimator, the scorer and the splitter, as `GridSearchCV` does."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         router.add(
             estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")

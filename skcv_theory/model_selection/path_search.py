@@ -67,21 +67,12 @@ class CrossValidatedSearch(BaseSearch):
             The rows, and their targets if the estimator takes any.
         **params
             As in `GridSearchCV`. `groups` shape the holdout too.
-
-        Returns
-        -------
-        self
         """
         self._search(X, y, params)
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route as `GridSearchCV` does. A holdout and kept predictions also take `groups`.
-
-        Returns
-        -------
-        MetadataRouter
-        """
+        """Route as `GridSearchCV` does. A holdout and kept predictions also take `groups`."""
         router = super().get_metadata_routing()  # type: ignore[misc]
         if self.holdout is None and not self.keep_predictions:
             return router

@@ -118,10 +118,6 @@ class PenalizedComplexitySelector(Selector):
         **params
             For the estimator's `fit`, apart from `groups`. The bound counts rows, so there is none
             if a group has several. Groups that are all distinct declare the rows independent.
-
-        Returns
-        -------
-        self
         """
         self._search(X, y, params)
         return self
@@ -133,10 +129,6 @@ class PenalizedComplexitySelector(Selector):
         ----------
         X, y, sample_weight : array-like
             The rows, their labels, and optionally their weights.
-
-        Returns
-        -------
-        float
         """
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
@@ -148,12 +140,7 @@ class PenalizedComplexitySelector(Selector):
         return tags
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route the metadata of `fit` to the estimator.
-
-        Returns
-        -------
-        MetadataRouter
-        """
+        """Route the metadata of `fit` to the estimator."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=self.estimator, method_mapping=mapping)

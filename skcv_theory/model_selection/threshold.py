@@ -176,10 +176,6 @@ class CertifiedThresholdClassifier(
             their visits. Precision and NPV cannot be certified then.
         **params
             For the estimator's `fit`. Sample weights shape only that fit.
-
-        Returns
-        -------
-        self
         """
         self._check_params()
         rng = generator(self.random_state)
@@ -369,12 +365,7 @@ class CertifiedThresholdClassifier(
         return page_text(self._notebook_page())
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Take `groups`, and route other metadata to the estimator's `fit`.
-
-        Returns
-        -------
-        MetadataRouter
-        """
+        """Take `groups`, and route other metadata to the estimator's `fit`."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return router.add(estimator=self.estimator, method_mapping=mapping)

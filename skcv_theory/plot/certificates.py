@@ -55,10 +55,6 @@ class CertificateDisplay(Display):
             Where to draw. By default a new figure is made.
         **options
             Other arguments of `certify`, such as `by`.
-
-        Returns
-        -------
-        CertificateDisplay
         """
         return cls(certify(estimator, X, y, metric, **options)).plot(ax)
 
@@ -69,10 +65,6 @@ class CertificateDisplay(Display):
         ----------
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made, as tall as they need.
-
-        Returns
-        -------
-        CertificateDisplay
         """
         super().plot(ax)
         if ax is None:

@@ -92,10 +92,6 @@ class ComplexityCurveDisplay(Display):
             search that takes most values.
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
-
-        Returns
-        -------
-        ComplexityCurveDisplay
         """
         if not isinstance(selector, BaseSearch):
             raise TypeError(

@@ -47,11 +47,6 @@ class GammaCurveDisplay(Display):
             Where to draw. The default is a new figure.
         **options
             The other arguments of `gamma_curve`.
-
-        Returns
-        -------
-        GammaCurveDisplay
-            The display, drawn.
         """
         return cls(gamma_curve(selector, X, y, gammas, **options)).plot(ax)
 

@@ -61,11 +61,6 @@ class GapDistributionDisplay(Display):
             What to draw.
         ax : Axes, optional
             Where to draw. The default is a new figure.
-
-        Returns
-        -------
-        GapDistributionDisplay
-            The display, drawn.
         """
         check_option("show", show, ("gap", "test"))
         report = (bound or ExchangeableBound()).report(estimator, X, y, groups=groups)

@@ -48,11 +48,6 @@ class PredictedLearningCurveDisplay(Display):
             Where to draw. The default is a new figure.
         **options
             The other arguments of `predict_learning_curve`.
-
-        Returns
-        -------
-        PredictedLearningCurveDisplay
-            The display, drawn.
         """
         if train_sizes is None:
             train_sizes = np.ceil(n_rows_of(X) * np.geomspace(1 / 8, 4, 40))

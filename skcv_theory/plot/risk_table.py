@@ -49,11 +49,6 @@ class RiskTableDisplay(Display):
             Where to draw. By default, on a new figure.
         **options
             The keywords of `risk_table`.
-
-        Returns
-        -------
-        display : RiskTableDisplay
-            The drawn display.
         """
         return cls(risk_table(y_true, risks, **options)).plot(ax)
 
@@ -73,11 +68,6 @@ class RiskTableDisplay(Display):
             Where to draw. By default, on a new figure.
         **options
             The keywords of `risk_table`.
-
-        Returns
-        -------
-        display : RiskTableDisplay
-            The drawn display.
         """
         if isinstance(estimator, ScorecardClassifier) and "bands" not in options:
             return cls(estimator.risk_table(X, y, **options)).plot(ax)

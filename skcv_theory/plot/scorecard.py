@@ -60,11 +60,6 @@ class ScorecardDisplay(Display):
             The rows to count.
         ax : matplotlib Axes, default=None
             Where to draw. By default, on a new figure.
-
-        Returns
-        -------
-        display : ScorecardDisplay
-            The drawn display.
         """
         check_is_fitted(estimator)
         *steps, model = unwrapped(estimator)

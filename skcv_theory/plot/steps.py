@@ -65,11 +65,6 @@ class StepFunctionDisplay(Display):
             The rows to draw.
         ax : matplotlib Axes, default=None
             Where to draw. By default, on a new figure.
-
-        Returns
-        -------
-        display : StepFunctionDisplay
-            The drawn display.
         """
         check_is_fitted(estimator)
         check_consistent_length(X, y)

@@ -67,10 +67,6 @@ class ThresholdDisplay(Display):
             The rows to measure on. By default, those that set the threshold.
         ax : matplotlib Axes, optional
             Where to draw.
-
-        Returns
-        -------
-        ThresholdDisplay
         """
         check_is_fitted(classifier, "certificate_")
         if (X is None) != (y is None):

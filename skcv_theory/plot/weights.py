@@ -69,11 +69,6 @@ class WeightPathDisplay(Display):
             The weight of each row in the perceptron's fit.
         ax : matplotlib Axes, default=None
             Where to draw. By default, on a new figure.
-
-        Returns
-        -------
-        display : WeightPathDisplay
-            The drawn display.
         """
         *steps, perceptron = unwrapped(estimator)
         if not isinstance(perceptron, SparsePerceptron):
