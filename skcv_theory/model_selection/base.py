@@ -3,6 +3,7 @@
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from time import time
 from typing import Any, NamedTuple
 
@@ -71,8 +72,8 @@ class Choice(NamedTuple):
 class Winner(NamedTuple):
     """The rows that the returned model has seen, and the model that statements speak of."""
 
-    trained_on: Rows  # by `best_estimator_`
-    on_holdout: Predictor | None = None
+    trained_on: Rows  # what `best_estimator_` was fitted on
+    on_holdout: Predictor | None = None  # None if no holdout is left to certify it
     remark: str = ""  # follows its name in a statement
 
 
@@ -143,7 +144,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             by = evidence.subgroups_held_out(by, self.holdout_indices_)
             options = self._options(metric, delta, class_mix, pos_label)
             return certify_holdout(evidence.predictions, side=side, by=by, **options)
-        is_default = all(given is None for given in (metric, class_mix, pos_label, by))
+        is_default = all(value is None for value in (metric, class_mix, pos_label, by))
         if not (is_default and side == "worst" and delta in (None, evidence.delta)):
             raise ValueError(_NOT_STORED)
         if evidence.certificate is None:
@@ -204,6 +205,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         return page_text(self._notebook_page())
 
     def _search(self, X: Table, y: Column, params: dict[str, Any]) -> None:
+        """One fit in five steps: set up, search, choose, fit the winner, and certify."""
         started = time()
         self._check_params()
         folder = None if self.memory is None else folder_of(self.memory)
@@ -211,27 +213,36 @@ class BaseSearch(Stored, NotebookView, Exports):
         if folder is not None and seed is None:
             seed = remembered_seed(folder)
         plan, space, scoring = self._set_up(X, y, params, seed)
-        splits = [*plan.splits, *plan.inner_folds]
-
-        callbacks = Callbacks(self)
-        fitter = Fitter(scoring, self.patience, callbacks)
-        share = "close" if self.race and self.share == "auto" else self.share
-        memory = None if folder is None else ScoreMemory(folder, space, fitter, share)
-        evaluation = Evaluation(
-            space, splits, fitter, share, self.n_jobs, self.pre_dispatch, memory, plan.all_rows
-        )
+        evaluation = self._evaluation(plan, space, scoring, folder)
+        callbacks, n_splits = evaluation.fitter.callbacks, len(evaluation.splits)
         with callbacks.fitting(plan.rows):
             with ExitStack() as stack:
                 if self.verbose:
-                    evaluation.progress = self._progress(space, len(splits))
+                    evaluation.progress = self._progress(space, n_splits)
                     stack.callback(evaluation.progress.close)
-                stack.enter_context(callbacks.searching(len(space.candidates), len(splits)))
-                run_search(evaluation, self.race, started + (self.max_time or np.inf))
+                stack.enter_context(callbacks.searching(len(space.candidates), n_splits))
+                run_search(evaluation, self.race, deadline=started + (self.max_time or np.inf))
             choice = self._choose(evaluation, plan)
             winner = self._fit_winner(evaluation, plan, choice)
             self._record(evaluation, plan, choice)
             self._certify(plan, choice, winner, scoring.is_weighted)
         self._note_column_types(plan.rows.X)
+
+    def _evaluation(
+        self, plan: DataPlan, space: SearchSpace, scoring: Scoring, folder: Path | None
+    ) -> Evaluation:
+        fitter = Fitter(scoring, self.patience, Callbacks(self))
+        share = "close" if self.race and self.share == "auto" else self.share
+        return Evaluation(
+            space,
+            splits=[*plan.splits, *plan.inner_folds],
+            fitter=fitter,
+            share=share,
+            n_jobs=self.n_jobs,
+            pre_dispatch=self.pre_dispatch,
+            memory=None if folder is None else ScoreMemory(folder, space, fitter, share),
+            all_rows=plan.all_rows,
+        )
 
     def _chosen_by(self) -> Any:
         """The value of `scoring` that made the choice."""
@@ -250,10 +261,11 @@ class BaseSearch(Stored, NotebookView, Exports):
         return self._metric_name() or "score"
 
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
+        """Decide the rows, the candidates and the scoring, without any fit."""
         raise NotImplementedError
 
     def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
-        """Set `best_params_` and its like."""
+        """Pick the winner from the scores, and set `best_params_` and the like."""
         raise NotImplementedError
 
     def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> Winner:
@@ -300,12 +312,14 @@ class BaseSearch(Stored, NotebookView, Exports):
     def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
         holdout, verdict, predictions = plan.holdout, plan.verdict, None
         model = getattr(self, "best_estimator_", None)
-        if not verdict.why_no_estimate(has_blocks=True):  # or nothing is left to refuse
+        is_all_refused = verdict.why_no_estimate(has_blocks=True) is not None
+        if not is_all_refused:
             verdict = verdict_after_fit(plan.case, verdict, model)
         if holdout is not None and winner.on_holdout is not None:
             delta_share = choice.delta_share.times(verdict.delta_share)
             predictions = self._predict(holdout, winner.on_holdout, winner.remark, delta_share)
-            if reason := _NO_PREDICTIONS if predictions is None else predictions.refusal:
+            reason = _NO_PREDICTIONS if predictions is None else predictions.refusal
+            if reason is not None:
                 verdict = verdict.followed_by(Refusal("no predictions", reason))
         self._evidence = Evidence(
             verdict=verdict,
@@ -338,7 +352,7 @@ class BaseSearch(Stored, NotebookView, Exports):
 
     def _note_certificates(self) -> None:
         """Work out the default certificate, and that of the metric which made the choice."""
-        evidence, name = self._evidence, self._name_of_own_score()
+        evidence, name = self._evidence, self._score_method_metric()
         default = shown = attempt(self.certify)
         if isinstance(default, Certificate):
             evidence.certificate = default
@@ -357,12 +371,13 @@ class BaseSearch(Stored, NotebookView, Exports):
         evidence = self._evidence
         if evidence.is_estimate_due:
             with suppress(ValueError):  # not every metric has one on every holdout
-                estimate = self.estimate_interval(self._name_of_own_score())
+                estimate = self.estimate_interval(self._score_method_metric())
                 evidence.statement = estimate if isinstance(estimate, Statement) else None
             evidence.is_estimate_due = False
         return evidence.statement
 
-    def _name_of_own_score(self) -> str | None:
+    def _score_method_metric(self) -> str | None:
+        """The metric of the estimator's `score` method, if that is what made the choice."""
         return self._metric_name() if self._chosen_by() is None else None
 
     def _estimate(self, by: Column | None, **options: Any) -> EstimateResult:
@@ -378,16 +393,16 @@ class BaseSearch(Stored, NotebookView, Exports):
         evidence, scoring = self._evidence, self._chosen_by()
         held = evidence.predictions
         classes = getattr(self, "classes_", None) if held is None else held.classes
-        own, own_label = metric_of_scoring(scoring, classes)
-        if metric is None and own is None and scoring is not None:
+        chosen_by, chosen_label = metric_of_scoring(scoring, classes)
+        if metric is None and chosen_by is None and scoring is not None:
             raise ValueError(
                 "The metric of a plain callable is not known. Name one, as in metric='accuracy'."
             )
         return {
-            "metric": own if metric is None else metric,
+            "metric": chosen_by if metric is None else metric,
             "delta": evidence.delta if delta is None else delta,
             "class_mix": "observed" if class_mix is None and evidence.is_stratified else class_mix,
-            "pos_label": positive_class(self, own_label if pos_label is None else pos_label),
+            "pos_label": positive_class(self, chosen_label if pos_label is None else pos_label),
         }
 
     def _notebook_page(self) -> Page:
@@ -419,9 +434,10 @@ class BaseSearch(Stored, NotebookView, Exports):
 
 def _seen_rows(plan: DataPlan, choice: Choice, winner: Winner) -> SeenRows:
     """So that `skcv_theory.certify(search, X, y)` can tell which rows it is given."""
+    chose_on_holdout = choice.delta_share.n_candidates > 1
     return SeenRows.of(
         [winner.trained_on.X],
-        plan.holdout.rows.X if plan.holdout and choice.delta_share.n_candidates > 1 else None,
+        plan.holdout.rows.X if plan.holdout is not None and chose_on_holdout else None,
         plan.case.rows.y,
         has_copies=plan.verdict.has("copies"),
         groups=plan.case.units.kind,

@@ -1,4 +1,8 @@
-"""What a fit leaves behind for its statements, and what a pickle keeps of that."""
+"""What a fit leaves behind for its statements, and what a pickle keeps of that.
+
+With a holdout, that is the winner's predictions there. Without one, it may be every candidate's
+predictions on the folds, which take the optimism out of the best score.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -44,7 +48,7 @@ _ON_NEW_ROWS = (
 )
 MOST_KEPT_NUMBERS = 250_000_000  # 2 GB
 
-BySplit = dict[Any, Array]
+BySplit = dict[int, Array]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -72,7 +76,8 @@ class Evidence:
         held = self.predictions
         if held is None or self.holdout_size is not None:
             return
-        self.holdout_size = len(held.y), None if held.groups is None else int(held.groups.max()) + 1
+        n_groups = None if held.groups is None else int(held.groups.max()) + 1
+        self.holdout_size = len(held.y), n_groups
         if held.y.ndim == 1 and held.classes is not None:
             counts = attempt(held.confusion) if len(held.classes) <= MOST_CLASSES_COUNTED else None
             self.confusion = None if isinstance(counts, Failure) else counts
@@ -115,18 +120,20 @@ class Evidence:
         return to_keys(self, _STORED) | {
             "refusals": [to_keys(each, _STORED_OF_REFUSAL) for each in self.verdict.refusals],
             "seen_rows": self.seen_rows.to_plain(),
-            "predictions": held and to_keys(held, _STORED_OF_PREDICTIONS),
+            "predictions": None if held is None else to_keys(held, _STORED_OF_PREDICTIONS),
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         refusals = (Refusal(**from_keys(each, _STORED_OF_REFUSAL)) for each in plain["refusals"])
         held = plain["predictions"]
+        if held is not None:
+            held = HoldoutPredictions(**from_keys(held, _STORED_OF_PREDICTIONS))
         return cls(
             **from_keys(plain, _STORED),
             verdict=Verdict(tuple(refusals)),
             seen_rows=SeenRows.from_plain(plain["seen_rows"]),
-            predictions=held and HoldoutPredictions(**from_keys(held, _STORED_OF_PREDICTIONS)),
+            predictions=held,
         )
 
 
@@ -147,9 +154,11 @@ def check_can_keep(space: SearchSpace, plan: DataPlan) -> None:
     """Refuse before any fit."""
     if (y := single_output(plan.rows.y)) is None:
         raise ValueError("keep_predictions=True needs y, with one output.")
-    width = 1 + 2 * len(np.unique(y)) * is_classifier(space.estimator)
+    # A label for each row, and from a classifier a probability and a score for each class.
+    width = 1 + 2 * len(np.unique(y)) if is_classifier(space.estimator) else 1
     n_rows = sum(map(len, _tested(plan)))
-    n_candidates = sum(one.settings[one.param] if one.param else 1 for one in space.series)
+    # Under `patience`, a series has every round up to the cap among its settings.
+    n_candidates = sum(each.settings[each.param] if each.param else 1 for each in space.series)
     if (n_numbers := n_candidates * n_rows * width) > MOST_KEPT_NUMBERS:
         raise ValueError(
             f"keep_predictions=True would keep up to {n_numbers:,} numbers for {n_candidates:,} "
@@ -162,25 +171,28 @@ def collect_out_of_fold(
     evaluation: Evaluation, table: ScoreTable, plan: DataPlan
 ) -> dict[str, Any]:
     """`responses[method][candidate, i]`, of the row `rows[i]`, for those that never failed."""
-    found, tested = _taken_from(evaluation, table), _tested(plan)
+    responses, tested = _taken_from(evaluation, table), _tested(plan)
     # Ranking metrics take either response, so families with different ones can compete.
-    if not all("decision_function" in methods for methods in found.values()):
-        for methods in found.values():
-            risks = methods.get("predict_proba", {}).items()
-            two_columns = {split: p[:, 1] for split, p in risks if p.shape[1:] == (2,)}
-            methods.setdefault("decision_function", two_columns)
+    if not all("decision_function" in by_method for by_method in responses.values()):
+        for by_method in responses.values():
+            risks = by_method.get("predict_proba", {}).items()
+            of_two_classes = {split: risk[:, 1] for split, risk in risks if risk.shape[1:] == (2,)}
+            by_method.setdefault("decision_function", of_two_classes)
 
     def is_complete(by_split: BySplit) -> bool:  # a fold that lacks a class gives fewer columns
-        return len(by_split) == len(tested) and len({r.shape[1:] for r in by_split.values()}) == 1
+        widths = {response.shape[1:] for response in by_split.values()}
+        return len(by_split) == len(tested) and len(widths) == 1
 
-    complete = {c: {m for m in found[c] if is_complete(found[c][m])} for c in found}
-    candidates = sorted(c for c in complete if "predict" in complete[c])
-    common = set.intersection(*(complete[c] for c in candidates)) if candidates else set()
-    kept = {}
-    for method in sorted(common):
-        folds = [found[c].pop(method) for c in candidates]
-        joined = [np.concatenate([fold.pop(split) for split in sorted(fold)]) for fold in folds]
-        kept[method] = np.array([r[:, 0] if r.shape[1:] == (1,) else r for r in joined])
+    methods_of = {
+        candidate: {method for method, by_split in by_method.items() if is_complete(by_split)}
+        for candidate, by_method in responses.items()
+    }
+    candidates = sorted(each for each, methods in methods_of.items() if "predict" in methods)
+    common = set.intersection(*(methods_of[each] for each in candidates)) if candidates else set()
+    kept = {
+        method: np.array([_joined(responses[each].pop(method)) for each in candidates])
+        for method in sorted(common)
+    }
     return {
         "y": np.ravel(plan.rows.y).copy(),
         "groups": plan.groups,
@@ -218,16 +230,23 @@ def _taken_from(evaluation: Evaluation, table: ScoreTable) -> dict[int, dict[str
     """The responses by place in `cv_results_`, method and split. The results let go of them."""
     is_listed = table.is_reached()
     places = is_listed.cumsum() - 1
-    found: dict[int, dict[str, BySplit]] = defaultdict(lambda: defaultdict(dict))
+    taken: dict[int, dict[str, BySplit]] = defaultdict(lambda: defaultdict(dict))
     for result in evaluation.results:
         indices = table.indices_of(result).tolist()
         for method, responses in result.responses.items():
             for index, response in zip(indices, responses, strict=True):
                 if response.size and is_listed[index]:
-                    found[int(places[index])][method][result.split] = response
+                    taken[int(places[index])][method][result.split] = response
         result.responses = {}
-    return found
+    return taken
+
+
+def _joined(by_split: BySplit) -> Array:
+    """One candidate's responses, fold after fold. The parts are let go, to spare memory."""
+    joined = np.concatenate([by_split.pop(split) for split in sorted(by_split)])
+    return joined[:, 0] if joined.shape[1:] == (1,) else joined
 
 
 def _tested(plan: DataPlan) -> list[Ints]:
+    """The test rows of each fold."""
     return [split.sides[1] for split in plan.splits if split.sides is not None]

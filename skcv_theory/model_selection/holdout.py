@@ -34,7 +34,7 @@ from skcv_theory.model_selection._plan.plan import (
 )
 from skcv_theory.model_selection._plan.splits import Split, inner_splits, numbered
 from skcv_theory.model_selection._space.candidates import Series
-from skcv_theory.model_selection._space.grids import as_one_grid, representative
+from skcv_theory.model_selection._space.grids import as_one_grid, pattern_of
 from skcv_theory.model_selection.base import Choice, Setup, Winner
 from skcv_theory.model_selection.selector import Selector
 from skcv_theory.theory.tails import risk_bound
@@ -298,7 +298,7 @@ class HoldoutComplexitySelector(Selector):
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
         rng = generator(seed)
         grid = self._drawn_grid(rng)
-        pattern = representative(self.estimator, partial(self._first_settings, grid))
+        pattern = pattern_of(self.estimator, partial(self._first_settings, grid))
         plan = plan_holdout(self, pattern, X, y, params, rng)
         scoring = self._scoring(pattern, plan)
         holdout = plan.holdout
@@ -357,13 +357,14 @@ class HoldoutComplexitySelector(Selector):
 
     @property
     def _by_error(self) -> bool:
+        """Whether the choice goes by the error rate, which has bounds of its own."""
         return self._metric == "accuracy" and self._baseline is not None
 
     def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
         if any(result.is_multimetric for result in evaluation.results):
             raise ValueError("scoring must return one number, because one candidate has to win.")
         holdout, whole = plan.holdout, evaluation.table()
-        table = whole.on_splits(slice(len(plan.splits)))
+        table = whole.on_splits(slice(len(plan.splits)))  # without the inner folds
         # A round that was never fitted cannot win. Its stand-in, which the holdout picked, would
         # otherwise take that round's share of delta.
         table.split_scores[:, ~table.is_reached()] = np.nan
@@ -372,12 +373,12 @@ class HoldoutComplexitySelector(Selector):
         best, ranks = table.best(), None
         advice.warn_of_nan_scores(table)
         if holdout is None:
-            self.standard_error_ = error_over_folds(table, best)
+            self.standard_error_ = _error_over_folds(table, best)
         else:
             if self.inner_cv is not None:
                 best, ranks = self._best_under_inner_cv(table, whole, holdout)
             self.standard_error_ = self._error_on_holdout(evaluation, table, best, holdout)
-        index = apply_rule(self.rule, table, best, self.standard_error_)
+        index = _apply_rule(self.rule, table, best, self.standard_error_)
         self._adopt(table, index, self._metric)
         if holdout is None:
             return Choice(table, index)
@@ -391,13 +392,13 @@ class HoldoutComplexitySelector(Selector):
         self, table: ScoreTable, whole: ScoreTable, holdout: Holdout
     ) -> tuple[int, Any]:
         folds = whole.on_splits(slice(1, None))
-        scores, ranks = rank_by_inner_folds(table, folds, self._by_error)
+        scores, ranks = _rank_by_inner_folds(table, folds, self._by_error)
         # Under max_time the ranks depend on what was reached, so they earn no larger share.
         if not self._by_error or self.max_time is not None:
-            return best_over_all_rows(table, scores, holdout), ranks
+            return _best_over_all_rows(table, scores, holdout), ranks
         accuracies = table.by_split.get(f"test_{_UNWEIGHTED}", table.split_scores)[0]
         accuracies = np.where(np.isnan(table.means), np.nan, accuracies)
-        return lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
+        return _lowest_bound(accuracies, ranks, len(holdout.rows), float(self.delta)), ranks
 
     def _error_on_holdout(
         self, evaluation: Evaluation, table: ScoreTable, index: int, holdout: Holdout
@@ -409,9 +410,9 @@ class HoldoutComplexitySelector(Selector):
         error = attempt(partial(scorer.standard_error, best, holdout.held_groups))
         return np.nan if isinstance(error, Failure) else error
 
-    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, chosen: Choice) -> Winner:
+    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> Winner:
         holdout, rows = plan.holdout, plan.rows
-        winner = evaluation.winner(chosen.table, chosen.winner, plan.all_rows or plan.splits[0])
+        winner = evaluation.winner(choice.table, choice.winner, plan.all_rows or plan.splits[0])
         self.best_estimator_ = winner.model
         self.train_indices_ = None if holdout is None else holdout.train_indices
         self.gamma_ = None if holdout is None else holdout.gamma
@@ -424,8 +425,8 @@ class HoldoutComplexitySelector(Selector):
         self.best_estimator_ = evaluation.refit(self.best_params_, rows)
         return Winner(rows, winner, " before its refit on all rows")
 
-    def _certify(self, plan: DataPlan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
-        super()._certify(plan, chosen, winner, is_weighted)
+    def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
+        super()._certify(plan, choice, winner, is_weighted)
         holdout, predictions = plan.holdout, self._evidence.predictions
         if holdout is not None and predictions is not None and self._baseline is not None:
             advice.warn_of_unseen_classes(predictions, holdout.train)
@@ -448,7 +449,7 @@ class HoldoutComplexitySelector(Selector):
         return lines + summary.on_simplicity(table, self.best_index_)
 
 
-def apply_rule(rule: str, table: ScoreTable, best: int, standard_error: float) -> int:
+def _apply_rule(rule: str, table: ScoreTable, best: int, standard_error: float) -> int:
     if rule == "best":
         return best
     if np.isnan(standard_error):
@@ -456,7 +457,8 @@ def apply_rule(rule: str, table: ScoreTable, best: int, standard_error: float) -
     return int(table.within(table.means[best], standard_error)[0])
 
 
-def error_over_folds(table: ScoreTable, index: int) -> float:
+def _error_over_folds(table: ScoreTable, index: int) -> float:
+    """The standard error of one model's mean score."""
     return float(table.split_scores[:, index].std(ddof=1)) / math.sqrt(len(table.split_scores))
 
 
@@ -470,13 +472,14 @@ def _planned_delta_share(
     """
     # Under patience the cap is among the settings, and every round up to it counts: the holdout
     # decides how far a fit gets, and so whether it fails or its rounds prove not to be nested.
-    sizes = [one.settings.get(str(one.param), len(one)) for one in table.series]
-    if may_go_unfitted and any(one.values is None for one in planned):
-        return DeltaShare(sum(sizes), -math.log(len(sizes) * sizes[table.locate(winner)[0]]))
+    sizes = [series.settings.get(str(series.param), len(series)) for series in table.series]
+    if may_go_unfitted and any(series.values is None for series in planned):
+        number, _ = table.locate(winner)
+        return DeltaShare(sum(sizes), -math.log(len(sizes) * sizes[number]))
     return DeltaShare.equal(sum(sizes))
 
 
-def rank_by_inner_folds(
+def _rank_by_inner_folds(
     table: ScoreTable, folds: ScoreTable, by_error: bool
 ) -> tuple[Floats, Ints]:
     """The mean scores over the folds, and distinct ranks from 1. Both are added to `table`."""
@@ -484,24 +487,27 @@ def rank_by_inner_folds(
     if not is_scored.any():
         raise ValueError("Every score of inner_cv is NaN. Its folds are too small for this metric.")
     scores = folds.split_scores[is_scored].mean(axis=0)
-    losses = (1 - scores).round(12) if by_error else -scores
+    losses = (1 - scores).round(12) if by_error else -scores  # rounded, so that equal counts tie
     ranks = np.empty(len(losses), dtype=np.int64)
     # Ties go to the simpler candidate, and NaN comes last.
-    ranks[table.order[np.argsort(losses[table.order], kind="stable")]] = 1 + np.arange(len(ranks))
+    best_first = table.order[np.argsort(losses[table.order], kind="stable")]
+    ranks[best_first] = 1 + np.arange(len(ranks))
     table.extras |= {"inner_error": 1 - scores} if by_error else {"inner_score": scores}
     table.extras["inner_rank"] = ranks
     return scores, ranks
 
 
-def best_over_all_rows(table: ScoreTable, inner_scores: Floats, holdout: Holdout) -> int:
+def _best_over_all_rows(table: ScoreTable, inner_scores: Floats, holdout: Holdout) -> int:
+    """The best mean of the inner folds and the holdout, weighted by their rows."""
     sizes = len(holdout.train), len(holdout.rows)
     return table.best(np.average([inner_scores, table.means], axis=0, weights=sizes))
 
 
-def lowest_bound(accuracies: Floats, ranks: Ints, n_rows: int, delta: float) -> int:
+def _lowest_bound(accuracies: Floats, ranks: Ints, n_rows: int, delta: float) -> int:
     """The candidate whose error has the lowest bound, when each has the share of its rank."""
     by_rank = np.argsort(ranks)
-    counts = np.nan_to_num(np.rint((1 - accuracies) * n_rows), nan=n_rows + 1)[by_rank]
+    n_errors = np.rint((1 - accuracies) * n_rows)
+    counts = np.nan_to_num(n_errors, nan=n_rows + 1)[by_rank]  # one that failed is worse than any
     # Only a candidate with fewer errors than all of better rank can win.
     fewest_before = np.concatenate([[n_rows + 1], np.minimum.accumulate(counts)[:-1]])
 
@@ -509,4 +515,5 @@ def lowest_bound(accuracies: Floats, ranks: Ints, n_rows: int, delta: float) -> 
         level = math.log(delta) + DeltaShare.of_rank(place + 1, len(ranks)).log_share
         return risk_bound(int(counts[place]), n_rows, log_delta=level)
 
-    return int(by_rank[min(np.flatnonzero(counts < fewest_before).tolist(), key=bound)])
+    contenders = np.flatnonzero(counts < fewest_before).tolist()
+    return int(by_rank[min(contenders, key=bound)])

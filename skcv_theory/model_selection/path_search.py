@@ -35,7 +35,7 @@ from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.metadata import sort_metadata
 from skcv_theory.model_selection._plan.plan import DataPlan, plan_folds
 from skcv_theory.model_selection._space.candidates import SearchSpace, Series
-from skcv_theory.model_selection._space.grids import representative, with_every_round
+from skcv_theory.model_selection._space.grids import pattern_of, with_every_round
 from skcv_theory.model_selection.base import BaseSearch, Choice, Setup, Winner
 from skcv_theory.model_selection.evidence import (
     check_can_keep,
@@ -120,12 +120,13 @@ class CrossValidatedSearch(BaseSearch):
         series = [Series(settings) for settings in self._settings(seed)]
         # As in GridSearchCV, an unseeded search leaves NumPy's global state to the learners.
         rng = generator(0 if self.holdout is None and seed is None else seed)
-        pattern = representative(self.estimator, lambda: series[0].settings if series else {})
+        pattern = pattern_of(self.estimator, lambda: series[0].settings if series else {})
         plan = plan_folds(self, pattern, X, y, sort_metadata(self, params, "sample_weight"), rng)
         if self.patience is not None:
             series = with_every_round(self.estimator, series)
         space = SearchSpace.of(self.estimator, series, None if seed is None else (rng, rng))
-        if keeps_responses := self.keep_predictions and self.holdout is None:
+        keeps_responses = self.keep_predictions and self.holdout is None
+        if keeps_responses:
             check_can_keep(space, plan)
         raises = self.error_score == "raise"
         scoring = Scoring.of(
@@ -151,11 +152,11 @@ class CrossValidatedSearch(BaseSearch):
         if self.race or self.max_time is not None:
             table.extras["n_splits_scored"] = table.n_splits_scored
         self.multimetric_ = lists_metrics(self.scoring) or any(
-            r.is_multimetric for r in evaluation.results
+            result.is_multimetric for result in evaluation.results
         )
         if lists_metrics(self.scoring):
             self.scorer_ = {
-                k: check_scoring(self.estimator, self._scoring_of(k)) for k in self.scoring
+                key: check_scoring(self.estimator, self._scoring_of(key)) for key in self.scoring
             }
         else:
             self.scorer_ = check_scoring(self.estimator, self.scoring)
@@ -163,7 +164,7 @@ class CrossValidatedSearch(BaseSearch):
             _check_refit(self.refit, table.keys)
         self.cv_results_ = table.cv_results
         _warn_of_infinite_scores(table)
-        for name in _OF_THE_WINNER:
+        for name in _OF_THE_WINNER:  # an earlier fit may have had a winner where this one has none
             self.__dict__.pop(name, None)
         if self.refit or not self.multimetric_:
             self.best_index_ = _best_index(table, self.refit)
@@ -256,7 +257,8 @@ def _check_refit(refit: Any, keys: Any) -> None:
 def _best_index(table: ScoreTable, refit: Any) -> int:
     results, is_complete = table.cv_results, table.is_complete
     if not callable(refit):
-        return int(np.where(is_complete, results[f"rank_test_{table.key}"], np.inf).argmin())
+        ranks = results[f"rank_test_{table.key}"]
+        return int(np.where(is_complete, ranks, np.inf).argmin())
     index = refit(results)
     if not isinstance(index, Integral):
         raise TypeError("best_index_ returned is not an integer")
@@ -271,12 +273,12 @@ def _best_index(table: ScoreTable, refit: Any) -> int:
 
 
 def _warn_of_infinite_scores(table: ScoreTable) -> None:
-    is_complete = table.is_complete | ~table.is_complete.any()
+    # A race leaves means NaN on purpose, but never all of them.
+    is_checked = table.is_complete if table.is_complete.any() else slice(None)
     for name in table.by_split:
         side = name.partition("_")[0]
         means = table.cv_results.get(f"mean_{name}") if side in ("test", "train") else None
-        # A race leaves means NaN on purpose, but never all of them.
-        if means is not None and not np.isfinite(means[is_complete]).all():
+        if means is not None and not np.isfinite(means[is_checked]).all():
             warn(f"One or more of the {side} scores are non-finite: {means}")
 
 

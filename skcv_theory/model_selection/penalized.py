@@ -184,22 +184,22 @@ class PenalizedComplexitySelector(Selector):
         self._adopt(table, table.best(), self.criterion)
         return Choice(table, self.best_index_)
 
-    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, chosen: Choice) -> Winner:
-        winner = evaluation.winner(chosen.table, self.best_index_, plan.splits[0])
+    def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> Winner:
+        winner = evaluation.winner(choice.table, self.best_index_, plan.splits[0])
         self.best_estimator_ = winner.model
         return Winner(plan.rows)
 
-    def _certify(self, plan: DataPlan, chosen: Choice, winner: Winner, is_weighted: bool) -> None:
+    def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
         with_no_holdout = replace(plan, verdict=plan.verdict.followed_by(_TRAINS_ON_ALL))
-        super()._certify(with_no_holdout, chosen, winner, is_weighted)
+        super()._certify(with_no_holdout, choice, winner, is_weighted)
         if plan.verdict.refusals:
             return
         self.bound_note_ = None
         self.bound_ = replace(
             training_error_bound(self.best_estimator_, plan.rows.X, plan.rows.y, self.delta),
             model=model_name(self.estimator, self.best_params_),
-            n_candidates=len(chosen.table),
-            log_share=float(chosen.table.by_split["log_share"][0, self.best_index_]),
+            n_candidates=len(choice.table),
+            log_share=float(choice.table.by_split["log_share"][0, self.best_index_]),
         )
 
     def _on_the_choice(self) -> Page:
@@ -241,7 +241,7 @@ class _Criteria:
         dimensions = self._segments()
         if dimensions is None:
             dimensions = self._each(
-                lambda i: self._core(i).vc_dimension(shape.n_features) or np.inf
+                lambda place: self._sized_class(place).vc_dimension(shape.n_features) or np.inf
             )
         return grm_criterion(self.n_errors / shape.n_rows, dimensions, shape.n_rows)
 
@@ -260,51 +260,55 @@ class _Criteria:
         # Values that get separate fits share delta as their family's path would.
         family = family_of(fitted.batch.estimator, fitted.batch.range_param or "")
         source = family if isinstance(fitted.path, SeparateFit) else fitted.path
-        sharing, values = getattr(source, "delta_sharing", "by_size"), fitted.batch.found_range
+        delta_sharing = getattr(source, "delta_sharing", "by_size")
+        values = fitted.batch.found_range  # None unless these very rows suggested them
         n_rows = (1 + GHOST_ROWS_PER_ROW) * shape.n_rows
         with_ghosts = RowShape(n_rows, n_rows, shape.n_features, shape.n_classes)
 
         @cache
-        def bound(number: int, n_errors: float) -> float:
+        def bound(place: int, n_errors: float) -> float:
             if values is None:
                 delta_share = DeltaShare.equal(penalty.n_listed)
             else:
                 delta_share = DeltaShare.in_default_range(
-                    sharing, values, fitted.batch.offsets[number]
+                    delta_sharing, values, fitted.batch.offsets[place]
                 )
-            self.log_shares[number] = delta_share.log_share
-            level = math.log(penalty.delta) + self.log_shares[number]
-            log_growth = self._class(number).log_growth(with_ghosts)
+            self.log_shares[place] = delta_share.log_share
+            level = math.log(penalty.delta) + self.log_shares[place]
+            log_growth = self._class(place).log_growth(with_ghosts)
             return training_risk_bound(
                 int(n_errors), shape.n_rows, log_delta=level, log_growth=log_growth
             )
 
-        grows_with_size = values is not None and sharing == "by_size"
+        grows_with_size = values is not None and delta_sharing == "by_size"
         if len(self.n_errors) > MOST_BOUNDS_LISTED and grows_with_size:
             return _where_lowest(bound, self.n_errors)
-        return self._each(lambda number: bound(number, self.n_errors[number]))
+        return self._each(lambda place: bound(place, self.n_errors[place]))
 
     def _each(self, function: Callable[[int], Any]) -> Floats:
         failed = np.isnan(self.n_errors)
-        return np.array([np.nan if failed[i] else function(i) for i in range(len(failed))])
+        return np.array(
+            [np.nan if has_failed else function(place) for place, has_failed in enumerate(failed)]
+        )
 
-    def _class(self, number: int) -> ModelClass:
+    def _class(self, place: int) -> ModelClass:
         """The class of the fitted candidate, found without building it where that is possible."""
-        fitted, entry = self.fitted, self.fitted.entries[number]
+        fitted, entry = self.fitted, self.fitted.entries[place]
         if isinstance(fitted.path, SeparateFit):
-            return model_class_of(fitted.winner(number).model)
-        unfitted = configured(fitted.last_step, fitted.batch.settings_at(number))
-        whole = fitted.whole(Predictor.of(unfitted, fitted.split.train), number).model
+            return model_class_of(fitted.winner(place).model)
+        unfitted = configured(fitted.last_step, fitted.batch.settings_at(place))
+        whole = fitted.whole(Predictor.of(unfitted, fitted.split.train), place).model
         sizes = fitted.path.fitted_sizes
         return model_class_of(whole, n_leaves=None if sizes is None else sizes[entry])
 
-    def _core(self, number: int) -> ModelClass:
-        model_class = self._class(number)
+    def _sized_class(self, place: int) -> ModelClass:
+        """The class at the size that the fit reached, without the cost of having found it."""
+        model_class = self._class(place)
         return model_class.inner if isinstance(model_class, SizeFoundByFit) else model_class
 
     def _segments(self) -> Floats | None:
         """The caps on the segments, if the candidates are step functions."""
-        innermost: Any = self._core(0)
+        innermost: Any = self._sized_class(0)
         while hasattr(innermost, "inner"):
             innermost = innermost.inner
         if not isinstance(innermost, Steps):
@@ -317,7 +321,7 @@ class _Criteria:
 def _where_lowest(bound: Callable[[int, float], float], n_errors: Floats) -> Floats:
     """Branch and bound: no candidate in a stretch beats its first size with its fewest errors."""
     bounds = np.full(len(n_errors), np.nan)
-    stretches = [(0.0, 0, len(n_errors))]
+    stretches = [(0.0, 0, len(n_errors))]  # a heap of (the least that it can hold, start, stop)
     while True:
         _, start, stop = heapq.heappop(stretches)
         bounds[start] = bound(start, n_errors[start])

@@ -123,7 +123,8 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
         if not (name is None or isinstance(name, str)):
             raise ValueError(f"param_name must be a string or None; got {name!r}.")
         values = self._checked_range()
-        if name is None and (param_grid is None or values) and not default_params(self.estimator):
+        needs_a_path = param_grid is None or values is not None
+        if name is None and needs_a_path and not default_params(self.estimator):
             raise ValueError(
                 f"{type(innermost(self.estimator)[1]).__name__} has no known complexity parameter. "
                 "Give param_name and param_range."
@@ -142,21 +143,22 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
         return SearchSpace.of(self.estimator, series, (rng, rng.spawn(1)[0]))
 
     def _checked_range(self) -> list[Any] | None:
-        given: Any = self.param_range
-        if given is None:
+        param_range: Any = self.param_range
+        if param_range is None:
             return None
-        is_sequence = isinstance(given, Iterable) and not isinstance(given, str | dict)
-        if is_sequence and (values := as_list(given)):
+        is_sequence = isinstance(param_range, Iterable) and not isinstance(param_range, str | dict)
+        if is_sequence and (values := as_list(param_range)):
             return values
-        raise ValueError(f"param_range must be a non-empty sequence of values; got {given!r}.")
+        raise ValueError(
+            f"param_range must be a non-empty sequence of values; got {param_range!r}."
+        )
 
     def _adopt(self, table: ScoreTable, index: int, metric: str) -> None:
         """Keep the scores, without the rounds that were never reached, and name the winner."""
         self.best_params_, self.best_score_ = table.params(index), float(table.means[index])
         extras = dict(table.extras)
-        if (train := table.by_split.get("free_train_score")) is not None and not np.isnan(
-            train
-        ).any():
+        train = table.by_split.get("free_train_score")  # errors that the fits had counted anyway
+        if train is not None and not np.isnan(train).any():
             extras["mean_train_score"] = train.mean(axis=0)
         if self.max_time is not None:
             extras["n_splits_scored"] = table.n_splits_scored

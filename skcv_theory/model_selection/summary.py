@@ -19,7 +19,8 @@ _MOST_LISTED = 8
 
 def chose(search: Any, n_candidates: int) -> str:
     work = counted(n_candidates, "candidate")
-    work += f" on {search.n_splits_} splits" * (getattr(search, "n_splits_", 1) > 1)
+    if getattr(search, "n_splits_", 1) > 1:
+        work += f" on {search.n_splits_} splits"
     if hasattr(search, "n_fits_"):  # release 0.1 did not count them
         work += f", from {counted(search.n_fits_, 'fit')}"
     if not hasattr(search, "best_params_"):
@@ -45,7 +46,7 @@ def on_the_winner(evidence: Evidence, bound: ErrorBound | None) -> Page:
 
 
 def optimistic_score(score: float, metric: str, where: str, evidence: Evidence) -> str:
-    weighted = "weighted " * evidence.is_weighted
+    weighted = "weighted " if evidence.is_weighted else ""
     return f"Its {weighted}{metric} {where} is {score:.4g}, which is optimistic after tuning."
 
 
@@ -54,7 +55,8 @@ def the_holdout(evidence: Evidence) -> str:
         return "the holdout"
     n_rows, n_groups = evidence.holdout_size
     groups = "" if n_groups is None else f" in {n_groups:,} groups"
-    return f"the {'stratified ' * evidence.is_stratified}holdout of {n_rows:,} rows{groups}"
+    stratified = "stratified " if evidence.is_stratified else ""
+    return f"the {stratified}holdout of {n_rows:,} rows{groups}"
 
 
 def on_the_work(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[str]:
@@ -93,8 +95,8 @@ def on_the_runners_up(table: ScoreTable, error: float) -> list[str]:
 
 
 def on_simplicity(table: ScoreTable, index: int) -> list[str]:
-    number = table.locate(index)[0]
-    series, (start, stop) = table.series[number], table.starts[number : number + 2]
+    number, _ = table.locate(index)
+    series, start, stop = table.series[number], table.starts[number], table.starts[number + 1]
     if series.param is None or stop - start == 1:
         return []
     line = f"Ties go to the simpler model, which has the {series.simpler} {series.param}."
@@ -118,7 +120,8 @@ def confusion(evidence: Evidence) -> Page:
         totals = counts[place].sum(), counts[:, place].sum()
         rates = [f"{counts[place, place] / total:.1%}" if total else "-" for total in totals]
         cells.append([name, *(f"{count:,}" for count in counts[place]), *rates])
-    return [TextTable(header, cells, "<".ljust(len(header), ">"))]
+    alignment = "<" + ">" * (len(header) - 1)
+    return [TextTable(header, cells, alignment)]
 
 
 def _listed(table: ScoreTable, indices: Ints) -> str:

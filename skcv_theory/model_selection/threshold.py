@@ -179,14 +179,14 @@ class CertifiedThresholdClassifier(
         """
         self._check_params()
         rng = generator(self.random_state)
-        rows = Rows.of(self, X, y, fit_params(self, params, groups))
+        rows = Rows.of(self, X, y, _fit_params(self, params, groups))
         rows = replace(rows, y=column_or_1d(rows.y, warn=True)) if np.ndim(rows.y) > 1 else rows
-        self.classes_ = two_classes(rows.y)
+        self.classes_ = _two_classes(rows.y)
         labels = Targets(self.classes_, self.classes_)
         positive = 1 if self.pos_label is None else labels.code_of(self.pos_label)
         self.pos_label_ = self.classes_.tolist()[positive]
         units = Units.of(groups, len(rows))
-        holdout = threshold_holdout(self, RATES[self.metric], rows, units, (X_val, y_val), rng)
+        holdout = _threshold_holdout(self, RATES[self.metric], rows, units, (X_val, y_val), rng)
         case = case_of(self, self, rows, units, holdout)
         verdict = _passed(judge(case))
         self._fit_estimator(holdout.train, rng)
@@ -298,11 +298,11 @@ class CertifiedThresholdClassifier(
         """
         check_is_fitted(self, "_evidence")
         check_needs_no_table(by, others)
-        own, other = self.certificate_, self._evidence.certificate
-        rate = RATES.get(str(own.metric if metric is None else metric))
-        is_plain = by is None and delta in (None, own.delta)
-        if is_plain and rate == RATES[own.metric]:
-            return own
+        promised, other = self.certificate_, self._evidence.certificate
+        rate = RATES.get(str(promised.metric if metric is None else metric))
+        is_plain = by is None and delta in (None, promised.delta)
+        if is_plain and rate == RATES[promised.metric]:
+            return promised
         if other is None or rate != other.metric:
             also = "" if other is None else f", and certify({other.metric!r})"
             raise ValueError(
@@ -436,7 +436,7 @@ class CertifiedThresholdClassifier(
             float(self.target),
             self.delta * math.exp(delta_share.log_share),
             groups=groups,
-            unit=float(self.response_method_ == "decision_function"),
+            unit=1.0 if self.response_method_ == "decision_function" else 0.0,
         )
         labels = self._labels(scores)
         predictions = HoldoutPredictions.collect(
@@ -529,7 +529,8 @@ class CertifiedThresholdClassifier(
     def _notebook_page(self) -> Page:
         if not hasattr(self, "_evidence"):
             return []
-        own, cost = self.certificate_, "Its {} was {} on these rows".format(*self._cost)
+        promised, (other_rate, observed) = self.certificate_, self._cost
+        cost = f"Its {other_rate} was {observed} on these rows"
         if (other := self._evidence.certificate) is None:
             cost += "; estimate_interval() gives an approximate interval."
         else:
@@ -538,7 +539,8 @@ class CertifiedThresholdClassifier(
             f"A row is called {self.pos_label_!r} if its score from {self.response_method_} for "
             f"that class is at least {self.threshold_!r}."
         )
-        return [rule, own.sentence(), cost, own.assumptions(), *summary.confusion(self._evidence)]
+        confusion = summary.confusion(self._evidence)
+        return [rule, promised.sentence(), cost, promised.assumptions(), *confusion]
 
     @property
     def _seen_rows(self) -> SeenRows:
@@ -564,7 +566,7 @@ def _passed(verdict: Verdict) -> Verdict:
     return verdict
 
 
-def fit_params(
+def _fit_params(
     classifier: Estimator, params: dict[str, Any], groups: Column | None
 ) -> dict[str, Any]:
     """The estimator's metadata. A search gets the groups too, for its own splits."""
@@ -579,7 +581,7 @@ def fit_params(
     return addressed(search, params | {"groups": groups if takes_groups else None})
 
 
-def threshold_holdout(
+def _threshold_holdout(
     classifier: Estimator,
     rate: str,
     rows: Rows,
@@ -606,14 +608,14 @@ def threshold_holdout(
             "drawn from it. Pass X_val and y_val."
         )
     if is_frozen:
-        every = np.arange(len(rows))
+        every = np.arange(len(rows))  # no row trains, and all set the threshold
         return Holdout(rows, rows, every[:0], every, units.groups, len(rows))
     if X_val is None:
         return drawn_holdout(estimator, rows, units, classifier.holdout, rng)
     return supplied_holdout(estimator, rows, units, (X_val, y_val, None))
 
 
-def two_classes(y: Column) -> Array:
+def _two_classes(y: Column) -> Array:
     labels = as_column(y, "y")
     if (kind := type_of_target(labels, "y", raise_unknown=True)) not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: {kind}. A threshold needs y to hold two classes.")

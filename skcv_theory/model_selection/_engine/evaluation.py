@@ -11,7 +11,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from skcv_theory._utils.failures import Failures
-from skcv_theory._utils.parallel import Task, depth_first, run_tree
+from skcv_theory._utils.parallel import Collect, Task, depth_first, run_tree
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine import ranges
 from skcv_theory.model_selection._engine.fitting import Fitter
@@ -41,13 +41,13 @@ class Evaluation:
     n_jobs: int | None = None
     pre_dispatch: int | str = "2*n_jobs"
     memory: ScoreMemory | None = None
-    all_rows: Split | None = None  # finds the default ranges, if the first split is not to
+    all_rows: Split | None = None  # finds the default ranges, in place of the first split
     progress: Progress | None = None
     results: list[FitResult] = field(default_factory=list)
     n_refits: int = 0
     n_recalled: int = 0  # scores that came from `memory`
-    _winners: dict[int, Predictor] = field(default_factory=dict)
-    # By candidate: the fit that it was cut from, where a separate one would give another model.
+    _winners: dict[int, Predictor] = field(default_factory=dict)  # by index in the table
+    # By candidate: the batch that it was cut from, where a separate fit would give another model.
     _cut_from: dict[int, FitBatch] = field(default_factory=dict)
 
     def evaluate(
@@ -64,7 +64,7 @@ class Evaluation:
         fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
         batches = self._batches(candidates)
         waiting = ranges.waiting_for_first_split(batches)
-        if waiting and len(splits) > 1:
+        if waiting and len(splits) > 1:  # the first phase, which `ranges` describes
             if self.all_rows is None:
                 self._run(batches, splits[:1], fitter)
                 splits = splits[1:]
@@ -84,22 +84,8 @@ class Evaluation:
     def winner(self, table: ScoreTable, index: int, split: Split) -> Predictor:
         """One model as it was fitted on `split`, made again if it was let go."""
         if index not in self._winners:
-            self._winners[index] = self._fitted(table, index, split)
+            self._winners[index] = self._find_or_fit(table, index, split)
         return self._winners[index]
-
-    def _fitted(self, table: ScoreTable, index: int, split: Split) -> Predictor:
-        if found := _find(self.results, table, index):
-            return found
-        number = int(np.searchsorted(table.candidate_starts, index, side="right")) - 1
-        if batch := self._cut_from.get(number):
-            task = Task(replace(self.fitter, keeps_models=True).on_split, split, [[batch]])
-            results = list(depth_first(task))
-            found = _find(results, table, index)
-            self.n_refits += sum(result.fits_so_far for result in results)
-        if found is None:
-            train, test = split.take()
-            return Predictor.of(self.refit(table.params(index), train), test)
-        return found
 
     def refit(self, settings: dict[str, Any], rows: Rows) -> Any:
         """One model, fitted anew."""
@@ -133,37 +119,64 @@ class Evaluation:
         return find_batches(candidates, self.space, self.splits[0].rows, self.share)
 
     def _run(self, batches: list[FitBatch], splits: Sequence[Split], fitter: Fitter) -> None:
-        recalled: list[FitResult] = []
+        """Add the results of these batches on these splits, from `memory` or from new fits."""
         n_workers = effective_n_jobs(self.n_jobs)
-        workers_a_batch = math.ceil(n_workers / max(len(batches) * len(splits), 1))
-        batches = [part for batch in batches for part in batch.divided(workers_a_batch)]
-        roots, branches = [], by_outer_layer(batches)
-        for split in splits:
-            if split.may_give_winner and not fitter.only_finds_ranges:
-                cut = [batch for batch in batches if not batch.sharing.is_exact]
-                self._cut_from |= {number: batch for batch in cut for number in batch.candidates}
-            if self.memory is not None:
-                found, missing = self.memory.recall(batches, split)
-                recalled, branches = recalled + found, by_outer_layer(missing)
-            fitter = replace(fitter, keeps_models=split.may_give_winner)
-            # One worker can take a split's rows once for all. Several each take their own.
-            tasks = [branches] if n_workers == 1 else [[b] for b in branches]
-            roots += [Task(fitter.on_split, split, task) for task in tasks if task]
+        workers_per_batch = math.ceil(n_workers / max(len(batches) * len(splits), 1))
+        batches = [part for batch in batches for part in batch.divided(workers_per_batch)]
+        recalled, tasks = self._recalled_and_tasks(batches, splits, fitter, n_workers)
+        may_give_winner = any(split.may_give_winner for split in splits)
         if not fitter.only_finds_ranges:
             self.n_recalled += sum(result.n_scored for result in recalled)
-        # Only a selector keeps models, so only then do its series have to travel to the workers.
-        is_needed = any(split.may_give_winner for split in splits)
-        known = (self.space.series, self.space.candidates) if is_needed else ([], [])
-        collect = partial(keep_the_leader, partial(_standing, *known))
-        fresh = run_tree(roots, collect, self.n_jobs, self.pre_dispatch)
-        results = chain(recalled, fresh if self.memory is None else map(self.memory.keep, fresh))
-        shown = self.progress.follow(results, batches, len(splits)) if self.progress else results
-        self.results = collect(chain(self.results, shown))
+            if may_give_winner:
+                cut = [batch for batch in batches if not batch.sharing.is_exact]
+                self._cut_from |= {number: batch for batch in cut for number in batch.candidates}
+
+        # Only where models are kept do the series have to travel to the workers, to rank them.
+        standing = partial(_standing, self.space.series, self.space.candidates)
+        collect: Collect = partial(keep_the_leader, standing) if may_give_winner else list
+        results = run_tree(tasks, collect, self.n_jobs, self.pre_dispatch)
+        if self.memory is not None:
+            results = chain(recalled, map(self.memory.keep, results))
+        if self.progress is not None:
+            results = self.progress.follow(results, batches, len(splits))
+        self.results = collect(chain(self.results, results))
         # Workers finish in any order, and what is reported must not depend on it.
-        self.results.sort(key=lambda r: (r.numbers[0], r.offsets[0], r.split))
+        self.results.sort(key=lambda result: (result.numbers[0], result.offsets[0], result.split))
+
+    def _recalled_and_tasks(
+        self, batches: list[FitBatch], splits: Sequence[Split], fitter: Fitter, n_workers: int
+    ) -> tuple[list[FitResult], list[Task]]:
+        """The results that `memory` has, and the tasks that give all the others."""
+        recalled, tasks = [], []
+        branches = by_outer_layer(batches)
+        for split in splits:
+            if self.memory is not None:
+                known, missing = self.memory.recall(batches, split)
+                recalled += known
+                branches = by_outer_layer(missing)
+            on_split = replace(fitter, keeps_models=split.may_give_winner).on_split
+            # One worker can take a split's rows once for all. Several each take their own.
+            if n_workers > 1:
+                tasks += [Task(on_split, split, [branch]) for branch in branches]
+            elif branches:
+                tasks.append(Task(on_split, split, branches))
+        return recalled, tasks
+
+    def _find_or_fit(self, table: ScoreTable, index: int, split: Split) -> Predictor:
+        model = _model_among(self.results, table, index)
+        batch = self._cut_from.get(table.candidate_at(index))
+        if model is None and batch is not None:
+            task = Task(replace(self.fitter, keeps_models=True).on_split, split, [[batch]])
+            results = list(depth_first(task))
+            model = _model_among(results, table, index)
+            self.n_refits += sum(result.fits_so_far for result in results)
+        if model is None:
+            train, test = split.take()
+            model = Predictor.of(self.refit(table.params(index), train), test)
+        return model
 
 
-def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor | None:
+def _model_among(results: list[FitResult], table: ScoreTable, index: int) -> Predictor | None:
     """The model at `index` of the table, if one of the results still holds it."""
     for result in results:
         if result.fitted is not None:
@@ -173,14 +186,18 @@ def _find(results: list[FitResult], table: ScoreTable, index: int) -> Predictor 
     return None
 
 
-def _standing(series: list[Series], candidates: list[Candidate], result: FitResult) -> Any:
-    """A key that is least for the result with the simplest of the best models."""
+def _standing(all_series: list[Series], candidates: list[Candidate], result: FitResult) -> Any:
+    """A key that is least for the result with the simplest of the best models.
+
+    It orders ties as `ScoreTable.order` does.
+    """
     losses = np.nan_to_num(-result.column(f"test_{ONLY_METRIC}"), nan=np.inf)
-    is_best, keys = losses == losses.min(), []
+    is_best, tie_breaks = losses == losses.min(), []
     for number in np.unique(result.numbers[is_best]).tolist():
         candidate = candidates[number]
-        one = series[candidate.series]
-        one = replace(one, values=result.values_or(one.values))
+        series = all_series[candidate.series]
+        series = replace(series, values=result.values_or(series.values))
         offsets = candidate.start + result.offsets[is_best & (result.numbers == number)]
-        keys.append((one.family, one.complexities()[offsets].min(), one.precedence, number))
-    return losses.min(), min(keys)
+        complexity = series.complexities()[offsets].min()
+        tie_breaks.append((series.kind, complexity, series.precedence, number))
+    return losses.min(), min(tie_breaks)

@@ -55,12 +55,13 @@ class ScoreMemory:
     def __init__(self, folder: Path, space: SearchSpace, fitter: Fitter, share: str) -> None:
         scoring = fitter.scoring
         self.folder, self.space = folder, space
+        # All that shapes a score, apart from the rows and a candidate's own settings.
         self.context = digest(
             space.estimator,
             space.seed,
             {key: (each, scoring.metadata.get(key, {})) for key, each in scoring.metrics.items()},
             (scoring.scores_training_rows, scoring.allows_running_sums, share),
-            fitter.patience and (fitter.patience, scoring.key),
+            None if fitter.patience is None else (fitter.patience, scoring.key),
             get_config(),
         )
         # A statement never rests on the cache, so predictions that are to be kept need their fits.
@@ -98,9 +99,9 @@ class ScoreMemory:
             return result
         fields, entries = to_keys(result, _STORED), {}
         for number in np.unique(result.numbers).tolist():
-            own = result.numbers == number
-            columns = {name: column[own] for name, column in result.columns.items()}
-            entries[self._keys[result.split, number]] = result.offsets[own], columns, fields
+            is_its = result.numbers == number
+            columns = {name: column[is_its] for name, column in result.columns.items()}
+            entries[self._keys[result.split, number]] = result.offsets[is_its], columns, fields
         _write(self._folders[result.split], entries)
         return result
 
@@ -118,7 +119,8 @@ class ScoreMemory:
 
     def _entries_of(self, split: Split) -> dict[str, Parts]:
         if split.number not in self._entries:
-            rows = self._digest(split.rows), split.holdout and self._digest(split.holdout)
+            held = None if split.holdout is None else self._digest(split.holdout)
+            rows = self._digest(split.rows), held
             is_on_all_rows = split.sides is None and split.holdout is None
             name = digest(self.context, rows, split.sides, is_on_all_rows)
             folder = self._folders[split.number] = self.folder / name

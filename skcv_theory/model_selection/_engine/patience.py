@@ -31,8 +31,8 @@ class _Curve:
     candidate: Candidate
     outcomes: list[dict[str, Any]] = field(default_factory=list)  # by the scorer's key
     best_score: float = -np.inf
-    waiting_since: int = 0
-    has_varied: bool = False
+    waiting_since: int = 0  # the size from which `patience` counts
+    has_varied: bool = False  # whether its responses have yet differed between rows
     has_stopped: bool = False
 
 
@@ -51,7 +51,7 @@ class Patience:
         self.rounds, self.scoring, self.split = rounds, scoring, split
         self.booster = batch.estimator
         self.curves = [_Curve(candidate) for candidate in batch.candidates.values()]
-        self.sizes: list[int] = []
+        self.sizes: list[int] = []  # those that were scored, in rising order
 
     @property
     def horizon(self) -> int:
@@ -93,7 +93,9 @@ class Patience:
 
     def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:
         raises = self.scoring.raises
-        outcomes = {key: attempt(partial(m, predictor), raises) for key, m in self.scorers.items()}
+        outcomes = {
+            key: attempt(partial(scorer, predictor), raises) for key, scorer in self.scorers.items()
+        }
         curve.outcomes.append(outcomes)
         if (score := self._deciding(outcomes)) > curve.best_score:
             curve.best_score, curve.waiting_since = score, size
@@ -104,6 +106,7 @@ class Patience:
         curve.has_stopped = size >= curve.waiting_since + self.rounds
 
     def _deciding(self, outcomes: dict[str, Any]) -> float:
+        """The score that decides when to stop."""
         key = self.scoring.key
         outcome = outcomes[key] if key in outcomes else next(iter(outcomes.values()))
         if isinstance(outcome, dict):
@@ -124,7 +127,8 @@ class RefittedRounds(ComplexityPath):
 
     def __init__(self, estimator: Estimator, param: str, rows: Rows, values: SeriesValues) -> None:
         self.estimator, self.param, self.rows, self.values = estimator, param, rows, values
-        self.n_fits, self._latest = 0, (-1, None)
+        self.n_fits = 0
+        self._latest = -1, None  # the index and the model of the last fit
 
     def model(self, index: int) -> Estimator:
         if self._latest[0] != index:
@@ -136,7 +140,6 @@ class RefittedRounds(ComplexityPath):
         responses = self.on(monitor.X)
         for index, size in enumerate(self.values):
             self.model(index)  # so that a fit that fails is not taken for a score that does
-            if not monitor.wants_more(
-                size, partial(responses.get, index), partial(self.model, index)
-            ):
+            respond, build = partial(responses.get, index), partial(self.model, index)
+            if not monitor.wants_more(size, respond, build):
                 break

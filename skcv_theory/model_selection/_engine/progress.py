@@ -34,7 +34,8 @@ class Bar:
         known = [batch for batch in batches if not batch.lacks_range]
         self.bar.total += n_splits * sum(map(len, known))
         for result in results:
-            self.bar.total += 0 if result.found_range is None else len(result)
+            if result.found_range is not None:
+                self.bar.total += len(result)
             self.bar.update(len(result))
             yield result
 
@@ -54,8 +55,8 @@ class Lines:
 
     def follow(self, results: Iterable[FitResult], *_: object) -> Iterator[FitResult]:
         for result in results:
-            for place in range(len(result) if self.verbose > 1 else 0):
-                if result.columns["state"][place] != CARRIED_OVER:
+            if self.verbose > 1:
+                for place in np.flatnonzero(result.columns["state"] != CARRIED_OVER).tolist():
                     print(self._line(result, place))
             yield result
 
@@ -67,10 +68,12 @@ class Lines:
         values = {name: column[place] for name, column in result.columns.items()}
         text = ", ".join(f"{name}={value}" for name, value in sorted(params.items())) + ";"
         keys = [name.removeprefix("test_") for name in sorted(values) if name.startswith("test_")]
-        for key in keys if self.verbose > 2 else ():
-            text += _score_text(key, values[f"test_{key}"], values.get(f"train_{key}"))
+        split = ""
+        if self.verbose > 2:
+            split = f" {result.split + 1}/{self.n_splits}"
+            for key in keys:
+                text += _score_text(key, values[f"test_{key}"], values.get(f"train_{key}"))
         seconds = values["fit_time"] + values.get("score_time", 0)
-        split = f" {result.split + 1}/{self.n_splits}" if self.verbose > 2 else ""
         return f"[CV{split}] END {text} total time={seconds:6.1f}s"
 
 
@@ -102,7 +105,7 @@ class Callbacks:
         if self.search is None:
             return nullcontext()
         # scikit-learn documents this method for estimators of other packages.
-        self.root = self.search._init_callback_context(max_subtasks=1 + bool(self.search.refit))
+        self.root = self.search._init_callback_context(max_subtasks=2 if self.search.refit else 1)
         return self._running([self.root], rows, None)
 
     def searching(self, n_candidates: int, n_splits: int) -> AbstractContextManager[Any]:
@@ -131,16 +134,16 @@ class Callbacks:
     def _running(
         self, contexts: list[Any], rows: Rows | None, model: Estimator | None
     ) -> Iterator[None]:
-        given: dict[str, Any] = {"estimator": self.search}
+        arguments: dict[str, Any] = {"estimator": self.search}
         if rows is not None:
             # How callbacks take routed metadata is still changing from release to release.
             weights = None if routing_enabled() else rows.fit_params.get("sample_weight")
             metadata = None if weights is None else {"sample_weight": weights}
-            given |= {"X": rows.X, "y": rows.y, "metadata": metadata}
+            arguments |= {"X": rows.X, "y": rows.y, "metadata": metadata}
         with ExitStack() as stack:
             if model is not None:  # a model can report to one task only
                 stack.enter_context(contexts[0].propagate_callback_context(model))
             for context in contexts:
-                context.call_on_fit_task_begin(**given)
-                stack.callback(context.call_on_fit_task_end, **given)
+                context.call_on_fit_task_begin(**arguments)
+                stack.callback(context.call_on_fit_task_end, **arguments)
             yield

@@ -128,17 +128,17 @@ class FittedPath:
 
 @dataclass
 class FitResult:
-    """Columns such as "test_score". Entry i is of candidate `numbers[i]`, at `offsets[i]`."""
+    """The scores of the models of one fit. It is all that a worker sends back."""
 
     split: int
-    numbers: Ints
-    offsets: Ints
-    columns: dict[str, Floats]
+    numbers: Ints  # for each model, its candidate
+    offsets: Ints  # for each model, its place in that candidate's range
+    columns: dict[str, Floats]  # such as "state", "fit_time" and "test_score"
     found_range: SeriesValues = None  # the candidates' values, if it took this fit to find them
     notes: tuple[str, ...] = ()  # on what was shared
     why_separate: str | None = None
     is_multimetric: bool = False  # one scorer gave several numbers by name
-    n_fits: int = 0
+    n_fits: int = 0  # set once the models are let go, since a path may still add fits
     error_score: float = np.nan  # stands where a fit or a score failed
     fit_failures: Failures = field(default_factory=Failures)
     score_failures: Failures = field(default_factory=Failures)
@@ -153,6 +153,7 @@ class FitResult:
         return planned if self.found_range is None else self.found_range
 
     def column(self, name: str) -> Floats:
+        """The column of that name, which starts as `error_score` if it is new."""
         if name not in self.columns:
             self.columns[name] = np.full(len(self), self.error_score)
         return self.columns[name]

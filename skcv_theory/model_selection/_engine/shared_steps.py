@@ -39,6 +39,7 @@ class TransformedSplit:
         return cls(split.number, train, scored, {side: rows.X for side, rows in scored.items()})
 
     def input(self, side: str) -> Table:
+        """One side's X. If a layer failed on it, that fails each score and not the fit."""
         if isinstance(X := self.inputs[side], Failure):
             raise X.error
         return X

@@ -1,4 +1,8 @@
-"""What to evaluate next: everything, a race, or what fits in the time that is left."""
+"""What to evaluate next: everything, a race, or what fits in the time that is left.
+
+A strategy calls `evaluation.evaluate` on some candidates and splits, and reads
+`evaluation.table()`. It knows nothing of how they are fitted.
+"""
 
 import math
 from collections.abc import Sequence
@@ -84,8 +88,8 @@ def _in_time(
 ) -> None:
     """Evaluate `fits` in their order, while the time also suffices for a race's `later_rounds`.
 
-    Batches share their Pipeline steps, so they are as large as seems safe. One candidate is
-    always completed.
+    The fits of one call share their Pipeline steps, so each call takes as many as seems safe. One
+    candidate is always completed.
     """
     if deadline == np.inf:
         evaluation.evaluate(list(chain(*fits)), splits)
@@ -94,16 +98,18 @@ def _in_time(
     n_for_workers = math.ceil(effective_n_jobs(evaluation.n_jobs) / len(splits))
     needed = splits[:1] if splits[0].holdout is not None else splits  # inner folds may fail
     while n_done < len(fits):
-        size, own_deadline = n_for_workers, deadline
+        n_next, round_deadline = n_for_workers, deadline
         if has_score:
-            seconds_a_fit = (time() - start) / n_done / len(splits)
-            own_deadline = deadline - seconds_a_fit * _work_after(n_done + 1, later_rounds)
-            if time() >= own_deadline:
+            seconds_per_fit = (time() - start) / n_done / len(splits)
+            round_deadline = deadline - seconds_per_fit * _work_after(n_done + 1, later_rounds)
+            if time() >= round_deadline:
                 return
-            n_in_time = (own_deadline - time()) / max(seconds_a_fit * len(splits), 1e-9)
-            size = max(size, min(int(n_in_time / 3), 2 * n_done))
-        batch, n_done = fits[n_done : n_done + size], n_done + size
-        evaluation.evaluate(list(chain(*batch)), splits, own_deadline, finishes_one=not has_score)
+            n_in_time = (round_deadline - time()) / max(seconds_per_fit * len(splits), 1e-9)
+            # Later fits may be slower than those so far, so only a third of the time is promised.
+            n_next = max(n_next, min(int(n_in_time / 3), 2 * n_done))
+        candidates = list(chain(*fits[n_done : n_done + n_next]))
+        evaluation.evaluate(candidates, splits, round_deadline, finishes_one=not has_score)
+        n_done += n_next
         has_score = has_score or _has_complete(evaluation.table(), needed)
 
 
@@ -123,8 +129,13 @@ def _ranked(evaluation: Evaluation, fits: list[Fit], splits: Sequence[Split]) ->
     """The fits by their best candidate's mean score over `splits`, without those that have none."""
     table = evaluation.table()
     means = table.split_scores[_numbers(splits)].mean(axis=0)
-    by_candidate = np.fmax.reduceat(means, table.candidate_starts)
-    best = np.array([np.fmax.reduce(by_candidate[[c.number for c in fit]]) for fit in fits])
-    ranked = (fits[place] for place in np.argsort(-best, kind="stable"))
-    alive = ([c for c in fit if not np.isnan(by_candidate[c.number])] for fit in ranked)
-    return list(filter(None, alive))
+    best_of_candidate = np.fmax.reduceat(means, table.candidate_starts)  # NaN only if all are
+    best_of_fit = np.array(
+        [np.fmax.reduce(best_of_candidate[[candidate.number for candidate in fit]]) for fit in fits]
+    )
+    ranked = []
+    for place in np.argsort(-best_of_fit, kind="stable"):
+        scored = [each for each in fits[place] if not np.isnan(best_of_candidate[each.number])]
+        if scored:
+            ranked.append(scored)
+    return ranked

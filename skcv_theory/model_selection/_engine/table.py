@@ -23,14 +23,17 @@ from skcv_theory.paths.family import Settings
 TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
 _TIMES: tuple[str, ...] = ("fit_time", "score_time")
 _STORED = stored_keys("key", "extras", "tolerance", "error_score", cells="by_split")
-_STORED_OF_SERIES = stored_keys("settings", "param", "values", "simpler", "family", "precedence")
+_STORED_OF_SERIES = stored_keys(
+    "settings", "param", "values", "simpler", "precedence", family="kind"
+)
 
 
 @dataclass
 class ScoreTable:
-    """Each array of `by_split`, such as "test_score", has a row a split and a column a model."""
+    """The scores of every model. A model's index runs through the `series`, one after another."""
 
     series: list[Series]
+    # Such as "state" and "test_score", with a row for each split and a column for each model.
     by_split: dict[str, Floats]
     key: str = ONLY_METRIC  # of the metric that makes the choice
     extras: dict[str, Array] = field(default_factory=dict)  # with an entry for each model
@@ -44,6 +47,7 @@ class ScoreTable:
 
     @cached_property
     def starts(self) -> Ints:
+        """The index at which each series starts, and last the number of models."""
         return np.cumsum([0, *map(len, self.series)])
 
     def locate(self, index: int) -> tuple[int, int]:
@@ -55,10 +59,15 @@ class ScoreTable:
         number, offset = self.locate(index)
         return self.series[number].params(offset)
 
+    def candidate_at(self, index: int) -> int:
+        """The number of a model's candidate in the flat list."""
+        return int(np.searchsorted(self.candidate_starts, index, side="right")) - 1
+
     def indices_of(self, result: FitResult) -> Ints:
-        """The places of the models that a result is of."""
+        """The indices of the models of a result."""
         starts = self.candidate_starts[result.numbers]
-        return starts + offsets_in(self.series[self.locate(starts[0])[0]], result)
+        number, _ = self.locate(starts[0])
+        return starts + offsets_in(self.series[number], result)
 
     @property
     def keys(self) -> list[str]:
@@ -86,23 +95,27 @@ class ScoreTable:
 
     @cached_property
     def order(self) -> Ints:
-        """From the simplest on: by family, by the value on the path, by the other settings."""
-        keys = [series.complexities() for series in self.series]
-        if len(keys) == 1:
-            return np.argsort(keys[0], kind="stable")
-        by_settings = sorted(range(len(keys)), key=lambda number: self.series[number].precedence)
-        sizes, families = np.diff(self.starts), [series.family for series in self.series]
-        ties = np.repeat(np.argsort(by_settings), sizes)
-        return np.lexsort((ties, np.concatenate(keys), np.repeat(families, sizes)))
+        """From the simplest on: by kind, by the value on the path, and by the other settings."""
+        complexities = [series.complexities() for series in self.series]
+        if len(self.series) == 1:
+            return np.argsort(complexities[0], kind="stable")
+        numbers, sizes = range(len(self.series)), np.diff(self.starts)
+        by_settings = sorted(numbers, key=lambda number: self.series[number].precedence)
+        ranks_of_settings = np.repeat(np.argsort(by_settings), sizes)
+        kinds = np.repeat([series.kind for series in self.series], sizes)
+        return np.lexsort((ranks_of_settings, np.concatenate(complexities), kinds))
 
     def within(self, score: float, margin: float = 0.0, scores: Floats | None = None) -> Ints:
         """The models that score at least `score - margin`, from the simplest on."""
-        floor = score - margin - (TIE * abs(score) if np.isfinite(score) else 0)
-        return self.order[((self.means if scores is None else scores) >= floor)[self.order]]
+        scores = self.means if scores is None else scores
+        rounding = TIE * abs(score) if np.isfinite(score) else 0
+        is_within = scores >= score - margin - rounding
+        return self.order[is_within[self.order]]
 
     def best(self, scores: Floats | None = None) -> int:
         """The simplest of those with the highest mean, or with the highest of other `scores`."""
-        if np.isnan(highest := np.fmax.reduce(self.means if scores is None else scores)):
+        highest = np.fmax.reduce(self.means if scores is None else scores)  # it skips NaN
+        if np.isnan(highest):
             raise ValueError(
                 "Every candidate's score is NaN, so none is best. The holdout may be too small "
                 "for this metric, or hold one class only: stratify=True prevents that."
@@ -117,8 +130,9 @@ class ScoreTable:
     def is_reached(self) -> Array:
         """False for the rounds before which early stopping ended the fit on every split."""
         state = self.by_split["state"]
-        is_reached = ((state != CARRIED_OVER) & (state != NOT_RUN)).any(axis=0)
-        return is_reached | (state != CARRIED_OVER).all(axis=0)
+        was_fitted = ((state != CARRIED_OVER) & (state != NOT_RUN)).any(axis=0)
+        was_carried_over = (state == CARRIED_OVER).any(axis=0)
+        return was_fitted | ~was_carried_over
 
     def only(self, is_kept: Array) -> Self:
         """The table without some values of its ranges."""
@@ -138,7 +152,7 @@ class ScoreTable:
         params = [one.params(offset) for one in self.series for offset in range(len(one))]
         results: dict[str, Any] = {}
         was_run = self.by_split["state"] != NOT_RUN
-        for name in filter(self.by_split.__contains__, _TIMES):
+        for name in [name for name in _TIMES if name in self.by_split]:
             times = np.ma.masked_array(self.by_split[name], ~was_run)
             results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
             results[f"std_{name}"] = times.std(axis=0).filled(np.nan)
@@ -170,26 +184,35 @@ def tabulate(
 ) -> ScoreTable:
     """Put the results of single fits in their places."""
     table = ScoreTable(completed_series(space, results), {})
-    table.candidate_starts = np.array([table.starts[c.series] + c.start for c in space.candidates])
+    table.candidate_starts = np.array(
+        [table.starts[candidate.series] + candidate.start for candidate in space.candidates]
+    )
     scored = [result for result in results if result.split < n_splits]
-    names = [name for result in scored for name in result.columns]
-    if not any(result.is_multimetric for result in scored):
-        sides = ("test", "train")[: 1 + scoring.scores_training_rows]
-        names = [f"{side}_{key}" for key in scoring.metrics for side in sides] + names
-    for name in dict.fromkeys(["state", *_TIMES, *names]):
+    for name in _array_names(scored, scoring):
         is_score = name.startswith(("test_", "train_", "free_"))
         table.by_split[name] = np.full((n_splits, len(table)), np.nan if is_score else 0.0)
+    score_names = [name for name in table.by_split if name.startswith(("test_", "train_"))]
     for result in scored:
-        places = table.indices_of(result)
-        if (result.columns["state"] == FAILED).any():  # its missing scores become error_score
-            for name in table.by_split:
-                if name.startswith(("test_", "train_")):
-                    result.column(name)
+        if (result.columns["state"] == FAILED).any():
+            for name in score_names:
+                result.column(name)  # so that the scores which it lacks become error_score
+        indices = table.indices_of(result)
         for name, values in result.columns.items():
-            table.by_split[name][result.split, places] = values
-    keys = table.keys
-    table.key = ONLY_METRIC if scoring.key not in keys and ONLY_METRIC in keys else scoring.key
+            table.by_split[name][result.split, indices] = values
+    # `refit` may name a metric although the scorer gave one plain number.
+    has_one_number = scoring.key not in table.keys and ONLY_METRIC in table.keys
+    table.key = ONLY_METRIC if has_one_number else scoring.key
     return table
+
+
+def _array_names(results: list[FitResult], scoring: Scoring) -> list[str]:
+    """In the order of `cv_results_`. A scorer that returns a dict brings its own names."""
+    names = ["state", *_TIMES]
+    if not any(result.is_multimetric for result in results):
+        sides = ("test", "train") if scoring.scores_training_rows else ("test",)
+        names += [f"{side}_{key}" for key in scoring.metrics for side in sides]
+    names += [name for result in results for name in result.columns]
+    return list(dict.fromkeys(names))
 
 
 def _param_columns(params: list[Settings]) -> dict[str, Any]:
@@ -199,9 +222,9 @@ def _param_columns(params: list[Settings]) -> dict[str, Any]:
         has_it = np.array([name in candidate for candidate in params])
         values = [candidate[name] for candidate in params if name in candidate]
         is_numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
-        given = np.array(values) if is_numeric else np.fromiter(values, object, len(values))
-        column = np.ma.masked_all(len(params), given.dtype)
-        column[has_it] = given
+        array = np.array(values) if is_numeric else np.fromiter(values, object, len(values))
+        column = np.ma.masked_all(len(params), array.dtype)
+        column[has_it] = array
         columns[f"param_{name}"] = column
     return columns
 
@@ -219,5 +242,6 @@ def _ranks(scores: Floats, tolerance: float) -> Array:
     falling = scores[order]
     is_tied = np.isclose(falling[1:], falling[:-1], rtol=tolerance, atol=0, equal_nan=True)
     ranks = np.empty(len(scores), dtype=np.int32)
-    ranks[order] = np.maximum.accumulate(np.where([False, *is_tied], 0, np.arange(len(scores)) + 1))
+    new_ranks = np.where([False, *is_tied], 0, np.arange(1, len(scores) + 1))
+    ranks[order] = np.maximum.accumulate(new_ranks)  # a tied score repeats the rank before it
     return ranks

@@ -11,6 +11,8 @@ from skcv_theory._utils.pipelines import routing_enabled, weight_key
 
 
 class Metadata(NamedTuple):
+    """The keyword arguments of `fit`, by who takes them."""
+
     fit: dict[str, Any]
     score: dict[str, Any]
     split: dict[str, Any]
@@ -25,7 +27,7 @@ def sort_metadata(search: Estimator, params: dict[str, Any], weight_name: str) -
         routed = process_routing(search, "fit", **params)
         score, split = dict(routed.scorer.score), dict(routed.splitter.split)
         groups = split.get("groups", params.get("groups"))
-        return Metadata(dict(routed.estimator.fit), _given(score), split, groups)
+        return Metadata(dict(routed.estimator.fit), _without_none(score), split, groups)
     fit = {name: value for name, value in params.items() if name != "groups"}
     weights, groups = fit.get(weight_name), params.get("groups")
     score = {} if weights is None or np.isscalar(weights) else {"sample_weight": weights}
@@ -35,8 +37,10 @@ def sort_metadata(search: Estimator, params: dict[str, Any], weight_name: str) -
 def addressed(estimator: Estimator, params: dict[str, Any]) -> dict[str, Any]:
     """The selectors' shorthand: a plain `sample_weight` goes to a Pipeline's last step."""
     key = weight_key(estimator)
-    return {key if name == "sample_weight" else name: v for name, v in _given(params).items()}
+    return {
+        key if name == "sample_weight" else name: v for name, v in _without_none(params).items()
+    }
 
 
-def _given(params: dict[str, Any]) -> dict[str, Any]:
+def _without_none(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value is not None}

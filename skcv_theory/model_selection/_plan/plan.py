@@ -105,10 +105,10 @@ class DataPlan:
     """The rows that the candidates may see, and their splits."""
 
     rows: Rows
-    splits: list[Split]
-    holdout: Holdout | None
-    case: Case
-    verdict: Verdict
+    splits: list[Split]  # whose scores make the choice
+    holdout: Holdout | None  # on which the winner is certified
+    case: Case  # what the gate was shown
+    verdict: Verdict  # and what it said
     groups: Ints | None = None  # of `rows`
     inner_folds: tuple[Split, ...] = ()  # of a holdout's training rows; they only aid the choice
     # A selector's fit on all rows, which gives several folds their common default range. It is not
@@ -141,7 +141,8 @@ def case_of(
 def verdict_after_fit(case: Case, verdict: Verdict, model: Estimator) -> Verdict:
     """Only the fitted model shows which splitter a grid gave it, and what its steps pass on."""
     causes = ("training rows", "time order", "unknown splits")
-    later = judge(replace(case, estimator=model), only=[c for c in causes if not verdict.has(c)])
+    still_open = [cause for cause in causes if not verdict.has(cause)]
+    later = judge(replace(case, estimator=model), only=still_open)
     return verdict.followed_by(*later.refusals)
 
 
@@ -179,7 +180,9 @@ def drawn_holdout(
 
 def listed_holdout(rows: Rows, units: Units, sides: Sides) -> Holdout:
     """The rows of one split."""
-    return Holdout(*Split(0, rows, sides).take(), *sides, units.groups, len(rows))
+    train, held = Split(0, rows, sides).take()
+    train_indices, held_indices = sides
+    return Holdout(train, held, train_indices, held_indices, units.groups, len(rows))
 
 
 def supplied_holdout(
@@ -218,7 +221,7 @@ def plan_folds(
     metadata: Metadata,
     rng: np.random.Generator,
 ) -> DataPlan:
-    """The plan's rows are those that the search and the refit may see."""
+    """A cross-validated search's plan: first the holdout, and then `cv` over the other rows."""
     cv, classifier = search.cv, is_classifier(search.estimator)
     if search.holdout is not None:
         _check_holdout(cv, y is not None and hasattr(pattern, "predict"))
@@ -231,13 +234,12 @@ def plan_folds(
         case = case_of(search, pattern, rows, _units_of_any_groups(metadata.groups, len(rows)))
         # It makes no statement. Its summary and its memory of the rows need only these facts.
         verdict = judge(case, only=["time order", "copies"] if search.refit else ["time order"])
-        return DataPlan(
-            rows, numbered(rows, folds), None, case, _without_holdout(verdict, _NOTHING_KEPT)
-        )
+        verdict = _without_holdout(verdict, _NOTHING_KEPT)
+        return DataPlan(rows, numbered(rows, folds), None, case, verdict)
 
     units = Units.of(metadata.groups, len(rows))
     split_params = params_of_splitter(cv, units, metadata.split)
-    if search.holdout is None:
+    if search.holdout is None:  # the predictions on the folds are kept, for an estimate
         folds = splits_of(cv, rows, split_params, classifier=classifier)
         case = replace(case_of(search, pattern, rows, units), folds=folds)
         verdict = _without_holdout(judge(case), _NO_HOLDOUT)
@@ -252,6 +254,7 @@ def plan_folds(
         listed = splits_of(cv, rows, split_params, classifier=classifier)
         folds = [_among(searched, sides) for sides in listed]
     else:
+        # The splitter's metadata is cut down to the searched rows, as that of a fit would be.
         split_params = Rows(np.arange(len(rows)), None, split_params).take(searched).fit_params
         folds = splits_of(cv, train, split_params, classifier=classifier)
     case = case_of(search, pattern, rows, units, holdout)
@@ -282,6 +285,7 @@ def _check_holdout(cv: Any, has_predictions: bool) -> None:
 
 
 def _lists_rows(cv: Any) -> bool:
+    """Whether `cv` names rows of X, and is no rule that can split any rows."""
     is_rule = cv is None or isinstance(cv, Integral) or hasattr(cv, "split")
     return not is_rule or isinstance(cv, PredefinedSplit)
 
@@ -308,19 +312,19 @@ def plan_holdout(
     if validation[0] is not None:
         holdout = supplied_holdout(pattern, rows, units, validation, stratify)
     elif cv is None:
-        order = rng if selector.shuffle else None
-        holdout = drawn_holdout(pattern, rows, units, selector.gamma, order, stratify)
+        shuffler = rng if selector.shuffle else None
+        holdout = drawn_holdout(pattern, rows, units, selector.gamma, shuffler, stratify)
     else:
         cv = seeded_value(cv, rng.spawn(1)[0]) if hasattr(cv, "split") else cv
         split_params = params_of_splitter(cv, units, metadata.split)
         folds = given_splits(
             cv, rows, units.groups, split_params, classifier=is_classifier(pattern)
         )
-        if len(folds) > 1 and not selector.refit:
-            raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
-        if len(folds) > 1 and selector.inner_cv is not None:
-            raise ValueError("inner_cv needs one holdout, but cv has several splits.")
         if len(folds) > 1:
+            if not selector.refit:
+                raise ValueError(f"cv has {len(folds)} splits and so no one model: set refit=True.")
+            if selector.inner_cv is not None:
+                raise ValueError("inner_cv needs one holdout, but cv has several splits.")
             case = case_of(selector, pattern, rows, units)
             verdict = judge(case, only=["copies"]).led_by(_UNDER_CV, _SEVERAL_SPLITS)
             return DataPlan(rows, numbered(rows, folds), None, case, verdict)

@@ -48,8 +48,8 @@ class Series:
     settings: Settings
     param: str | None = None
     values: SeriesValues = (None,)
-    simpler: str = "first"  # which values are: "smaller", "larger" or "first"
-    family: int = 0  # values can be compared only among the series of one family
+    simpler: str = "first"  # which values give the simpler model: "smaller", "larger" or "first"
+    kind: int = 0  # values can be compared only among the series of one kind of model
     precedence: tuple[float, ...] = ()  # the complexities of the settings, which break ties
 
     def __len__(self) -> int:
@@ -74,8 +74,8 @@ class Candidate(NamedTuple):
     """
 
     number: int  # in the flat list
-    series: int
-    start: int  # in the series
+    series: int  # the number of its series
+    start: int  # its offset there
     settings: Settings
     param: str | None = None
     values: SeriesValues = None
@@ -92,7 +92,7 @@ class Candidate(NamedTuple):
 class SearchSpace:
     """An estimator and the series of its settings, with seeds for whatever the user left open."""
 
-    given: Estimator
+    given: Estimator  # the user's own, which is never changed
     estimator: Estimator  # a clone, with its seeds
     series: list[Series]
     seeded_values: dict[int, Any]  # by the id of a setting's value: that value with its seeds
@@ -112,21 +112,24 @@ class SearchSpace:
             return cls(given, clone(given), series, {}, None)
         estimator, rng = seeded(given, rngs[0]), rngs[1]
         seed, seeded_values = int(rng.integers(SEED_LIMIT)), {}
-        for one in series:
-            for value in (*one.settings.values(), *(one.values if _is_listed(one) else ())):
+        for each in series:
+            listed_values = each.values if _is_listed(each) else ()
+            for value in (*each.settings.values(), *listed_values):
                 if id(value) not in seeded_values and not is_number(value):
                     seeded_values[id(value)] = seeded_value(value, rng, is_classifier(given))
         return cls(given, estimator, series, seeded_values, seed)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
+        """The flat list: a candidate for each value that is listed, and one for a whole range."""
         flat: list[Candidate] = []
-        for number, one in enumerate(self.series):
-            if _is_listed(one):
-                for offset in range(len(one)):
-                    flat.append(Candidate(len(flat), number, offset, one.params(offset)))
+        for number, series in enumerate(self.series):
+            if _is_listed(series):
+                for offset in range(len(series)):
+                    flat.append(Candidate(len(flat), number, offset, series.params(offset)))
             else:
-                flat.append(Candidate(len(flat), number, 0, one.settings, one.param, one.values))
+                settings, param, values = series.settings, series.param, series.values
+                flat.append(Candidate(len(flat), number, 0, settings, param, values))
         return flat
 
     def with_seeds(self, settings: Settings) -> Settings:
@@ -135,7 +138,8 @@ class SearchSpace:
     def build(self, settings: Settings) -> Estimator:
         """An unfitted model."""
         model = copy_with(self.estimator, self.with_seeds(settings))
-        if self.seed is not None and any(name.rpartition("__")[2] == "cv" for name in settings):
+        sets_folds = any(name.rpartition("__")[2] == "cv" for name in settings)
+        if self.seed is not None and sets_folds:
             return seeded(model, np.random.default_rng(self.seed))
         return model
 
@@ -146,7 +150,8 @@ def copy_with(unfitted: Estimator, settings: Settings) -> Estimator:
     If it holds only constants, a shallow copy is a clone. That costs far less, which counts where
     a fit takes a millisecond.
     """
-    if not all(isinstance(v, _CONSTANTS) for v in (*vars(unfitted).values(), *settings.values())):
+    values = (*vars(unfitted).values(), *settings.values())
+    if not all(isinstance(value, _CONSTANTS) for value in values):
         return configured(unfitted, settings)
     return copy(unfitted).set_params(**settings) if settings else copy(unfitted)
 

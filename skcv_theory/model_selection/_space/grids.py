@@ -51,56 +51,53 @@ class Axis:
         param = next((name for name in names if name in grid), names[0])
         if param in grid and self.param_range is not None:
             warn(f"param_grid gives values for {param}, which replace param_range there.")
-        # Boosters take parameters that they list only once they are set.
-        if param not in estimator.get_params() and isinstance(
-            attempt(partial(configured, estimator, {param: None})), Failure
-        ):
+        if not _takes_param(estimator, param):
             raise ValueError(
                 f"param_name={param!r} is not a parameter of {type(estimator).__name__}, "
                 f"which has {sorted(estimator.get_params())}."
             )
-        given = grid.get(param, self.param_range)
-        simpler = simpler_direction(*owner_of(estimator, param), given, self.simpler)
-        return Series({}, param, given or self._default_range(estimator, param), simpler)
+        values = grid.get(param, self.param_range)
+        simpler = simpler_direction(*owner_of(estimator, param), values, self.simpler)
+        return Series({}, param, values or self._default_range(estimator, param), simpler)
 
     def _default_range(self, estimator: Estimator, param: str) -> SeriesValues:
         """None where it takes a fit to tell."""
-        (prefix, last), (owner, name) = innermost(estimator), owner_of(estimator, param)
-        is_own = param == prefix + name
-        if is_own and planning.stops_early(last, name):  # how far it is thinned is not known yet
-            return None
-        if (values := planning.known_range(last, name) if is_own else None) is None:
-            if is_own and planning.has_default_range(last, name):
-                return None
+        prefix, last = innermost(estimator)
+        owner, name = owner_of(estimator, param)
+        if param != prefix + name or not planning.has_default_range(last, name):
             raise ValueError(
                 f"{name} of {type(owner).__name__} has no default range. Give param_range."
             )
+        if planning.stops_early(last, name):  # its fit shows how far it goes, and if it is nested
+            return None
+        if (values := planning.known_range(last, name)) is None:
+            return None
         share = "exact" if self.share == "auto" else self.share
         longest = self.longest_range(estimator)
         if planning.why_not_shared(last, [name], self.rows, share):
             longest = MOST_SEPARATE_FITS_BY_DEFAULT
         if MOST_SEPARATE_FITS_BY_DEFAULT < len(values) <= longest:
-            return values
+            return values  # a long range stays whole, where a list would become single candidates
         return as_list(np.asarray(values)[thinned(len(values), longest)])
 
 
 def crossed_with_axis(estimator: Estimator, param_grid: Any, axis: Axis) -> list[Series]:
     """A series for each setting of `param_grid`."""
     series: list[Series] = []
-    for given in ParameterGrid(param_grid).param_grid:
-        grid = {name: list(given[name]) for name in sorted(given)}
-        series += list(_crossed(estimator, grid, axis, first_family=len(series)))
+    for grid in ParameterGrid(param_grid).param_grid:
+        listed = {name: list(grid[name]) for name in sorted(grid)}
+        series += list(_crossed(estimator, listed, axis, first_kind=len(series)))
     return series
 
 
 def as_one_grid(series: list[Series]) -> list[Series]:
     """Random draws come as a grid each, yet the sizes of one estimator can be compared."""
-    families: dict[Any, int] = {}
+    kinds: dict[Any, int] = {}
     joined = []
-    for one in series:
-        parts = [(name, id(value)) for name, value in one.settings.items() if is_estimator(value)]
-        family = families.setdefault((one.param, one.simpler, *parts), one.family)
-        joined.append(replace(one, family=family))
+    for draw in series:
+        parts = [(name, id(value)) for name, value in draw.settings.items() if is_estimator(value)]
+        kind = kinds.setdefault((draw.param, draw.simpler, *parts), draw.kind)
+        joined.append(replace(draw, kind=kind))
     return joined
 
 
@@ -109,16 +106,18 @@ def with_every_round(estimator: Estimator, series: list[Series]) -> list[Series]
 
     That cap stands among their settings, and settings that differ only in it become one series.
     """
-    merged: dict[Any, Series] = {}
-    for number, one in enumerate(series):
-        if (capped := _capped(estimator, one)) is None:
-            merged[number] = one
+    merged: dict[Any, Series] = {}  # a booster's by its other settings, and the rest by number
+    has_booster = False
+    for number, planned in enumerate(series):
+        if (capped := _capped(estimator, planned)) is None:
+            merged[number] = planned
             continue
-        param = str(capped.param)
-        key = frozenset((n, token(value)) for n, value in capped.settings.items() if n != param)
+        has_booster, param = True, str(capped.param)
+        settings = capped.settings.items()
+        key = frozenset((name, token(value)) for name, value in settings if name != param)
         if key not in merged or merged[key].settings[param] < capped.settings[param]:
             merged[key] = capped
-    if not any(isinstance(key, frozenset) for key in merged):
+    if not has_booster:
         raise ValueError(
             "patience stops the rounds of a booster, but no candidate is a booster that is tuned "
             "over its rounds."
@@ -126,8 +125,11 @@ def with_every_round(estimator: Estimator, series: list[Series]) -> list[Series]
     return list(merged.values())
 
 
-def representative(estimator: Estimator, settings: Callable[[], Settings]) -> Estimator:
-    """`estimator`, or its first candidate if the grid is to fill a Pipeline's empty last step."""
+def pattern_of(estimator: Estimator, settings: Callable[[], Settings]) -> Estimator:
+    """An estimator whose tags and methods stand for those of all the candidates.
+
+    That is `estimator`, or its first candidate if the grid is to fill a Pipeline's empty last step.
+    """
     last = final_step(estimator)[1]
     return configured(estimator, settings()) if last is None or isinstance(last, str) else estimator
 
@@ -138,23 +140,34 @@ def owner_of(estimator: Estimator, param: str) -> tuple[Estimator, str]:
     return estimator.get_params().get(owner) if owner else estimator, name
 
 
-def _crossed(estimator: Estimator, grid: Grid, axis: Axis, first_family: int) -> Iterator[Series]:
+def _takes_param(estimator: Estimator, param: str) -> bool:
+    """Boosters take parameters that they list only once they are set."""
+    if param in estimator.get_params():
+        return True
+    return not isinstance(attempt(partial(configured, estimator, {param: None})), Failure)
+
+
+def _crossed(estimator: Estimator, grid: Grid, axis: Axis, first_kind: int) -> Iterator[Series]:
     # Estimators as values decide which other parameters there are, and which of them has a path.
     parts = [name for name in grid if any(map(is_estimator, grid[name]))]
-    for family, part_places in enumerate(_places(grid, parts), first_family):
-        chosen = {name: grid[name][place] for name, place in part_places.items()}
+    for kind, places_of_parts in enumerate(_combinations(grid, parts), first_kind):
+        chosen = {name: grid[name][place] for name, place in places_of_parts.items()}
         model = configured(estimator, chosen) if chosen else estimator
         along = axis.series(model, {name: grid[name] for name in grid if name not in parts})
         others = [name for name in grid if name not in parts and name != along.param]
-        directions = {n: simpler_direction(*owner_of(model, n), grid[n]) for n in others}
-        keys = {name: complexities(name, grid[name], directions[name]) for name in others}
-        for places in _places(grid, others):
-            settings = {name: grid[name][i] for name, i in sorted((part_places | places).items())}
-            precedence = tuple(float(keys[name][place]) for name, place in places.items())
-            yield replace(along, settings=settings, family=family, precedence=precedence)
+        complexity = {}  # of each value of each other parameter
+        for name in others:
+            simpler = simpler_direction(*owner_of(model, name), grid[name])
+            complexity[name] = complexities(name, grid[name], simpler)
+        for places in _combinations(grid, others):
+            all_places = sorted((places_of_parts | places).items())
+            settings = {name: grid[name][place] for name, place in all_places}
+            precedence = tuple(float(complexity[name][place]) for name, place in places.items())
+            yield replace(along, settings=settings, kind=kind, precedence=precedence)
 
 
-def _places(grid: Grid, names: list[str]) -> Iterator[dict[str, int]]:
+def _combinations(grid: Grid, names: list[str]) -> Iterator[dict[str, int]]:
+    """Each combination of these parameters' values, by their places in the grid."""
     for places in product(*(range(len(grid[name])) for name in names)):
         yield dict(zip(names, places, strict=True))
 
@@ -162,8 +175,12 @@ def _places(grid: Grid, names: list[str]) -> Iterator[dict[str, int]]:
 def _capped(estimator: Estimator, series: Series) -> Series | None:
     """None unless the series is of a booster, and runs along its rounds or along nothing."""
     model = configured(estimator, series.settings)
-    (prefix, last), names = innermost(model), planning.default_params(model)
-    param = series.param or next((n for n in names if n in series.settings), next(iter(names), ""))
+    prefix, last = innermost(model)
+    names = planning.default_params(model)
+    if not names:
+        return None
+    # The spelling of the rounds that the grid uses, or else the usual one.
+    param = series.param or next((name for name in names if name in series.settings), names[0])
     name = param.removeprefix(prefix)
     if param not in names or not planning.stops_early(last, name):
         return None
