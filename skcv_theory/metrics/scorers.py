@@ -34,7 +34,7 @@ _RANGES = {
 _MOST_REPEATS = 10  # of a row on average; larger whole weights are not turned into rows
 
 
-class KnownResponses:
+class Recorded:
     """Answers with `respond(method)`, whatever rows it is shown.
 
     `pattern` is an estimator, fitted or not, whose tags and response methods this one has.

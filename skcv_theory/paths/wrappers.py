@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import process_routing
 from skcv_theory._typing import Array, Column, Estimator, Table
 from skcv_theory._utils.pipelines import is_plain_pipeline, routing_enabled
 from skcv_theory._utils.rows import Rows, safe_for
-from skcv_theory.metrics.scorers import KnownResponses
+from skcv_theory.metrics.scorers import Recorded
 
 Params = dict[str, Any]
 Respond = Callable[[str], Array]  # from the name of a method to its result on some rows
@@ -190,7 +190,7 @@ class FixedThreshold(Layer):
             return inner(method)
         whole = copy(self.estimator)
         classes = getattr(self.inner, "classes_", self.classes)  # a frozen model has its own
-        whole.estimator_ = _FittedKnownResponses(self.inner, classes, inner)
+        whole.estimator_ = _RecordedModel(self.inner, classes, inner)
         return whole.predict(None)
 
     def around(self, model: Estimator) -> Estimator:
@@ -202,7 +202,7 @@ class FixedThreshold(Layer):
         return whole
 
 
-class _FittedKnownResponses(KnownResponses):
+class _RecordedModel(Recorded):
     fit = None  # scikit-learn takes only what has this name for a fitted estimator
 
 

@@ -17,7 +17,7 @@ from skcv_theory.metrics.names import NAMED, as_given, metric_of_scoring
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.scorer_fields import takes_sample_weight
-from skcv_theory.metrics.scorers import KnownResponses
+from skcv_theory.metrics.scorers import Recorded
 from tests.given import Guesses, Says, Scores, columns, from_confusion
 
 QUICK = [
@@ -53,7 +53,7 @@ def test_a_quick_score_is_the_scorers_own(scoring, classes):
         known, truth = (np.arange(2), classes.searchsorted(y)) if is_text else (classes, y)
         try:
             expected = get_scorer(scoring)(
-                KnownResponses(tree, known, said.get), truth, truth, sample_weight=weights
+                Recorded(tree, known, said.get), truth, truth, sample_weight=weights
             )
         except ValueError:
             assert quick is None
@@ -74,7 +74,7 @@ def test_quick_scores_round_alike_so_that_ties_break_alike(scoring):
         y, margins = rng.choice(classes, 90), rng.normal(size=90).round(1)
         said = {"decision_function": margins, "predict": classes[(margins > 0) * 1]}
         quick = quick_score(scoring, y, classes)
-        model = KnownResponses(LogisticRegression(), classes, said.get)
+        model = Recorded(LogisticRegression(), classes, said.get)
         assert quick(said[quick.methods[0]], quick.methods[0]) == get_scorer(scoring)(model, y, y)
 
 
@@ -90,9 +90,7 @@ def test_a_summed_score_is_the_scorers_own_and_follows_from_its_total(name):
         like, classes, (y, said) = Ridge(), None, rng.normal(size=(2, 70))
     for scoring, weights in [(name, None), (scorer, None), (name, rng.integers(3, size=70))]:
         quick = quick_score(scoring, y, classes, weights)
-        expected = scorer(
-            KnownResponses(like, classes, lambda _: said), y, y, sample_weight=weights
-        )
+        expected = scorer(Recorded(like, classes, lambda _: said), y, y, sample_weight=weights)
         assert quick(said, "predict") == expected
         total = quick.row_loss(said[:9], slice(9)).sum() + quick.row_loss(said)[9:].sum()
         assert quick.from_totals(np.array([total])) == pytest.approx([expected])
@@ -129,7 +127,7 @@ def test_a_made_scorer_is_quick_only_where_its_settings_are_understood(scorer, i
     assert (quick is not None) == is_quick
     if is_quick:
         method = next(method for method in quick.methods if method in said)
-        expected = scorer(KnownResponses(DecisionTreeClassifier(), classes, said.get), y, y)
+        expected = scorer(Recorded(DecisionTreeClassifier(), classes, said.get), y, y)
         assert quick(said[method], method) == pytest.approx(expected, rel=1e-13)
 
 
@@ -168,9 +166,7 @@ def test_counts_as_weights_equal_repeated_rows(name):
     scorer, counts = get_scorer(name if metric.sign > 0 else f"neg_{name}"), rng.poisson(1, (3, 41))
     values = metric.statistic(Outcomes(Targets(y, classes), said))(counts.astype(float))
     for value, row in zip(values, counts, strict=True):
-        model = KnownResponses(
-            like, classes, lambda method, row=row: said[method].repeat(row, axis=0)
-        )
+        model = Recorded(like, classes, lambda method, row=row: said[method].repeat(row, axis=0))
         assert metric.sign * value == pytest.approx(scorer(model, y, y.repeat(row)))
 
 

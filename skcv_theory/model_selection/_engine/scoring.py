@@ -25,7 +25,7 @@ from skcv_theory._utils.pipelines import (
 from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.scorer_fields import MADE_SCORER, takes_sample_weight
-from skcv_theory.metrics.scorers import RESPONSE_METHODS, KnownResponses
+from skcv_theory.metrics.scorers import RESPONSE_METHODS, Recorded
 from skcv_theory.model_selection._engine.results import (
     ONLY_METRIC,
     FitResult,
@@ -82,9 +82,7 @@ class Scorer:
             if math.isfinite(score):
                 return score
         # scikit-learn has its own errors and warnings for all that is unusual.
-        model = KnownResponses(
-            self.pattern, self.classes, lambda name: predictor.respond(name).copy()
-        )
+        model = Recorded(self.pattern, self.classes, lambda name: predictor.respond(name).copy())
         return self._call_scorer(model, self.rows.X)
 
     def standard_error(self, predictor: Predictor, groups: Ints | None) -> float:
