@@ -200,7 +200,8 @@ def _in_order(found: list[Any], codes: Ints, order: Any = None) -> tuple[list[An
     ranks = np.full(len(found), len(order))
     ranks[order] = np.arange(len(order))
     codes = ranks[codes]
-    return [found[place] for place in order] + [None] * bool(codes.max() == len(order)), codes
+    missing = [None] if codes.max() == len(order) else []
+    return [found[place] for place in order] + missing, codes
 
 
 def _as_name(label: Any) -> Any:

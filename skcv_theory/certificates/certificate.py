@@ -77,7 +77,8 @@ class Certificate(Statement):
         return f"With {percent_confidence(self.delta)} confidence,"
 
     def _population(self) -> str:
-        return ", on a random row of a new group" * (self.units == "groups") + super()._population()
+        of_groups = ", on a random row of a new group" if self.units == "groups" else ""
+        return of_groups + super()._population()
 
 
 class Certificates(MetricTable[Certificate]):

@@ -15,7 +15,7 @@ from skcv_theory.certificates.logged import from_columns
 from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators, positive_class
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.certificates.sampling import sampling_of
-from skcv_theory.certificates.subgroups import Partition, answer
+from skcv_theory.certificates.subgroups import Partition, statements_for
 from skcv_theory.metrics.base import Metric, UndefinedMetric
 
 OneMetric: TypeAlias = str | Metric | None
@@ -223,17 +223,17 @@ def certify_holdout(
     partition = None if by is None else Partition.of(by, len(request.targets), X)
     if partition is not None and request.groups is not None:
         _check_whole_groups(request.groups, partition)
-    return answer(request, partition, _certify, Certificates)
+    return statements_for(request, partition, _certify, Certificates)
 
 
 def _certify(request: IntervalRequest, metric: Metric) -> Certificate:
     targets, sampling = request.targets, sampling_of(request)
-    is_mixed = request.is_mix_given and metric.depends_on_mix(targets)
-    weights = request.weights if is_mixed else sampling.weights
+    follows_given_mix = request.is_mix_given and metric.depends_on_mix(targets)
+    weights = request.weights if follows_given_mix else sampling.weights
     try:
         limits = limits_of(metric, sampling, request.models)
     except UndefinedMetric:
-        if request.rows is None:
+        if request.rows is None:  # only a subgroup may lack a value
             raise
         return Certificate(**request.undefined(metric))
     observed = math.nan if request.lacks_a_class(metric) else request.observed(metric, weights)
@@ -249,8 +249,9 @@ def _certify(request: IntervalRequest, metric: Metric) -> Certificate:
 
 
 def _check_whole_groups(groups: Ints, partition: Partition) -> None:
-    parts = [np.unique(groups[rows]) for rows in partition.subgroups.values()]
-    if n_divided := np.count_nonzero(np.bincount(np.concatenate(parts)) > 1):
+    groups_by_subgroup = [np.unique(groups[rows]) for rows in partition.subgroups.values()]
+    n_subgroups_by_group = np.bincount(np.concatenate(groups_by_subgroup))
+    if n_divided := np.count_nonzero(n_subgroups_by_group > 1):
         raise ValueError(
             f"With groups, each group must lie in one subgroup, and by divides {n_divided:,} of "
             "them. Use a column that is the same for all rows of a group; estimate_interval "

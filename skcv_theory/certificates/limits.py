@@ -6,6 +6,7 @@ into independent blocks, each of which estimates the metric.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,14 +86,14 @@ def _of_mean(metric: RowMean, sampling: Independent, models: list[Outcomes]) -> 
     is_by_class, is_rate = isinstance(sampling, ByClass), isinstance(metric, ErrorRate)
     ranges = metric.class_extremes(targets) if is_by_class else np.array([metric.extremes(targets)])
     if len(models) == 2:
-        ranges = np.ptp(ranges, axis=1, keepdims=True) * [-1, 1]
+        ranges = np.ptp(ranges, axis=1, keepdims=True) * [-1, 1]  # those of a difference
     elif is_rate and isinstance(sampling, ByClass) and sampling.is_observed:
-        return Limits("Clopper-Pearson", lambda *at: sampling.rate_as_observed(values, *at))
+        return Limits("Clopper-Pearson", partial(sampling.rate_as_observed, values))
     elif is_rate and type(sampling) is Independent:
         count = int(np.count_nonzero(values))
-        return Limits("Clopper-Pearson", lambda *at: rate_limit(count, len(values), *at))
+        return Limits("Clopper-Pearson", partial(rate_limit, count, len(values)))
     method = _rate_method(sampling) if is_rate and len(models) == 1 else "Gaffke"
-    return Limits(method, lambda *at: sampling.mean(values, ranges, None, *at))
+    return Limits(method, partial(sampling.mean, values, ranges, None))
 
 
 def _of_rate(metric: ClassRate, sampling: Independent, models: list[Outcomes]) -> Limits:
@@ -100,17 +101,19 @@ def _of_rate(metric: ClassRate, sampling: Independent, models: list[Outcomes]) -
     code = metric.code(targets)
     if len(models) == 2 and metric.rate in ("recall", "specificity"):
         # The labels alone pick these rates' rows, so both models have the same ones.
-        among = (np.arange(len(targets.labels)) == code) == (metric.rate == "recall")
+        is_positive = np.arange(len(targets.labels)) == code
+        among = is_positive if metric.rate == "recall" else ~is_positive
         is_right = [(each.predicted == code) == (targets.codes == code) for each in models]
         values = _difference([each.astype(np.float64) for each in is_right])
         ranges = np.tile([-1.0, 1.0], (len(among), 1))
-        return Limits("Gaffke", lambda *at: sampling.mean(values, ranges, among, *at))
+        return Limits("Gaffke", partial(sampling.mean, values, ranges, among))
 
+    # An F-score may weigh its two kinds of error unequally, and is then no plain rate.
     is_uneven = len(set(count_ratio.bad) - {0}) > 1 and not isinstance(sampling, ByClass)
     method = "Gaffke" if is_uneven else _rate_method(sampling)
 
     def of_one(outcomes: Outcomes) -> Limits:
-        return Limits(method, lambda *at: sampling.rate(count_ratio, outcomes, code, *at))
+        return Limits(method, partial(sampling.rate, count_ratio, outcomes, code))
 
     return _apart(list(map(of_one, models)))
 
@@ -133,7 +136,7 @@ def _of_average(metric: Averaged, sampling: Independent, models: list[Outcomes])
     may_deal = metric.rate == "recall" and not isinstance(sampling, Grouped)
     if may_deal and blocks_promise_more(targets.counts):
         values = _difference([Accuracy().of_rows(each) for each in models])
-        return _of_blocks(class_mean_blocks(values, targets.codes), 0.5, len(models))
+        return _of_blocks(_class_mean_blocks(values, targets.codes), 0.5, len(models))
     return _apart(list(map(of_one, models)))
 
 
@@ -144,19 +147,20 @@ def _of_auc(metric: Auc, sampling: Independent, models: list[Outcomes]) -> Limit
             "With class_mix, roc_auc needs two classes; estimate_interval gives an approximate "
             "interval."
         )
-    deals = auc_blocks(list(scores), are_positive[0])
-    return _of_blocks(deals, auc_quantile(are_positive[0]), len(models))
+    deals = _auc_blocks(list(scores), are_positive[0])
+    return _of_blocks(deals, _auc_quantile(are_positive[0]), len(models))
 
 
 def _of_calibration(metric: ObservedToExpected, sampling: Independent, model: Outcomes) -> Limits:
     (events, risks), code = metric.parts(model), metric.code(model.targets)
     if isinstance(sampling, ByClass):
-        return Limits("Gaffke", lambda *at: sampling.ratio_for_class(code, risks, *at))
-    return Limits("Gaffke", lambda *at: sampling.ratio_of_means(events, risks, *at))
+        return Limits("Gaffke", partial(sampling.ratio_for_class, code, risks))
+    return Limits("Gaffke", partial(sampling.ratio_of_means, events, risks))
 
 
 def _of_blocks(deals: list[Tally], q: float, n_models: int) -> Limits:
-    return Limits("Gaffke on blocks", lambda *at: blocks_limit(deals, q, 1 - n_models, *at))
+    low = 0 if n_models == 1 else -1  # a difference can be negative
+    return Limits("Gaffke on blocks", partial(_blocks_limit, deals, q, low))
 
 
 def _of_quantile(q: float, sampling: Independent, errors: Floats) -> Limits:
@@ -173,7 +177,9 @@ def _of_quantile(q: float, sampling: Independent, errors: Floats) -> Limits:
             return log_binomial_cdf(n - 1 - index, n, min(beyond, 1 - 1e-15)) <= cautious(level, n)
 
         index = first_true(too_few_beyond, 0, n)
-        return float(outwards[index]) if index < n else math.inf if side > 0 else 0.0
+        if index < n:
+            return float(outwards[index])
+        return math.inf if side > 0 else 0.0
 
     return Limits("Gaffke" if isinstance(sampling, Grouped) else "order statistic", at)
 
@@ -199,8 +205,9 @@ def _rate_method(sampling: Independent) -> str:
     return "Gaffke" if isinstance(sampling, Grouped) else "Clopper-Pearson"
 
 
-def auc_blocks(scores: list[Array], is_positive: Array) -> list[Tally]:
+def _auc_blocks(scores: list[Array], is_positive: Array) -> list[Tally]:
     """For each deal, the blocks' AUC under one model's scores, or the difference under two."""
+    # Each row of the smaller class is a block, and meets its part of the larger class.
     positives_are_few = 2 * is_positive.sum() <= len(is_positive)
     is_few = is_positive == positives_are_few
     n_blocks, n_many = int(is_few.sum()), int((~is_few).sum())
@@ -209,29 +216,30 @@ def auc_blocks(scores: list[Array], is_positive: Array) -> list[Tally]:
     deals = []
     for rng in _deals():
         order = rng.permutation(n_many)
-        wins = [(np.sign(few - many[order]) + 1) / 2 for few, many in pairs]
-        deals.append(tally(_block_means(wins[0] - sum(wins[1:]), n_blocks)))
+        wins = [(np.sign(few - many[order]) + 1) / 2 for few, many in pairs]  # a tie is half a win
+        deals.append(tally(_block_means(_difference(wins), n_blocks)))
     return deals
 
 
-def auc_quantile(is_positive: Array) -> float:
+def _auc_quantile(is_positive: Array) -> float:
     """Which quantile of the deals' limits to take. It sees no response."""
     few, many = sorted(np.bincount(is_positive))
     # Small blocks make deals differ much, and then a tight one is worth its stricter level.
     return 0.2 if few >= 30 and many <= 4 * few else 0.5
 
 
-def class_mean_blocks(values: Floats, codes: Ints) -> list[Tally]:
+def _class_mean_blocks(values: Floats, codes: Ints) -> list[Tally]:
     """For each deal, each block's mean over the classes of its mean within the class."""
     counts = np.bincount(codes)
-    classes = [values[codes == k] for k in range(len(counts))]
-    return [
-        tally(np.mean([_block_means(rng.permutation(own), counts.min()) for own in classes], 0))
-        for rng in _deals()
-    ]
+    classes, n_blocks = [values[codes == code] for code in range(len(counts))], counts.min()
+    deals = []
+    for rng in _deals():
+        by_class = [_block_means(rng.permutation(of_class), n_blocks) for of_class in classes]
+        deals.append(tally(np.mean(by_class, axis=0)))
+    return deals
 
 
-def blocks_limit(deals: list[Tally], q: float, low: float, side: int, level: float) -> float:
+def _blocks_limit(deals: list[Tally], q: float, low: float, side: int, level: float) -> float:
     """A limit on the blocks' common mean, where their values lie from `low` to 1."""
     samples = [(as_losses(values, low, 1, side), counts) for values, counts in deals]
     return from_loss(quantile_mean_bound(samples, q, level), low, 1, side)
@@ -241,11 +249,13 @@ def blocks_promise_more(counts: Ints) -> bool:
     """Whether blocks should beat a limit for each class, at recalls of 0.8. It sees no response."""
     if counts.min() == 0:
         return False
-    shared, halved = math.log(len(counts) / 0.025), math.log(2 / 0.025)
-    apart = np.mean(0.45 * np.sqrt(shared / counts) + 0.3 * shared / counts)
+    # Rough widths of the two limits at 95%. They only pick a method, so no guarantee rests on them.
+    log_by_class, log_of_blocks = math.log(len(counts) / 0.025), math.log(2 / 0.025)
+    width_by_class = np.mean(0.45 * np.sqrt(log_by_class / counts) + 0.3 * log_by_class / counts)
     spread = math.sqrt(np.sum(1 / counts)) / len(counts)
-    least = 0.8 * halved / counts.min()  # the worst block, which is always added
-    return bool(math.hypot(0.45 * math.sqrt(halved) * spread + least / 4, 0.75 * least) < apart)
+    least = 0.8 * log_of_blocks / counts.min()  # the worst block, which is always added
+    width_of_blocks = math.hypot(0.45 * math.sqrt(log_of_blocks) * spread + least / 4, 0.75 * least)
+    return bool(width_of_blocks < width_by_class)
 
 
 def _block_means(values: Floats, n_blocks: int) -> Floats:

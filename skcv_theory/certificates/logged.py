@@ -40,10 +40,12 @@ def from_columns(
 ) -> tuple[HoldoutPredictions, HoldoutPredictions | None]:
     """The arguments of `certify_predictions` as one model's predictions, and its rival's."""
     y, n_candidates = as_column(y_true, "y_true"), check_count("n_candidates", n_candidates)
-    given = {"predictions": predictions} | ({} if versus is None else {"versus": versus})
-    arrays = [_checked(table, argument, y) for argument, table in given.items()]
-    cuts = [_checked_threshold(each) for each in _for_each("threshold", threshold, len(given))]
-    names = _names(name, len(given))
+    tables = {"predictions": predictions}
+    if versus is not None:
+        tables["versus"] = versus
+    arrays = [_checked(table, argument, y) for argument, table in tables.items()]
+    cuts = [_checked_threshold(each) for each in _for_each("threshold", threshold, len(tables))]
+    names = _names(name, len(tables))
     metrics = each_given(metric)
 
     is_about_classes = any(each is not None for each in (labels, pos_label, *cuts))
@@ -63,18 +65,18 @@ def from_columns(
         }
         order = _labels(y, labels, list(predicted.values()), pos_label, metrics)
         classes, responses = np.array(sorted(order)), []
-        for place, table in enumerate(given.values()):
-            said = {"predict": arrays[place]}
+        for place, table in enumerate(tables.values()):
+            by_method = {"predict": arrays[place]}
             if place not in predicted:
-                said = _of_scores(table, arrays[place], order, pos_label, cuts[place])
-            responses.append(_those_needed(said, metrics))
+                by_method = _of_scores(table, arrays[place], order, pos_label, cuts[place])
+            responses.append(_those_needed(by_method, metrics))
     first, *rival = (
-        HoldoutPredictions(model=model, y=y, classes=classes, responses=said, threshold=cut)
-        for model, said, cut in zip(names, responses, cuts, strict=True)
+        HoldoutPredictions(model=model, y=y, classes=classes, responses=by_method, threshold=cut)
+        for model, by_method, cut in zip(names, responses, cuts, strict=True)
     )
     delta_share = DeltaShare.equal(n_candidates)
     first = replace(first, groups=repeated_groups(groups, len(y)), **delta_share._asdict())
-    return first, next(iter(rival), None)
+    return first, rival[0] if rival else None
 
 
 def _checked(table: Table, argument: str, y: Array) -> Array:
@@ -116,16 +118,19 @@ def _is_regression(y: Array, first: Array, metrics: list[Metric], is_about_class
             f"{metrics[0].name} is a metric of numbers, so it takes no threshold, labels or "
             "pos_label."
         )
-    if tasks or is_about_classes or y.dtype.kind not in "iuf" or first.ndim > y.ndim:
+    cannot_be_numbers = is_about_classes or y.dtype.kind not in "iuf" or first.ndim > y.ndim
+    if tasks or cannot_be_numbers:
         return tasks == {"regressor"}
     # The metric is a scorer or the user's own loss, so only the values can tell.
     if _has_fractions(y) or first.dtype.kind not in "iuf":
         return _has_fractions(y)
-    true = set(_distinct(y))
+    true_values = set(_distinct(y))
     if _has_fractions(first):
-        return len(true) > 2
-    said = set(_distinct(first))
-    return len(true) > _MOST_LIKELY_CLASSES and not (said <= true or true <= said)
+        return len(true_values) > 2
+    predicted_values = set(_distinct(first))
+    return len(true_values) > _MOST_LIKELY_CLASSES and not (
+        predicted_values <= true_values or true_values <= predicted_values
+    )
 
 
 def _labels(
@@ -141,24 +146,30 @@ def _labels(
         raise ValueError("y_true is continuous, and the metric needs classes.")
     if labels is not None:
         order = as_column(labels, "labels").tolist()
-        if np.ndim(order) != 1 or len(set(order)) < max(len(order), 2):
+        if np.ndim(order) != 1 or len(order) < 2 or len(set(order)) < len(order):
             raise ValueError(f"labels must list two or more classes, each once; got {labels!r}.")
-        if not set(order) >= (true := set(_distinct(y))):
-            raise ValueError(f"y_true has {listed(sorted(true))}, but labels is {listed(order)}.")
+        true_values = set(_distinct(y))
+        if not true_values <= set(order):
+            raise ValueError(
+                f"y_true has {listed(sorted(true_values))}, but labels is {listed(order)}."
+            )
         if order != sorted(order) and any(isinstance(metric, Cost) for metric in metrics):
             raise ValueError("A cost matrix goes by the sorted classes, so labels must be sorted.")
         return order
-    true = found = set(_distinct(y))
-    for said in (set(_distinct(array)) for array in predicted):
+    true_values = occurring = set(_distinct(y))
+    for predicted_values in (set(_distinct(array)) for array in predicted):
         # A stray value beside two classes is far more often a score or a slip than a third class.
-        if not (said <= true or (true < said and (len(true) > 2 or len(said) == 2))):
+        may_add_classes = true_values < predicted_values and (
+            len(true_values) > 2 or len(predicted_values) == 2
+        )
+        if not (predicted_values <= true_values or may_add_classes):
             raise ValueError(
-                f"y_true has the labels {listed(sorted(true))}, but the predictions have "
-                f"{listed(sorted(said))}. Spell them alike; or, if they are scores, pass "
-                "threshold=; or, if all are classes, list them as labels=."
+                f"y_true has the labels {listed(sorted(true_values))}, but the predictions have "
+                f"{listed(sorted(predicted_values))}. Spell them alike; or, if they are scores, "
+                "pass threshold=; or, if all are classes, list them as labels=."
             )
-        found = found | (said - found)
-    classes = with_positive_class(sorted(found), pos_label)
+        occurring = occurring | (predicted_values - occurring)  # of 1 and 1.0, y's stays
+    classes = with_positive_class(sorted(occurring), pos_label)
     check_spelling(classes, [], "y_true", advice=" If they are classes, list them as labels=.")
     if len(classes) == 1:
         raise ValueError(f"y_true has only one class, {classes[0]!r}. Name them all with labels=.")

@@ -73,7 +73,7 @@ class HoldoutPredictions(Stored):
         responses, failures = ({}, {}) if refusal else _ask(estimator, respond, methods)
         if "decision_function" in responses:
             *steps, last = flat_steps(estimator)
-            if offers(last, "_unshifted_scores"):
+            if offers(last, "_unshifted_scores"):  # a threshold's shift can merge close scores
                 responses[UNSHIFTED] = last._unshifted_scores(transformed(steps, X))
         if refusal or get_tags(estimator).estimator_type == "regressor":
             classes = None
@@ -122,23 +122,24 @@ def from_estimators(
     `require` raises unless the judge's verdict allows the statement. A search that made its choice
     on these rows keeps only its winner's share of delta.
     """
-    n_candidates, found = check_count("n_candidates", n_candidates), []
+    n_candidates, collected = check_count("n_candidates", n_candidates), []
     for model in [estimator] if versus is None else [estimator, versus]:
         if reason := why_task_unknown(model):
             raise ValueError(reason)
-        found.append(HoldoutPredictions.collect(model, X, y, methods=methods_needed(metric)))
-    check_same_labels(Targets(found[0].y, found[0].classes))
-    case = Case.of(estimator, X, found[0].y, groups, rival=versus, counts_rows=counts_rows)
-    delta_share = require(judge(case)).delta_share.times(DeltaShare.equal(n_candidates))
-    first = replace(found[0], groups=case.units.groups, **delta_share._asdict())
-    return first, None if versus is None else found[1]
+        collected.append(HoldoutPredictions.collect(model, X, y, methods=methods_needed(metric)))
+    first, rival = collected[0], None if versus is None else collected[1]
+    check_same_labels(Targets(first.y, first.classes))
+    case = Case.of(estimator, X, first.y, groups, rival=versus, counts_rows=counts_rows)
+    verdict = require(judge(case))
+    delta_share = verdict.delta_share.times(DeltaShare.equal(n_candidates))
+    return replace(first, groups=case.units.groups, **delta_share._asdict()), rival
 
 
 def why_task_unknown(estimator: Estimator) -> str | None:
     """Labels and numbers look alike, so only its tags can tell what a model predicts."""
     has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    found = attempt(partial(get_tags, estimator)) if has_tags else None
-    if getattr(found, "estimator_type", None) in ("classifier", "regressor"):
+    tags = attempt(partial(get_tags, estimator)) if has_tags else None
+    if getattr(tags, "estimator_type", None) in ("classifier", "regressor"):
         return None
     return (
         f"{model_name(estimator)} has no scikit-learn tags that call it a classifier or a "
@@ -151,13 +152,17 @@ def _ask(
     estimator: Estimator, respond: Callable[[str], Array], methods: Collection[str]
 ) -> tuple[dict[str, Array], dict[str, str]]:
     responses, failures = {"predict": as_array(respond("predict"))}, {}
-    for method in RESPONSE_METHODS[1:]:
-        if method in methods and hasattr(estimator, method):
-            found = attempt(partial(lambda method: as_array(respond(method)), method))
-            if isinstance(found, Failure):
-                failures[method] = f"{type(found.error).__name__}: {found.error}"
+
+    def response_to(method: str) -> Array:
+        return as_array(respond(method))
+
+    for method in RESPONSE_METHODS:
+        if method != "predict" and method in methods and hasattr(estimator, method):
+            outcome = attempt(partial(response_to, method))
+            if isinstance(outcome, Failure):
+                failures[method] = f"{type(outcome.error).__name__}: {outcome.error}"
             else:
-                responses[method] = found
+                responses[method] = outcome
     if np.ndim(responses.get("decision_function", 0)) == 2 and _scores_pairs(estimator):
         del responses["decision_function"]
         failures["decision_function"] = (
@@ -177,10 +182,10 @@ def _scores_pairs(estimator: Estimator) -> bool:
     )
 
 
-def positive_class(estimator: Estimator, given: Any) -> Any:
+def positive_class(estimator: Estimator, pos_label: Any) -> Any:
     """The caller's `pos_label`, or else the class that the model was told is positive, if any."""
-    if given is not None:
-        return given
+    if pos_label is not None:
+        return pos_label
     *wrappers, last = answering(estimator)
     for search in (each for each in wrappers if not isinstance(each, FrozenEstimator)):
         scoring, classes = getattr(search, "scoring", None), getattr(search, "classes_", None)

@@ -30,9 +30,11 @@ _DENOMINATORS = {
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IntervalRequest:
+    """The checked arguments of a call. Its methods give the fields of each statement."""
+
     models: list[Outcomes]  # one, or two whose difference is asked for
     metrics: dict[str, Metric]
-    is_list: bool
+    is_list: bool  # whether a list of metrics was asked for, be it of one
     delta: float
     side: str
     n_candidates: int
@@ -131,7 +133,7 @@ class IntervalRequest:
 
     def observed(self, metric: Metric, weights: Floats | None = None) -> float:
         first, *rival = (metric.value(outcomes, weights) for outcomes in self.models)
-        return first - sum(rival)
+        return first - rival[0] if rival else first
 
     def lacks_a_class(self, metric: Metric) -> bool:
         """Whether the value needs a class of which there is no row."""
@@ -145,7 +147,7 @@ class IntervalRequest:
         """The fields of a statement on a subgroup whose rows say nothing of the metric."""
         extremes = self.interval(metric, math.nan, lambda side: side * math.inf)
         nothing: dict[str, Any] = {"observed": math.nan, "method": "too few rows"}
-        return self.described(metric, baseline=None, **nothing | extremes | known)
+        return self.described(metric, baseline=None, **(nothing | extremes | known))
 
     def interval(
         self, metric: Metric, centre: float, limit_at: Callable[[int], float]
@@ -153,7 +155,7 @@ class IntervalRequest:
         """Limits on either side of `centre`. One that is not claimed is the metric's extreme."""
         low, high = metric.extremes(self.targets)
         if len(self.models) == 2:
-            low, high = low - high, high - low
+            low, high = low - high, high - low  # the extremes of a difference
         if self.side == "both" or metric.greater_is_better:
             low = max(low, limit_at(-1))
         if self.side == "both" or not metric.greater_is_better:
@@ -163,7 +165,10 @@ class IntervalRequest:
     def described(
         self, metric: Metric, weights: Floats | None = None, **known: Any
     ) -> dict[str, Any]:
-        """The fields of a statement that do not depend on how its limits were found."""
+        """The fields of a statement that do not depend on how its limits were found.
+
+        Those that are `known` already are taken as they are.
+        """
         targets, groups, mix = self.targets, self.groups, self.class_mix
         if "baseline" not in known and metric.ideal is None:
             known["baseline"] = metric.baseline(targets, weights) if len(self.models) == 1 else 0.0

@@ -34,6 +34,8 @@ _COUNTS, _RATES = ("n_rows", "n_events", "n_groups"), ("predicted", "observed", 
 
 
 def _array_of(dtype: Any, low: float, high: float, *width: int) -> Reader:
+    """Reads from JSON a field that has a number, or `width` of them, for each band."""
+
     def read_array(read: JsonRecord, name: str) -> Array:
         values: Array = np.array(read.entries(name), dtype=object)
         is_valid = values.shape == (len(read.entries("n_rows")), *width) and all(
@@ -118,18 +120,20 @@ class RiskTable(Report):
         method, units, rows = "Clopper-Pearson", "rows", f"{self.n_rows.sum():,} rows"
         counts = {"rows": self.n_rows, "events": self.n_events}
         if self.n_groups is not None:
-            method, units, counts = "Gaffke", "groups", {"groups": self.n_groups} | counts
+            method, units = "Gaffke", "groups"
+            counts = {"groups": self.n_groups} | counts
             rows += f" in {self.n_groups.sum():,} groups, which count equally"
         corrections = wording.corrections(self.n_candidates, n_subgroups=len(self))
         notes = "; ".join([rows, method, *corrections]).replace("subgroups", f"{band}s")
         fixed = "card" if self.edges is None else "model or the bands"
-        beyond = " otherwise" * (self.n_candidates > 1)
+        beyond = " otherwise" if self.n_candidates > 1 else ""
+        sides = {"predicted": 0, "observed": 0, "lower": -1, "upper": 1}  # limits round outwards
         columns = {
             band: self._band_names(),
             **{name: [f"{count:,}" for count in values] for name, values in counts.items()},
             **{
                 name: [wording.rounded(rate, side, percent=True) for rate in getattr(self, name)]
-                for name, side in zip(_RATES, (0, 0, -1, 1), strict=True)
+                for name, side in sides.items()
             },
         }
         cells = list(map(list, zip(*columns.values(), strict=True)))
@@ -272,8 +276,8 @@ def _by_band(
         places, sizes = _band_of_each_group(places, codes), np.bincount(codes)
         outcomes, risks = np.bincount(codes, outcomes) / sizes, np.bincount(codes, risks) / sizes
         limits = [
-            (1 - mean_bound(1 - own, log_delta=level), mean_bound(own, log_delta=level))
-            for own in (outcomes[places == place] for place in range(len(n_rows)))
+            (1 - mean_bound(1 - rates, log_delta=level), mean_bound(rates, log_delta=level))
+            for rates in (outcomes[places == place] for place in range(len(n_rows)))
         ]
     n_units, (lower, upper) = np.bincount(places), np.transpose(limits)
     return {
@@ -364,14 +368,13 @@ def _edges(bands: int | Column | None) -> Floats:
     if np.ndim(bands) == 0:
         n_bands = check_count("bands", bands, maximum=MOST_SUBGROUPS)
         return np.arange(n_bands + 1) / n_bands
-    given = as_column(bands, "bands")
-    are_numbers = given.ndim == 1 and given.dtype.kind in "iuf"
-    if not (are_numbers and given[0] >= 0 and given[-1] <= 1) or any(
-        low >= high for low, high in pairwise(given)
-    ):
+    inner = as_column(bands, "bands")
+    are_numbers = inner.ndim == 1 and inner.dtype.kind in "iuf"
+    are_in_range = are_numbers and inner[0] >= 0 and inner[-1] <= 1
+    if not are_in_range or any(low >= high for low, high in pairwise(inner)):
         raise ValueError(f"bands must be a count, or rising edges in [0, 1]; got {bands!r}.")
     # `np.linspace` gives 0.7000000000000001, which a risk of 0.7 would not reach.
-    edges = np.union1d([_without_rounding_error(edge) for edge in given], [0.0, 1.0])
+    edges = np.union1d([_without_rounding_error(edge) for edge in inner], [0.0, 1.0])
     check_count("The number of bands", len(edges) - 1, maximum=MOST_SUBGROUPS)
     return edges
 

@@ -41,13 +41,18 @@ class Independent:
     def rate(
         self, ratio: CountRatio, outcomes: Outcomes, code: int, side: int, level: float
     ) -> float:
-        return _ratio_limit(ratio, np.eye(4), outcomes.one_vs_rest_counts[code], side, level)
+        """A limit on a ratio of the counts of class `code` against the rest."""
+        counts = outcomes.one_vs_rest_counts[code]
+        return _ratio_limit(ratio, np.eye(4), counts, side, level)  # a row is a table of one count
 
     def ratio_of_means(self, events: Floats, risks: Floats, side: int, level: float) -> float:
         """A limit on the mean of `events` over that of `risks`. Both lie in [0, 1]."""
-        part, rest = (events, risks)[::side]
-        ratio = ratio_bound(part, rest, np.ones(len(part)), 1, level)
-        return _quotient(*(ratio, 1 - ratio)[::side])
+        ones = np.ones(len(events))
+        if side > 0:
+            of_events = ratio_bound(events, risks, ones, 1, level)  # events / (events + risks)
+            return _quotient(of_events, 1 - of_events)
+        of_risks = ratio_bound(risks, events, ones, 1, level)
+        return _quotient(1 - of_risks, of_risks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +77,9 @@ class Grouped(Independent):
     ) -> float:
         low, high = ranges.min(), ranges.max()
         losses = as_losses(values, low, high, side)
-        rows = True if among is None else among[self.targets.codes]
-        parts, rests = self.group_means(losses * rows), self.group_means((1 - losses) * rows)
+        is_counted = True if among is None else among[self.targets.codes]
+        parts = self.group_means(losses * is_counted)
+        rests = self.group_means((1 - losses) * is_counted)
         return from_loss(ratio_bound(parts, rests, np.ones(len(parts)), 1, level), low, high, side)
 
     def ratio_of_means(self, events: Floats, risks: Floats, side: int, level: float) -> float:
@@ -128,22 +134,24 @@ class ByClass(Independent):
     def rate(
         self, ratio: CountRatio, outcomes: Outcomes, code: int, side: int, level: float
     ) -> float:
-        is_own = np.arange(len(self.proportions)) == code
-        is_used = np.add(ratio.good, ratio.bad) > 0
-        proportions = self._proportions_among(
-            np.where(is_own, is_used[[TP, FN]].any(), is_used[[TN, FP]].any())
-        )
-        used, counts = np.flatnonzero(proportions), self.targets.counts
+        is_positive = np.arange(len(self.proportions)) == code
+        # Only the classes whose rows enter the ratio need a limit, and they divide the level.
+        enters = np.add(ratio.good, ratio.bad) > 0
+        among = np.where(is_positive, enters[[TP, FN]].any(), enters[[TN, FP]].any())
+        proportions = self._proportions_among(among)
+        used, n_rows = np.flatnonzero(proportions), self.targets.counts
         level -= math.log(max(len(used), 1))
-        flagged = np.bincount(
-            self.targets.codes[outcomes.predicted == code], minlength=len(proportions)
-        )
-        n_right, right = np.where(is_own, flagged, counts - flagged), np.zeros(len(proportions))
-        pairs = zip(n_right[used].tolist(), counts[used].tolist(), strict=True)
+
+        flagged = self.targets.codes[outcomes.predicted == code]
+        n_flagged = np.bincount(flagged, minlength=len(proportions))
+        n_right = np.where(is_positive, n_flagged, n_rows - n_flagged)
+        right = np.zeros(len(proportions))  # a limit on each class's rate of right answers
+        pairs = zip(n_right[used].tolist(), n_rows[used].tolist(), strict=True)
         right[used] = [rate_limit(count, n, side, level) for count, n in pairs]
-        own, rest = proportions * is_own, proportions * ~is_own
-        table = np.array([rest @ right, rest @ (1 - right), own @ (1 - right), own @ right])
-        return float(ratio.of(table, otherwise=side > 0))
+
+        positive, negative = proportions * is_positive, proportions * ~is_positive
+        table = [negative @ right, negative @ (1 - right), positive @ (1 - right), positive @ right]
+        return float(ratio.of(np.array(table), otherwise=1 if side > 0 else 0))
 
     def ratio_for_class(self, code: int, risks: Floats, side: int, level: float) -> float:
         """The class's proportion is known, so only the mean of the `risks` needs a limit."""
@@ -155,7 +163,7 @@ class ByClass(Independent):
         if among is None:
             return self.proportions
         # A rate within one class does not depend on that class's proportion.
-        return among * (1.0 if among.sum() == 1 else self.proportions)
+        return among.astype(np.float64) if among.sum() == 1 else among * self.proportions
 
 
 def sampling_of(request: IntervalRequest) -> Independent:
@@ -174,6 +182,7 @@ def as_losses(values: Floats, low: float, high: float, side: int) -> Floats:
 
 
 def from_loss(limit: float, low: float, high: float, side: int) -> float:
+    """The inverse of `as_losses`."""
     return float(low + limit * (high - low) if side > 0 else high - limit * (high - low))
 
 
@@ -189,10 +198,10 @@ def _mean_limit(values: Floats, low: float, high: float, side: int, level: float
 def _ratio_limit(
     ratio: CountRatio, tables: Floats, counts: Array, side: int, level: float
 ) -> float:
-    part, rest = ratio if side > 0 else ratio[::-1]
-    return from_loss(
-        ratio_bound(tables @ part, tables @ rest, counts, max(part), level), 0, 1, side
-    )
+    """From the units' distinct confusion `tables`, and how many units have each."""
+    part, rest = (ratio.good, ratio.bad) if side > 0 else (ratio.bad, ratio.good)
+    limit = ratio_bound(tables @ part, tables @ rest, counts, max(part), level)
+    return from_loss(limit, 0, 1, side)
 
 
 @lru_cache(maxsize=4096)  # many classes repeat the same few counts

@@ -174,10 +174,14 @@ class Statement(Report, ABC):
 
     def __repr__(self) -> str:
         names = ("metric", "observed", "lower", "upper", "delta", "n_rows")
-        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
+        values = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        return f"{type(self).__name__}({values})"
 
     def _page(self) -> Page:
-        return [str(self), named_values(cell for cell in self._cells().items() if cell[1])]
+        return [
+            str(self),
+            named_values((name, text) for name, text in self._cells().items() if text),
+        ]
 
     @abstractmethod
     def _opening(self) -> str:
@@ -189,7 +193,7 @@ class Statement(Report, ABC):
         return [first | {"limit": self.limit} | values | {"better": self.better}]
 
     def _written_apart(self) -> dict[str, Any]:
-        mix = self.class_mix and [{"label": label, "share": w} for label, w in self.class_mix]
+        mix = self.class_mix and [{"label": label, "share": part} for label, part in self.class_mix]
         return {"class_mix": mix, "limit": self.limit, "better": self.better}
 
     def _check_fields_agree(self, read: JsonRecord) -> None:
@@ -254,8 +258,9 @@ class Statement(Report, ABC):
         model = self.model + wording.at_threshold(self.threshold)
         if self.versus is None:
             return model
-        other = "the other " if self.versus == model else ""
-        return f"{model} minus that of {other}{self.versus.removeprefix('a ' * bool(other))}"
+        if self.versus == model:
+            return f"{model} minus that of the other {model.removeprefix('a ')}"
+        return f"{model} minus that of {self.versus}"
 
     def _population(self) -> str:
         """Which new rows are meant, unless they are drawn just like those at hand."""

@@ -40,7 +40,7 @@ class Partition:
                 "names, which must be those of columns of X."
             )
         are_named = all(name not in (None, "") for name in names)
-        return cls(list(map(distinct_values, columns)), tuple(map(str, names)) * are_named)
+        return cls(list(map(distinct_values, columns)), tuple(map(str, names)) if are_named else ())
 
     def take(self, rows: Array) -> Self:
         return replace(self, columns=[(values, codes[rows]) for values, codes in self.columns])
@@ -50,8 +50,9 @@ class Partition:
         """The rows of each subgroup that occurs, in their order."""
         keys: list[tuple[Any, ...]] = [()]
         codes: Any = 0
-        for values, own in self.columns:
-            pairs, codes = distinct_values(codes * len(values) + own)
+        for values, value_codes in self.columns:
+            # A pair is a subgroup of the earlier columns, and a value of this one.
+            pairs, codes = distinct_values(codes * len(values) + value_codes)
             if len(pairs) > MOST_SUBGROUPS:
                 raise ValueError(
                     f"by makes {len(pairs):,} subgroups or more, and the limit is "
@@ -59,8 +60,10 @@ class Partition:
                 )
             keys = [(*keys[pair // len(values)], values[pair % len(values)]) for pair in pairs]
         order = np.argsort(codes.astype(np.int16), kind="stable")  # a radix sort
-        rows = np.split(order, np.bincount(codes).cumsum()[:-1])
-        return {key if len(key) > 1 else key[0]: own for key, own in zip(keys, rows, strict=True)}
+        parts = np.split(order, np.bincount(codes).cumsum()[:-1])
+        return {
+            key if len(key) > 1 else key[0]: rows for key, rows in zip(keys, parts, strict=True)
+        }
 
     def condition(self, key: Any) -> str:
         """A subgroup in words, to follow "where"."""
@@ -70,23 +73,26 @@ class Partition:
         return " and ".join(f"{name} is {key_text(value)}" for name, value in parts)
 
 
-def answer(
+def statements_for(
     request: IntervalRequest,
     partition: Partition | None,
-    one: Callable[[IntervalRequest, Metric], Statement],
+    make_statement: Callable[[IntervalRequest, Metric], Statement],
     table: type[MetricTable[Any]],
 ) -> Any:
-    """`one` statement, or a `table` of them for a list of metrics; or that for each subgroup."""
+    """One statement, or a `table` of them for a list of metrics; or that for each subgroup."""
 
     def of_rows(part: IntervalRequest) -> Any:
-        found = {name: one(part.for_metric(each), each) for name, each in part.metrics.items()}
-        return table(found) if part.is_list else next(iter(found.values()))
+        by_metric = {
+            name: make_statement(part.for_metric(metric), metric)
+            for name, metric in part.metrics.items()
+        }
+        return table(by_metric) if part.is_list else next(iter(by_metric.values()))
 
     if partition is None:
         return of_rows(request)
-    found = {key: of_rows(part) for key, part in _parts(request, partition)}
+    by_subgroup = {key: of_rows(part) for key, part in _parts(request, partition)}
     n_groups = None if request.groups is None else int(request.groups.max()) + 1
-    return Subgroups(found, partition.names, n_groups)
+    return Subgroups(by_subgroup, partition.names, n_groups)
 
 
 def _parts(request: IntervalRequest, partition: Partition) -> Iterator[tuple[Any, IntervalRequest]]:
@@ -104,8 +110,10 @@ def _parts(request: IntervalRequest, partition: Partition) -> Iterator[tuple[Any
 
 
 def _named_columns(by: Any, n_rows: int, X: Table) -> tuple[list[Any], list[Any]]:
+    """The names, which may be None, and the columns that `by` stands for."""
     entries = list(by) if isinstance(by, list | tuple) else [by]
-    if len(entries) != n_rows or isinstance(by, str):
+    may_be_names = isinstance(by, str) or len(entries) != n_rows
+    if may_be_names:
         if entries and all(isinstance(entry, str) for entry in entries):
             known = nw.from_native(X).columns if nw.dependencies.is_into_dataframe(X) else []
             if set(entries) <= set(known):

@@ -30,6 +30,7 @@ class StatementTable(Report, Mapping[Any, Entry]):
     __repr__ = __str__
 
     def _frame_rows(self) -> list[dict[str, Any]]:
+        # The keys stand twice: to come first, and to win over a field of the same name.
         return [keys | each._frame_rows()[0] | keys for keys, each in self._statements()]
 
     def _statements(self) -> list[tuple[dict[str, Any], Statement]]:
@@ -46,8 +47,9 @@ class StatementTable(Report, Mapping[Any, Entry]):
         header = [name for name in lines[0] if any(line[name] for line in lines)]
         rows = [[line[name] for name in header] for line in lines]
 
-        parts = {keys.get("subgroup"): each for keys, each in keyed}.values()
-        sample = first._sample(sum(s.n_rows for s in parts), self._n_units(list(parts)))
+        # One statement for each subgroup, so that every row is counted once.
+        parts = list({keys.get("subgroup"): each for keys, each in keyed}.values())
+        sample = first._sample(sum(part.n_rows for part in parts), self._n_units(parts))
         sides = " or ".join(sorted({each._sidedness() for each in statements}))
         details = [sides, sample, *wording.corrections(first.n_candidates)]
         if for_class:
@@ -88,9 +90,11 @@ class MetricTable(StatementTable[Entry]):
 
     @classmethod
     def _from_record(cls, read: JsonRecord) -> Self:
-        found = read["reports"]
-        read.require("reports", isinstance(found, dict) and bool(found), "a dict of statements")
-        reports: dict[str, Any] = {name: cls._entry.from_dict(each) for name, each in found.items()}
+        stored = read["reports"]
+        read.require("reports", isinstance(stored, dict) and bool(stored), "a dict of statements")
+        reports: dict[str, Any] = {
+            name: cls._entry.from_dict(each) for name, each in stored.items()
+        }
         return cls(reports)
 
     def _statements(self) -> list[tuple[dict[str, Any], Any]]:
@@ -135,13 +139,9 @@ class Subgroups(StatementTable[Entry]):
         known: list[Any] = [*Statement.__subclasses__(), *MetricTable.__subclasses__()]
         kinds = {kind.__name__: kind for kind in known}
         for entry in (JsonRecord(each, "Subgroups") for each in read.entries("reports")):
-            key, kind = (
-                entry["key"],
-                JsonRecord(entry["report"], "a statement").option("kind", kinds),
-            )
-            reports[tuple(key) if isinstance(key, list) else key] = kinds[kind].from_dict(
-                entry["report"]
-            )
+            key, report = entry["key"], entry["report"]
+            kind = kinds[JsonRecord(report, "a statement").option("kind", kinds)]
+            reports[tuple(key) if isinstance(key, list) else key] = kind.from_dict(report)
         n_groups = read.count("n_groups") if "n_groups" in read else None
         return cls(reports, tuple(read.entries("names")), n_groups)
 
@@ -152,16 +152,17 @@ class Subgroups(StatementTable[Entry]):
         return super()._n_units(parts)
 
     def _statements(self) -> list[tuple[dict[str, Any], Any]]:
-        found = []
+        keyed = []
         for key, entry in self.items():
             inner: list[Any] = (
                 entry._statements() if isinstance(entry, MetricTable) else [({}, entry)]
             )
-            taken = {"subgroup", *inner[0][1]._frame_rows()[0]}
+            _, first = inner[0]
+            taken = {"subgroup", *first._frame_rows()[0]}
             names = [f"by_{name}" if name in taken else name for name in self.names]
-            own = dict(zip(names, key if len(names) > 1 else [key], strict=False))
-            found += [({"subgroup": key} | own | keys, each) for keys, each in inner]
-        return found
+            columns = dict(zip(names, key if len(names) > 1 else [key], strict=False))
+            keyed += [({"subgroup": key} | columns | keys, each) for keys, each in inner]
+        return keyed
 
     def _line(self, keys: dict[str, Any], statement: Statement) -> dict[str, str]:
         label = wording.key_text(keys["subgroup"])

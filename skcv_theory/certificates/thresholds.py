@@ -7,7 +7,7 @@ of the negative class, so they are found on the negated scores.
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import entr
@@ -68,23 +68,22 @@ def certified_threshold(
         return threshold
 
     ordered, of_errors = np.sort(signed), np.sort(signed[~is_counted])
+    # A score that equals the threshold is positive, whichever class is counted.
+    side: Literal["left", "right"] = "left" if sign > 0 else "right"
 
     def passing(target: float) -> Floats:
+        """The thresholds of the ladder at which the precision is shown to reach `target`."""
         sizes = ladder(len(ordered), target, delta)
         # A precision has no safe side, so it is tested at the very value that will be used.
         thresholds = np.array([clear_of(below, 1) for below in ordered[-1 - sizes].tolist()])
-        # A score that equals the threshold is positive, whichever class is counted.
-        side = "left" if sign > 0 else "right"
-        n_rows, n_errors = (
-            (len(each) - each.searchsorted(thresholds, side)).tolist()  # type: ignore[call-overload]
-            for each in (ordered, of_errors)
-        )
+        n_called = (len(ordered) - ordered.searchsorted(thresholds, side)).tolist()
+        n_errors = (len(of_errors) - of_errors.searchsorted(thresholds, side)).tolist()
         level = math.log(delta / max(len(sizes), 1))
-        passes = [_passes(k, n, target, level) for k, n in zip(n_errors, n_rows, strict=True)]
+        passes = [_passes(k, n, target, level) for k, n in zip(n_errors, n_called, strict=True)]
         return thresholds[passes]
 
-    if len(found := passing(target)):
-        return float(sign * found.min())
+    if len(certified := passing(target)):
+        return float(sign * certified.min())
     lower_targets = (percent / 100 for percent in range(math.ceil(100 * target) - 1, 0, -1))
     best = next((each for each in lower_targets if len(passing(each))), None)
     could = "no target of 0.01 or more" if best is None else f"a target of {best:g}"
@@ -104,7 +103,7 @@ def ladder(n_rows: int, target: float, delta: float) -> Ints:
         return np.array([], dtype=np.int64)
     # Each rung costs a part of delta, so they stand no closer than chance blurs the sizes anyway.
     rungs = [n_rows - 1.0]
-    while (lower := rungs[-1] / (1 + np.clip(1.5 / math.sqrt(rungs[-1]), 0.03, 0.3))) > fewest:
+    while (lower := rungs[-1] / _step_below(rungs[-1])) > fewest:
         rungs.append(lower)
     sizes = np.array(rungs, dtype=np.int64)
     level = math.exp(cautious(math.log(delta / len(sizes)), n_rows))
@@ -117,27 +116,35 @@ def ladder(n_rows: int, target: float, delta: float) -> Ints:
     return np.minimum(sizes, n_rows - 1).astype(np.int64)
 
 
+def _step_below(n_rows: float) -> float:
+    """The ratio of a rung of the ladder to the next lower one."""
+    return 1 + float(np.clip(1.5 / math.sqrt(n_rows), 0.03, 0.3))
+
+
 def _lowest_score_to_keep(
     scores: Floats, is_counted: Array, groups: Ints | None, rate: str, target: float, delta: float
 ) -> float:
     """The highest of a class's scores that the proportion `target` of the class reaches."""
-    own, level = scores[is_counted], math.log(delta)
-    ordered, kind = np.sort(own), "positive" if rate == "recall" else "negative"
+    of_class, level = scores[is_counted], math.log(delta)
+    ordered, kind = np.sort(of_class), "positive" if rate == "recall" else "negative"
     if groups is None:
-        n_passing = first_true(lambda k: not _passes(k, len(own), target, level), 0, len(own))
+        n_passing = first_true(
+            lambda k: not _passes(k, len(of_class), target, level), 0, len(of_class)
+        )
     else:
         weights, codes = 1 / np.bincount(groups)[groups[is_counted]], groups[is_counted]
 
         def fails(index: int) -> bool:
-            excess = np.bincount(codes, weights * ((own < ordered[index]) - (1 - target)))
+            # Each group's loss has a mean below 1 - target just if the class's rate of misses does.
+            excess = np.bincount(codes, weights * ((of_class < ordered[index]) - (1 - target)))
             losses: Array = excess + (1 - target)
             return not mean_is_below(tally(losses), 1 - target, level)
 
-        n_passing = first_true(fails, 0, len(own))
+        n_passing = first_true(fails, 0, len(of_class))
     if n_passing:
         return float(ordered[n_passing - 1])
 
-    proportions: Array = np.ones(len(own))
+    proportions: Array = np.ones(len(of_class))
     needed = f"{_fewest_rows(target, delta):,} {kind} rows"
     if groups is not None:
         proportions = np.bincount(codes, weights).astype(np.float64)
@@ -148,8 +155,8 @@ def _lowest_score_to_keep(
     could = f"A target of {math.floor(1000 * best) / 1000:g}" if best >= 0.001 else "No target"
     raise ValueError(
         f"No threshold certifies {rate} of at least {target:g}: that takes {needed}, and the "
-        f"{len(scores):,} rows that set the threshold have {len(own):,} {kind} rows. {could} could "
-        "have been certified. Hold out more rows, or lower the target."
+        f"{len(scores):,} rows that set the threshold have {len(of_class):,} {kind} rows. "
+        f"{could} could have been certified. Hold out more rows, or lower the target."
     )
 
 
@@ -173,7 +180,8 @@ def _margin(score: float, dtype: Any, unit: float) -> float:
         return moved * max(size, unit)
     # A probability moves with its log-odds, and so very little near 0 and 1. It also moves with its
     # own last bits, or with those of 1 - p if it was found by that subtraction.
-    tail, may_be_complement = min(size, 1 - size), 1 - (1 - kind.dtype.type(size)) == size
+    tail = min(size, 1 - size)
+    may_be_complement = 1 - (1 - kind.dtype.type(size)) == size
     last_bits = _ROUNDING_STEPS * float(kind.eps) * max(size, 1 / 8 if may_be_complement else 0)
     return max(moved * (tail + float(entr(tail))), last_bits, float(kind.tiny))
 

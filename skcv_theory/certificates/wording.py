@@ -31,6 +31,7 @@ def model_name(estimator: Estimator, chosen: Mapping[str, Any] | None = None) ->
     """
     settings, prefix = dict(chosen or {}), ""
     while isinstance(estimator, Pipeline):
+        # The settings may have replaced all the steps, or the last one.
         step, estimator = settings.pop(f"{prefix}steps", estimator.steps)[-1]
         if prefix + step in settings:
             estimator = settings.pop(prefix + step)
@@ -42,10 +43,17 @@ def model_name(estimator: Estimator, chosen: Mapping[str, Any] | None = None) ->
         name = model_name(estimator.best_estimator_, getattr(estimator, "best_params_", None))
     else:
         settings = settings or _changed_settings(estimator, prefix)
-        own = {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
+        of_last_step = {
+            key.removeprefix(prefix): value
+            for key, value in settings.items()
+            if key.startswith(prefix)
+        }
         others = {key: value for key, value in settings.items() if not key.startswith(prefix)}
-        name = type(estimator).__name__ + f"({settings_text(own)})" * bool(own)
-        name += f" with {settings_text(others)}" * bool(others)
+        name = type(estimator).__name__
+        if of_last_step:
+            name += f"({settings_text(of_last_step)})"
+        if others:
+            name += f" with {settings_text(others)}"
     pipeline = "a Pipeline ending in "
     return pipeline + name.removeprefix(pipeline) if prefix else name
 
@@ -115,14 +123,14 @@ def if_errors_are_stratified(
 
 
 def corrections(n_candidates: int, n_metrics: int = 1, n_subgroups: int = 1) -> list[str]:
-    """The clause on what shares delta, if anything does."""
+    """The clause on what divides delta, if anything does."""
     counts = {
         "choosing among {:,} candidates": n_candidates,
         "{:,} metrics": n_metrics,
         "{:,} subgroups": n_subgroups,
     }
-    shared = " and ".join(words.format(n) for words, n in counts.items() if n > 1)
-    return [f"corrected for {shared}"] * bool(shared)
+    reasons = " and ".join(words.format(n) for words, n in counts.items() if n > 1)
+    return [f"corrected for {reasons}"] if reasons else []
 
 
 def percent_up(rate: float) -> str:
@@ -149,9 +157,10 @@ def rounded(value: float, side: int = 0, *, percent: bool = False) -> str:
         return "undefined" if math.isnan(value) else "infinity" if value > 0 else "minus infinity"
     exact = Decimal(repr(float(value))).scaleb(2 if percent else 0)
     decimals = max(2, -exact.adjusted()) if percent else max(0, 3 - exact.adjusted())
-    rounding = (ROUND_HALF_EVEN, ROUND_CEILING, ROUND_FLOOR)[side]
+    rounding = {0: ROUND_HALF_EVEN, 1: ROUND_CEILING, -1: ROUND_FLOOR}[side]
     shown = exact.quantize(Decimal(1).scaleb(-decimals), rounding, Context(prec=400))
-    return "0" + "%" * percent if value == 0 else f"{shown:,f}" + "%" * percent
+    text = "0" if value == 0 else f"{shown:,f}"
+    return f"{text}%" if percent else text
 
 
 def one_line(value: Any) -> str:

@@ -161,7 +161,7 @@ class IntervalPath(Stored, ComplexityPath):
     ) -> None:
         template = self.template
         if len(self.sizes) == 0:
-            wanted = [f"min_recall={template.min_recall}"] * bool(template.min_recall)
+            wanted = [f"min_recall={template.min_recall}"] if template.min_recall else []
             if template.min_samples_segment > 1:
                 wanted.append(f"min_samples_segment={template.min_samples_segment}")
             cap = "" if largest is None else f" with max_segments={largest}"

@@ -17,7 +17,7 @@ from skcv_theory._utils.columns import as_column, distinct_values, group_codes
 from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.request import IntervalRequest
-from skcv_theory.certificates.subgroups import Partition, answer
+from skcv_theory.certificates.subgroups import Partition, statements_for
 from skcv_theory.estimates import bootstrap
 from skcv_theory.estimates.estimate import AFTER_SEARCH, Estimate, EstimateResult, Estimates
 from skcv_theory.estimates.resampling import CELLS_AT_ONCE, Resampler
@@ -102,7 +102,7 @@ def estimate_after_search(
                 | search.sizes(request)
             )
 
-    return answer(request, partition, one, Estimates)
+    return statements_for(request, partition, one, Estimates)
 
 
 @dataclass(frozen=True, eq=False)

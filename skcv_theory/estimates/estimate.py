@@ -64,7 +64,8 @@ class Estimate(Statement):
 
     def _cells(self) -> dict[str, str]:
         cells = {name.replace("true", "approximate"): v for name, v in super()._cells().items()}
-        return cells | {"estimate": self.shown(self.estimate) * (self.method == AFTER_SEARCH)}
+        estimate = self.shown(self.estimate) if self.method == AFTER_SEARCH else ""
+        return cells | {"estimate": estimate}
 
 
 class Estimates(MetricTable[Estimate]):

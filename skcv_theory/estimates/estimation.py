@@ -15,7 +15,7 @@ from skcv_theory.certificates.certification import OneMetric, SeveralMetrics
 from skcv_theory.certificates.logged import from_columns
 from skcv_theory.certificates.predictions import HoldoutPredictions, from_estimators, positive_class
 from skcv_theory.certificates.request import IntervalRequest
-from skcv_theory.certificates.subgroups import Partition, answer
+from skcv_theory.certificates.subgroups import Partition, statements_for
 from skcv_theory.estimates.bootstrap import bootstrap_estimate
 from skcv_theory.estimates.estimate import Estimate, EstimateResult, Estimates
 from skcv_theory.estimates.resampling import Resampler
@@ -230,7 +230,7 @@ def _estimates(
             found = Estimate(**fields)
         return replace(found, weighted=weights is not None)
 
-    return answer(whole, partition, one, Estimates)
+    return statements_for(whole, partition, one, Estimates)
 
 
 def _resampler(

@@ -321,7 +321,7 @@ def column_position(argument: str, column: Any, table: Table) -> int:
         return labels.index(column)
     if not (is_count(column, -n_columns) and column < n_columns):
         names = [label for label in labels if isinstance(label, str)]
-        shown = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
+        shown = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
         raise ValueError(
             f"{argument} must be a position below {n_columns} or a column name "
             f"({shown or 'X has none'}); got {column!r}."

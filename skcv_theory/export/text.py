@@ -69,8 +69,8 @@ def rule_page(
         page.append(_BRACKETS)
     if rounder.has_rounded:
         page.append(
-            f"(Rounded to {rounder.digits} digit{'s' * (rounder.digits > 1)}, so a row near a "
-            "boundary may get another label from predict.)"
+            f"(Rounded to {rounder.digits} digit{'s' if rounder.digits > 1 else ''}, so a row near "
+            "a boundary may get another label from predict.)"
         )
     return page
 

@@ -50,11 +50,10 @@ class PlannedFit(NamedTuple):
     @classmethod
     def separate(cls, positions: Values, reason: str | Failure) -> "PlannedFit":
         """Separate fits, for a reason that may be the failure of a shared one."""
-        if isinstance(reason, Failure):
-            error = reason.error
-            is_declined = isinstance(error, NotNested)
-            name = type(error).__name__
-            reason = str(error) if is_declined else f"the shared fit failed with {name}"
+        if isinstance(reason, Failure) and isinstance(reason.error, NotNested):
+            reason = str(reason.error)
+        elif isinstance(reason, Failure):
+            reason = f"the shared fit failed with {type(reason.error).__name__}"
         return cls(np.asarray(positions, dtype=np.int64), None, None, reason)
 
 
@@ -79,7 +78,11 @@ class EarlyStoppingMonitor(Protocol):
 
 
 class Family:
-    """What is known of one parameter of some estimators. It is used as a class."""
+    """What is known of one parameter of some estimators. It is used as a class.
+
+    `ways` offers what could be shared, `check` declines settings that break that, and `plan` makes
+    the fits. The rest gives a selector its default range.
+    """
 
     estimators: ClassVar[tuple[type, ...]]
     param: str
@@ -87,7 +90,7 @@ class Family:
     larger_is_simpler: ClassVar[bool | None] = False  # None: the parameter's name has to tell
     stops_early: ClassVar[bool] = False  # whether its path takes a monitor
     has_default_range: ClassVar[bool] = True
-    delta_sharing: Literal["by_size", "equal"] = "by_size"
+    delta_sharing: Literal["by_size", "equal"] = "by_size"  # as in `ComplexityPath`
 
     @classmethod
     def kinds(cls) -> tuple[type, ...]:
@@ -153,7 +156,7 @@ class FamilyPath(Family, ComplexityPath):
     end early, but `values` still lists every size up to the cap, since each has a share of delta.
     """
 
-    smallest: ClassVar[int] = 1
+    smallest: ClassVar[int] = 1  # the least valid value
 
     def __init__(
         self,
@@ -273,6 +276,7 @@ class StagedResponses(Responses):
 
     def __init__(self, path: ComplexityPath, X: Table) -> None:
         super().__init__(path, X)
+        # By method: the stages to come, the size that was reached, and the response there.
         self._passes: dict[str, tuple[Iterator[Array], int, Array]] = {}
 
     @abstractmethod
@@ -318,7 +322,7 @@ class _SeparateResponses(Responses):
 
 
 def setting(estimator: Estimator, settings: Settings, name: str) -> Any:
-    """A candidate's value of a parameter: its own, or else the estimator's."""
+    """A candidate's value of a parameter: its own, else the estimator's, else "absent"."""
     return settings[name] if name in settings else getattr(estimator, name, "absent")
 
 

@@ -30,7 +30,7 @@ from skcv_theory.paths.family import (
 from skcv_theory.paths.values import Values, thinned
 from skcv_theory.protocols import NotNested
 
-# An estimator's first family here names its default parameter.
+# Every family that is known. An estimator's first one here names its default parameter.
 FAMILIES: tuple[type[Family], ...] = (
     scikit_learn.GradientBoostingPath,
     scikit_learn.HistogramBoostingPath,

@@ -16,7 +16,8 @@ Values: TypeAlias = Sequence[Any] | Array
 
 def is_number(value: Any) -> bool:
     """Whether a value can stand on a path."""
-    return isinstance(value, Real) and not isinstance(value, bool) and value == value
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and value == value  # NaN is not, and `math.isnan` overflows on a huge integer
 
 
 def is_size(value: Any, smallest: int = 1) -> bool:
@@ -52,7 +53,8 @@ def spread_between(low: float, high: float, count: int) -> list[float]:
 
 def half_decades(low: int, high: int) -> list[float]:
     """1, 3, 10, 30 and so on, from ten to the power `low` to ten to the power `high`."""
-    return [float(f"{digit}e{power}") for power in range(low, high + 1) for digit in (1, 3)][:-1]
+    below_high = [float(f"{digit}e{power}") for power in range(low, high) for digit in (1, 3)]
+    return [*below_high, float(f"1e{high}")]
 
 
 def thinned(n_values: int, most: float) -> Ints:

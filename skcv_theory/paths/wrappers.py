@@ -107,6 +107,7 @@ class FirstStep(Layer):
 
     def _alone(self) -> Pipeline:
         """A Pipeline of a clone of this step, so that scikit-learn calls it in its own way."""
+        # A last step that passes through makes this one a transformer, with its own routing.
         end = [] if self.is_sampler else [(self.inner.steps[0][0], "passthrough")]
         return _with_steps(self.estimator, [(self.name, clone(self.step, safe=False)), *end])
 
@@ -144,6 +145,7 @@ class TargetTransform(Layer):
         return {}, params
 
     def fit(self, rows: Rows) -> Rows:
+        # Around an echo, the fit shows the transformed y, and `predict` only undoes the transform.
         self.estimator = rows.fit(self.estimator, regressor=_Echo())
         return replace(rows, y=self.estimator.regressor_.targets_)
 
@@ -243,7 +245,8 @@ def layers_of(estimator: Estimator, fit_params: Params) -> list[Layer]:
 def _is_well_formed(pipeline: Pipeline, params: Params) -> bool:
     """Anything else is left to the Pipeline itself, which has its own message for it."""
     steps = pipeline.named_steps
-    if not 0 < len(steps) == len(pipeline.steps) or _is_passthrough(pipeline.steps[-1][1]):
+    has_distinct_names = len(steps) == len(pipeline.steps)
+    if not (steps and has_distinct_names) or _is_passthrough(pipeline.steps[-1][1]):
         return False
     if params and routing_enabled():
         return _consumed(pipeline, "fit", params).keys() == params.keys()

@@ -145,8 +145,9 @@ def _labels(named: list[tuple[str | None, Statement]]) -> list[str]:
 
     labels, for_class = [], common_class([report for _, report in named])
     for name, report in named:
-        parts = [name or report.model] * (name is not None or differ("model"))
-        parts += [report.quantity.removesuffix(for_class)] * (differ("quantity") or not parts)
+        parts = [name or report.model] if name is not None or differ("model") else []
+        if differ("quantity") or not parts:
+            parts.append(report.quantity.removesuffix(for_class))
         rows = f" ({counted(report.n_rows, 'row')})" * differ("n_rows")
         if rows and report.denominator is not None and report.versus is None:
             rows = f" ({report.numerator:,.0f} of {report.denominator:,.0f})"  # what it rests on

@@ -105,7 +105,7 @@ class ThresholdDisplay(Display):
             thresholds,
             rates,
             certificate,
-            rows + ", each group counting alike" * (groups is not None),
+            rows if groups is None else f"{rows}, each group counting alike",
             "predicted probability" if is_probability else "decision function",
         ).plot(ax)
 

@@ -85,7 +85,9 @@ def offers_of(
     neighbours = zip(values[cuts - 1].tolist(), values[cuts].tolist(), strict=True)
     for edge, pair in enumerate(neighbours, start=1):
         if column.kind == "boolean":
-            offers += [Offer(1, 2, +1, "is", True)] + [Offer(0, 1, -1, "is", False)] * has_missing
+            offers += [Offer(1, 2, +1, "is", True)] + (
+                [Offer(0, 1, -1, "is", False)] if has_missing else []
+            )
         else:
             offers.append(Offer(0, edge, -1, "<=", pair))
             if has_missing:  # otherwise negative points for the last condition do the same

@@ -106,7 +106,8 @@ class CatBoostPath(RoundsPath):
         for name in _STOPPING:
             if settings.get(name):
                 raise own_early_stopping(name)
-        if settings.get("use_best_model", "eval_set" in settings or settings.get("eval_fraction")):
+        has_eval_set = "eval_set" in settings or settings.get("eval_fraction")
+        if settings.get("use_best_model", has_eval_set):
             raise NotNested(
                 "with an eval_set, CatBoost keeps its best iteration; "
                 "set use_best_model=False to share one fit"
@@ -119,12 +120,14 @@ class CatBoostPath(RoundsPath):
 
     def next_size(self, reached: int, wanted: int) -> int:
         """A pause costs a few iterations. One falls on the last of the small sizes."""
-        size = max(reached + 10 + reached // 10 if self._continues else 2 * reached, wanted)
+        grown = reached + 10 + reached // 10 if self._continues else 2 * reached
+        size = max(grown, wanted)
         return min(size, _FEW_ITERATIONS) if reached < _FEW_ITERATIONS else size
 
     def fit_larger(self, reached: int, size: int) -> Estimator:
         if not (reached and self._continues):
-            self._small = self.largest if reached == _FEW_ITERATIONS else self._small
+            if reached == _FEW_ITERATIONS:
+                self._small = self.largest
             return super().fit_larger(reached, size)
         start = self.largest
         if reached == _FEW_ITERATIONS:
@@ -147,11 +150,13 @@ class CatBoostPath(RoundsPath):
 
     def member(self, size: int) -> Estimator:
         """The fit whose first trees are the model of `size` iterations."""
-        if not (size <= _FEW_ITERATIONS < self.largest.tree_count_ and self._small_sizes_differ):
+        is_small_within_large = size <= _FEW_ITERATIONS < self.largest.tree_count_
+        if not (is_small_within_large and self._small_sizes_differ):
             return self.largest
         if self._small is None:
             self.n_fits += 1
-            self._small = self.fit_rounds(max(v for v in self.values if v <= _FEW_ITERATIONS))
+            small_sizes = (value for value in self.values if value <= _FEW_ITERATIONS)
+            self._small = self.fit_rounds(max(small_sizes))
         return self._small
 
     @cached_property
@@ -211,8 +216,9 @@ def _set_records(model: Estimator, parts: list[Estimator], size: int) -> None:
     histories = [record["learn_metrics_history"] for record in records]
     kept = [entry for history in histories for entry in history][:size]
     for metric in records[0]["learn_best_error"]:
-        is_loss = all(
-            record["learn_best_error"][metric] == min(e[metric] for e in history if metric in e)
+        is_loss = all(  # only the best value shows which way a metric runs
+            record["learn_best_error"][metric]
+            == min(step[metric] for step in history if metric in step)
             for record, history in zip(records, histories, strict=True)
         )
         values = [entry[metric] for entry in kept if metric in entry]
@@ -293,8 +299,8 @@ class _CatBoostResponses(Responses):
 
 def _settings(estimator: Estimator, rows: Rows) -> dict[str, Any]:
     """The parameters that are set, in the constructor or in `fit`."""
-    given = (*estimator.get_params().items(), *rows.fit_params.items())
-    return {name: value for name, value in given if value is not None}
+    settings = (*estimator.get_params().items(), *rows.fit_params.items())
+    return {name: value for name, value in settings if value is not None}
 
 
 def _defaults_change(fitted: Estimator, rows: Rows) -> bool:

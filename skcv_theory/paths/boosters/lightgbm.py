@@ -59,8 +59,8 @@ class LightGBMPath(RoundsPath):
 
     @classmethod
     def param_names(cls, estimator: Estimator) -> tuple[str, ...]:
-        given = [alias for alias in _ROUND_ALIASES if hasattr(estimator, alias)]
-        return tuple(dict.fromkeys([*given, "n_estimators", *_ROUND_ALIASES]))
+        in_use = [alias for alias in _ROUND_ALIASES if hasattr(estimator, alias)]
+        return tuple(dict.fromkeys([*in_use, "n_estimators", *_ROUND_ALIASES]))
 
     @classmethod
     def own_rounds(cls, estimator: Estimator) -> int:
@@ -129,8 +129,8 @@ class LightGBMPath(RoundsPath):
     def _cut(self, size: int) -> Estimator:
         whole = self.largest.booster_
         text = whole.model_to_string(num_iteration=self.trees.kept[size - 1])
-        line = "[num_iterations: {}]".format
-        text = text.replace(line(whole.params["num_iterations"]), line(size))
+        n_fitted = whole.params["num_iterations"]
+        text = text.replace(f"[num_iterations: {n_fitted}]", f"[num_iterations: {size}]")
         booster = type(whole)(model_str=text)
         booster.params = whole.params | {"num_iterations": size}
         booster.best_iteration = whole.best_iteration
@@ -215,7 +215,8 @@ class _LightGBMResponses(Responses):
         model, trees = self.path.largest, self.path.trees
         n_iterations = trees.kept[self.path.values[index] - 1]
         is_raw = method == "decision_function" and hasattr(model, method)
-        if not (is_raw or method == "predict" or (method == "predict_proba" and self._classifies)):
+        is_probability = method == "predict_proba" and self._classifies
+        if not (is_raw or is_probability or method == "predict"):
             return super().get(index, method)
         link = np.copy if is_raw else trees.link
         if link is None or not self._is_worth_a_pass:
@@ -227,7 +228,8 @@ class _LightGBMResponses(Responses):
             return output
         if method == "predict_proba":
             return of_both_classes(output)
-        return self._classes.take(output > 1.0 - output if output.ndim == 1 else output.argmax(1))
+        codes = output > 1.0 - output if output.ndim == 1 else output.argmax(axis=1)
+        return self._classes.take(codes)
 
     @cached_property
     def _rows(self) -> Table:

@@ -107,7 +107,8 @@ def _is_forest(kind: type) -> bool:
 def _first_rounds(booster: Any, size: int) -> Any:
     """A slice forgets the names of the categories, and would misread any other order of them."""
     first = booster[:size]
-    whole = bytes(booster.save_raw("ubj")) if "c" in (booster.feature_types or ()) else b""
+    has_categories = "c" in (booster.feature_types or ())
+    whole = bytes(booster.save_raw("ubj")) if has_categories else b""
     if _CATEGORIES in whole:  # from XGBoost 3.1 on
         part = bytes(first.save_raw("ubj"))
         names = whole[whole.index(_CATEGORIES) : whole.index(_AFTER_CATEGORIES)]

@@ -72,7 +72,7 @@ class _LinearResponses(Responses):
         scores = self.checked @ solution["coef_"].T + solution["intercept_"]
         if not hasattr(model, "classes_"):
             return scores
-        if scores.size > len(scores):
+        if scores.size > len(scores):  # a column for each of several classes
             return model.classes_[scores.argmax(axis=1)] if method == "predict" else scores
         scores = scores.ravel()
         return model.classes_.take(scores > 0) if method == "predict" else scores
@@ -180,6 +180,7 @@ class RidgePath(LinearPath):
         return solutions
 
     def _real(self, index: int) -> Estimator:
+        """A member from scikit-learn's own `fit`."""
         return self.largest if index == 0 else self.refitted(index)
 
     def _problem(self) -> Centred:
@@ -203,7 +204,7 @@ def _by_cholesky(problem: Centred) -> Callable[[Any], Array]:
 
     def solve(alpha: Any) -> Array:
         shifted = products.copy(order="F")
-        shifted.flat[:: len(shifted) + 1] += alpha
+        shifted.flat[:: len(shifted) + 1] += alpha  # the diagonal
         _, solution, failed = posv(shifted, right_side, overwrite_a=True)
         if failed or np.isinf(alpha):
             raise linalg.LinAlgError
@@ -215,11 +216,11 @@ def _by_cholesky(problem: Centred) -> Callable[[Any], Array]:
 def _by_svd(problem: Centred) -> Callable[[Any], Array]:
     U, singular_values, Vt = np.linalg.svd(problem.X, full_matrices=False)
     projections = U.T @ problem.y.reshape(len(U), -1)
-    counts = singular_values > _ZERO_SINGULAR_VALUE
+    kept = singular_values > _ZERO_SINGULAR_VALUE
 
     def solve(alpha: Any) -> Array:
         factors = np.zeros_like(singular_values)
-        factors[counts] = singular_values[counts] / (singular_values[counts] ** 2 + alpha)
+        factors[kept] = singular_values[kept] / (singular_values[kept] ** 2 + alpha)
         return (Vt.T @ (factors[:, None] * projections)).T
 
     return solve
@@ -261,14 +262,15 @@ class LassoPath(LinearPath):
         proportions = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         residuals = y - proportions @ y if estimator.fit_intercept else y
         slopes = np.linalg.norm(X.T @ (residuals * proportions[:, None]), axis=1)
-        entries = slopes[slopes > 0] if slopes.any() else np.ones(1)
-        entries = entries / max(estimator.l1_ratio, _LEAST_L1_RATIO)
-        lows = [1e-3 * entries.max()]
+        # The alpha at which each column would enter the model on its own.
+        entering = slopes[slopes > 0] if slopes.any() else np.ones(1)
+        entering = entering / max(estimator.l1_ratio, _LEAST_L1_RATIO)
+        lows = [1e-3 * entering.max()]
         if X.shape[0] > X.shape[1]:  # one column of large numbers must not keep the others out
-            lows.append(1e-2 * np.median(entries))
+            lows.append(1e-2 * np.median(entering))
         if estimator.l1_ratio < 1:  # the ridge part goes by the scale of X, not that of y
             lows.append(1e-3 * np.median(variances) / (1 - estimator.l1_ratio))
-        return spread_between(min(lows), 1.01 * entries.max(), DEFAULT_ALPHAS)
+        return spread_between(min(lows), 1.01 * entering.max(), DEFAULT_ALPHAS)
 
     def solve(self) -> list[dict[str, Any]]:
         falling = self._by_warm_starts() if is_sparse(self.rows.X) else self._by_enet_path()

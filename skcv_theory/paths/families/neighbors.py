@@ -3,6 +3,7 @@
 A row whose response depends on how a tie at the k-th neighbour is broken is put to the model.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property, partial
@@ -77,20 +78,20 @@ class Neighbors(NamedTuple):
         ties, targets = ties[:, queries], self.targets[:, queries]
         votes = self.weights(weighting)[:, queries]
 
-        # A group is a run of tied neighbours. Their order is harmless if all have one target.
+        # A run is a stretch of tied neighbours. Their order is harmless if all have one target.
         starts = np.vstack([width * np.arange(len(queries)), ~ties])
-        groups = starts.cumsum(axis=0)
-        is_open = (groups == groups[-1]) & (not self.is_everyone)
+        runs = starts.cumsum(axis=0)
+        is_open = (runs == runs[-1]) & (not self.is_everyone)
         is_mixed = np.zeros(width * len(queries), dtype=bool)
-        is_mixed[groups[1:][ties & (targets[1:] != targets[:-1])]] = True
-        matters = ties & ((is_mixed[groups] | is_open) & (votes != 0))[:-1]
+        is_mixed[runs[1:][ties & (targets[1:] != targets[:-1])]] = True
+        matters = ties & ((is_mixed[runs] | is_open) & (votes != 0))[:-1]
 
         for index, k in enumerate(sizes):
             if k == width or not (tied := np.flatnonzero(matters[k - 1])).size:
                 continue
             if n_classes is not None:
-                in_group = groups[:, tied] == groups[k - 1, tied]
-                ballot = targets[:, tied], votes[:k, tied], in_group, is_open[k - 1, tied]
+                in_run = runs[:, tied] == runs[k - 1, tied]
+                ballot = targets[:, tied], votes[:k, tied], in_run, is_open[k - 1, tied]
                 tied = tied[~_has_sure_winner(*ballot, n_classes)]
             undecided[index, queries[tied]] = True
             goes_on[queries[tied]] |= is_open[k - 1, tied]
@@ -98,15 +99,15 @@ class Neighbors(NamedTuple):
 
 
 def _has_sure_winner(
-    targets: Array, votes: Floats, in_group: Array, is_open: Array, n_classes: int
+    targets: Array, votes: Floats, in_run: Array, is_open: Array, n_classes: int
 ) -> Array:
-    """Whether one class wins whichever members of the tied group take the last seats."""
+    """Whether one class wins whichever members of the tied run take the last seats."""
     k, n_rows = votes.shape
     bins, size = targets * n_rows + np.arange(n_rows), n_classes * n_rows
-    sure_votes = votes * ~in_group[:k]
+    sure_votes = votes * ~in_run[:k]
     nearer = np.bincount(bins[:k].ravel(), sure_votes.ravel(), size).reshape(-1, n_rows)
-    members = np.bincount(bins[in_group], minlength=size).reshape(-1, n_rows)
-    seats = in_group[:k].sum(axis=0)
+    members = np.bincount(bins[in_run], minlength=size).reshape(-1, n_rows)
+    seats = in_run[:k].sum(axis=0)
     most_seats = np.where(is_open, seats, np.minimum(members, seats))
     fewest_seats = np.maximum(seats - (most_seats.sum(axis=0) - most_seats), 0)
     least = (nearer + votes[-1] * fewest_seats).max(axis=0)
@@ -198,7 +199,8 @@ class Weightings(Family):
             if isinstance(path, Failure):
                 yield PlannedFit.separate(served, path)
                 continue
-            entries = [path.values.index((valid[p], candidates[p]["weights"])) for p in served]
+            values = [(valid[position], candidates[position]["weights"]) for position in served]
+            entries = [path.values.index(value) for value in values]
             yield PlannedFit(np.array(served), path, np.array(entries))
         if left:
             yield PlannedFit.separate(sorted(left), f"one fit cannot serve {candidates[min(left)]}")
@@ -249,6 +251,7 @@ class _NeighborsResponses(StagedResponses):
         self.classes = getattr(path.largest, "classes_", None)
         self.known = known or self._query(None, path.largest.n_neighbors + _SPARE_NEIGHBORS)
         self.weights = self.known.weights(path.largest.weights)
+        # By method: which rows each member has to be asked about, and a batch that holds them all.
         self._plans: dict[str, tuple[Array, Ints | None]] = {}
 
     def get(self, index: int, method: str = "predict") -> Array:
@@ -319,6 +322,7 @@ class _NeighborsResponses(StagedResponses):
         return undecided
 
     def _n_to_elect_from(self, method: str) -> int | None:
+        """The number of classes if only the winning one matters, and otherwise None."""
         return len(self.classes) if method == "predict" and self.classes is not None else None
 
     def _batch(self, rows: Ints) -> Ints | None:
@@ -327,7 +331,9 @@ class _NeighborsResponses(StagedResponses):
             return rows
         # Threads share a large batch in another way than a small one, which moves the ties.
         small = _MOST_CHUNKS_IN_A_SMALL_BATCH * get_config()["pairwise_dist_chunk_size"]
-        if not 4 * len(rows) < n_rows_of(self.X) <= min(small, len(self.path.rows)):
+        saves_time = 4 * len(rows) < n_rows_of(self.X)
+        is_small = n_rows_of(self.X) <= min(small, len(self.path.rows))
+        if not (saves_time and is_small):
             return None
         rows = self._in_blocks(rows)
         return rows if self._agrees(self._query(rows, len(self.known.distances)), rows) else None
@@ -339,17 +345,18 @@ class _NeighborsResponses(StagedResponses):
         n_rows = n_rows_of(self.X)
         last = np.arange(n_rows - n_rows % _BLOCK, n_rows)
         rows = np.setdiff1d(rows, last)
-        return np.concatenate([np.resize(rows, len(rows) + -len(rows) % _BLOCK), last])
+        n_in_whole_blocks = math.ceil(len(rows) / _BLOCK) * _BLOCK
+        return np.concatenate([np.resize(rows, n_in_whole_blocks), last])
 
-    def _agrees(self, found: Neighbors, rows: Ints) -> bool:
+    def _agrees(self, of_batch: Neighbors, rows: Ints) -> bool:
         """Whether a smaller batch has rounded the distances as the whole one did."""
         known = self.known.distances[:, rows]
-        return np.array_equal(found.distances[: len(known)], known)
+        return np.array_equal(of_batch.distances[: len(known)], known)
 
     def _query(self, rows: Ints | None, n_neighbors: int) -> Neighbors:
         X, n_train = self.X if rows is None else take_rows(self.X, rows), len(self.path.rows)
-        distances, found = self.path.largest.kneighbors(X, min(n_neighbors, n_train))
-        return Neighbors(distances.T.copy(), self.path.targets[found.T], n_neighbors >= n_train)
+        distances, nearest = self.path.largest.kneighbors(X, min(n_neighbors, n_train))
+        return Neighbors(distances.T.copy(), self.path.targets[nearest.T], n_neighbors >= n_train)
 
 
 def _may_use_a_tree(model: Estimator, X: Table) -> bool:

@@ -20,7 +20,7 @@ from skcv_theory.paths.family import (
     each_candidate,
     relabelled,
 )
-from skcv_theory.paths.values import half_decades, is_one_of, is_size
+from skcv_theory.paths.values import as_list, half_decades, is_one_of, is_size
 from skcv_theory.protocols import ComplexityPath, NotNested, Responses
 
 
@@ -59,7 +59,8 @@ class Iterations(Family):
         cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
         candidates = each_candidate(columns)
-        caps = np.array([c[cls.param] if is_size(c[cls.param]) else 0 for c in candidates])
+        # An invalid cap counts as 0, which no fit serves.
+        caps = np.array([cap if is_size(cap) else 0 for cap in as_list(columns[cls.param])])
         is_served = np.zeros(len(caps), dtype=bool)
         if np.count_nonzero(caps) > 1:
             model = attempt(partial(rows.fit, estimator, **candidates[caps.argmax()]))
@@ -96,8 +97,11 @@ class _EqualResponses(Responses):
         return self._known[method]
 
 
-class _SeparateFits(Family):
-    """A parameter whose values share no work. Warm starts would change the answers."""
+class _RangeOnly(Family):
+    """A parameter with a default range, whose values share no work.
+
+    Warm starts would change the answers.
+    """
 
     delta_sharing = "equal"
 
@@ -106,7 +110,7 @@ class _SeparateFits(Family):
         return []
 
 
-class LinearC(_SeparateFits):
+class LinearC(_RangeOnly):
     estimators = (LogisticRegression, LinearSVC)
     param = "C"
 
@@ -115,7 +119,7 @@ class LinearC(_SeparateFits):
         return half_decades(-4, 2) if isinstance(estimator, LinearSVC) else half_decades(-3, 3)
 
 
-class LogisticAlpha(_SeparateFits):
+class LogisticAlpha(_RangeOnly):
     """scikit-learn 1.10 deprecates `C` for `alpha`, which is 1 / C. The two cannot both be set."""
 
     estimators = (LogisticRegression,)

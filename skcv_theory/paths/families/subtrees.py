@@ -103,7 +103,8 @@ def breakpoints(tree: Subtrees, asked: Floats) -> Floats:
     """The alpha that removes each split. It is exact where an `asked` alpha lies close to it."""
     alphas, errors = _breakpoints_of(tree)
     starts, stops = _uncertain_ranges(alphas, errors)
-    if (np.searchsorted(starts, asked, "right") <= np.searchsorted(stops, asked)).all():
+    is_uncertain = np.searchsorted(starts, asked, "right") > np.searchsorted(stops, asked)
+    if not is_uncertain.any():
         return alphas
     # Round values often are breakpoints: 0.005 is the gain of parting 2 rows of 200.
     weights = tree.tree.weighted_n_node_samples
@@ -144,7 +145,7 @@ def _breakpoints(tree: Any) -> tuple[Floats, Floats]:
     left, right = tree.children_left.tolist(), tree.children_right.tolist()
     inner = [node for node, child in enumerate(left) if child >= 0]
 
-    found: dict[int, tuple[float, float]] = {}
+    removed_at: dict[int, tuple[float, float]] = {}  # by node: the alpha, and its rounding error
     groups_below: dict[int, list[tuple[float, float, int]]] = {}  # heaps of (-mean, gain, splits)
     for node in reversed(inner):  # children are numbered after their parents
         fewer, groups = groups_below.pop(left[node], []), groups_below.pop(right[node], [])
@@ -157,13 +158,14 @@ def _breakpoints(tree: Any) -> tuple[Floats, Floats]:
             _, more_gain, more_splits = heapq.heappop(groups)
             gain, n_splits = gain + more_gain, n_splits + more_splits
         heapq.heappush(groups, (-gain / n_splits, gain, n_splits))
-        groups_below[node], found[node] = groups, (gain / n_splits, _ROUNDING * abs(risks[node]))
+        groups_below[node] = groups
+        removed_at[node] = gain / n_splits, _ROUNDING * abs(risks[node])
 
     for node in inner:  # no split outlives its parent's
         for child in (left[node], right[node]):
-            if child in found and found[node] < found[child]:
-                found[child] = found[node]
-    alphas, errors = np.array([found[node] for node in inner]).reshape(-1, 2).T
+            if child in removed_at and removed_at[node] < removed_at[child]:
+                removed_at[child] = removed_at[node]
+    alphas, errors = np.array([removed_at[node] for node in inner]).reshape(-1, 2).T
     return alphas, errors
 
 

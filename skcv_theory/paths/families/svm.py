@@ -85,23 +85,18 @@ class SupportVectors(Family):
         cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
         candidates = each_candidate(columns)
-        # By kernel, the positions of the candidates of each fit.
-        fits: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        # The largest C has the fewest support vectors, so the first fit promises the least saving.
-        penalties = [each["C"] if is_penalty(each.get("C")) else 0 for each in candidates]
-        for position in sorted(range(len(candidates)), key=lambda p: -penalties[p]):
-            candidate = candidates[position]
-            fits[_kernel_settings(estimator, candidate)][_fit_of(candidate)].append(position)
-        alone = [position for fit in fits.pop(None, {}).values() for position in fit]
-        shared, reason = _SharedKernels(estimator, rows), "their settings share no kernel"
-        shared.n_left = sum(map(len, fits.values()))
-        for of_kernel in fits.values():
-            for number, positions in enumerate(of_kernel.values()):
+        fits_by_kernel = _fits_by_kernel(estimator, candidates)
+        alone = [position for fit in fits_by_kernel.pop(None, []) for position in fit]
+        reason = "their settings share no kernel"
+        shared = _SharedKernels(estimator, rows, n_fits=sum(map(len, fits_by_kernel.values())))
+        for fits in fits_by_kernel.values():
+            for n_done, positions in enumerate(fits):
                 if "model" in shared.asked:
                     alone, reason = alone + positions, "the scorer needs models of the true kernel"
                     continue
-                shared.n_alike = len(of_kernel) - number
-                path = attempt(partial(_KernelFit, shared, [candidates[p] for p in positions]))
+                shared.n_with_kernel = len(fits) - n_done
+                served = [candidates[position] for position in positions]
+                path = attempt(partial(_KernelFit, shared, served))
                 shared.n_left -= 1
                 if isinstance(path, Failure):
                     yield PlannedFit.separate(positions, path)
@@ -112,15 +107,27 @@ class SupportVectors(Family):
             yield PlannedFit.separate(alone, reason)
 
 
+def _fits_by_kernel(estimator: Estimator, candidates: list[Settings]) -> dict[Any, list[list[int]]]:
+    """The positions of the candidates of each fit. Under None are those with no valid kernel."""
+    by_kernel: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    # The largest C has the fewest support vectors, so the first fit promises the least saving.
+    penalties = [each["C"] if is_penalty(each.get("C")) else 0 for each in candidates]
+    for position in sorted(range(len(candidates)), key=lambda position: -penalties[position]):
+        candidate = candidates[position]
+        by_kernel[_kernel_settings(estimator, candidate)][_fit_of(candidate)].append(position)
+    return {kernel: list(fits.values()) for kernel, fits in by_kernel.items()}
+
+
 def _range_of_C(estimator: Estimator, power: int) -> list[float]:
     # With a linear kernel, a large C takes long and changes little.
-    power -= 2 * is_one_of(estimator.kernel, "linear")
+    if is_one_of(estimator.kernel, "linear"):
+        power -= 2
     return half_decades(power - 2, power + 3)
 
 
 def _kernel_settings(estimator: Estimator, candidate: Settings) -> tuple[Any, ...] | None:
     """The settings that make a candidate's kernel, or None if one of them is not plainly valid."""
-    name, gamma, coef0, degree = (setting(estimator, candidate, n) for n in _OF_THE_KERNEL)
+    name, gamma, coef0, degree = (setting(estimator, candidate, param) for param in _OF_THE_KERNEL)
     is_valid = is_one_of(name, *KERNELS) and is_gamma(gamma) and is_coef0(coef0)
     is_valid &= is_one_of(candidate.get("decision_function_shape", "ovr"), "ovr", "ovo")
     is_valid &= isinstance(candidate.get("break_ties", False), bool)
@@ -135,12 +142,13 @@ def _fit_of(candidate: Settings) -> str:
 class _SharedKernels:
     """What the fits on one set of rows have in common, and what they have learnt of each other."""
 
-    def __init__(self, estimator: Estimator, rows: Rows) -> None:
+    def __init__(self, estimator: Estimator, rows: Rows, n_fits: int) -> None:
         self.estimator, self.rows = estimator, rows
         self.asked: set[str] = set()  # "model", and the methods that scoring has needed
         self.first: Estimator | None = None  # an ordinary fit, which has checked the rows
         self.n_support = 0  # in the latest fit
-        self.n_left = self.n_alike = 0  # fits to come: all, and those with the present kernel
+        self.n_left = n_fits  # fits to come
+        self.n_with_kernel = 0  # those of them that have the present kernel
         self.release()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -196,10 +204,11 @@ class _SharedKernels:
         if self.matrix is not None and self.matrix[0] == kernel:
             return kernel
         columns = self.n_support * n_solves
-        # Measured in libsvm's columns, with a margin: the products, and a kernel made from them.
-        for_products, for_kernel = n_rows * (0.6 + 60 / (50 + self.X.shape[1])), n_rows * 0.4
+        # What the products cost, and a kernel made from them: in libsvm's columns, with a margin.
+        for_products = n_rows * (0.6 + 60 / (50 + self.X.shape[1]))
+        for_kernel = n_rows * 0.4
         least = max(for_products, _LEAST_SAVING / n_rows) if self.products is None else 0
-        pays = self.n_left * columns >= least and self.n_alike * columns >= for_kernel
+        pays = self.n_left * columns >= least and self.n_with_kernel * columns >= for_kernel
         return kernel if pays else None
 
     @cached_property
@@ -263,7 +272,8 @@ class _KernelFit(ComplexityPath):
 
     def answering(self, index: int) -> Estimator:
         candidate = self.candidates[index]
-        return relabelled(self.fitted, {n: candidate[n] for n in _OF_PREDICTION if n in candidate})
+        settings = {name: candidate[name] for name in _OF_PREDICTION if name in candidate}
+        return relabelled(self.fitted, settings)
 
     def model(self, index: int) -> Estimator:
         self.shared.asked.add("model")

@@ -27,6 +27,7 @@ from skcv_theory.paths.family import TransformerPath, is_sparse
 from skcv_theory.paths.values import is_fraction
 from skcv_theory.protocols import NotNested
 
+_ANY_PROPORTION = 0.5  # of the variance, for which PCA takes the solver of a full decomposition
 _BY_COMPONENT = (
     "components_",
     "explained_variance_",
@@ -45,18 +46,25 @@ class PCAPath(TransformerPath):
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
-        if (solver := _solver(estimator, rows.X, 0.5)) not in ("full", "covariance_eigh"):
+        if (solver := _solver(estimator, rows.X, _ANY_PROPORTION)) not in (
+            "full",
+            "covariance_eigh",
+        ):
             raise NotNested(f"PCA's {solver} solver finds other components for each size")
 
     @classmethod
     def values_by_fit(cls, estimator: Estimator, rows: Rows, values: list[Any]) -> list[list[Any]]:
         most = min(np.shape(rows.X), default=0)
-        valid = (v for v in values if (is_count(v) and v <= most) or _is_proportion(v))
-        return [[v for v in valid if _solver(estimator, rows.X, v) != "randomized"]]
+        valid = [
+            size for size in values if (is_count(size) and size <= most) or _is_proportion(size)
+        ]
+        return [[size for size in valid if _solver(estimator, rows.X, size) != "randomized"]]
 
     @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> range:
-        most = min(np.shape(rows.X)) - (_solver(estimator, rows.X, 1) == "arpack")
+        most = min(np.shape(rows.X))
+        if _solver(estimator, rows.X, 1) == "arpack":  # it cannot find them all
+            most -= 1
         return range(1, max(most, 1) + 1)
 
     def fit_largest(self) -> Estimator:
@@ -65,7 +73,7 @@ class PCAPath(TransformerPath):
         model = configured(self.estimator, {self.param: None})
         # Only the SVD has an output of its own; otherwise `fit_transform` is `transform`.
         self.output: Table | None = None
-        if _solver(model, self.rows.X, 0.5) != "full":
+        if _solver(model, self.rows.X, _ANY_PROPORTION) != "full":
             return self.rows.fit_in_place(model)
         self.output = model.fit_transform(self.rows.copy_of_X(), **self.rows.fit_params)
         return model

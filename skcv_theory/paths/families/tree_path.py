@@ -1,5 +1,6 @@
 """The trees or forests that one fit holds: the first members, each cut back to some limits."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -98,7 +99,7 @@ class TreePath(ComplexityPath):
 
     @cached_property
     def _on_training_rows(self) -> Responses:
-        step = -(-len(self.rows) // _ROWS_TO_CHECK)
+        step = math.ceil(len(self.rows) / _ROWS_TO_CHECK)
         return self.on(take_rows(indexable(self.rows.X)[0], np.arange(0, len(self.rows), step)))
 
     def _score_out_of_bag(self, forest: Estimator) -> None:
@@ -164,7 +165,8 @@ class _TreeResponses(Responses):
         """Gives the rows' leaves in one tree. A forest's own `apply` is slow for each tree."""
         largest = self.path.largest
         if has_categories(largest) or not self.path.is_forest:
-            return np.atleast_2d(largest.apply(self.X).T).copy().__getitem__
+            by_tree = np.atleast_2d(largest.apply(self.X).T).copy()
+            return lambda number: by_tree[number]
         options = {"dtype": np.float32, "accept_sparse": "csr", "ensure_all_finite": False}
         X = validate_data(largest, self.X, reset=False, **options)
         self.trees[0].apply(X)  # it refuses the values that the forest would refuse
@@ -175,7 +177,7 @@ class _TreeResponses(Responses):
         block = slice(start, start + self.block_size)
         sizes, limits = self.path.sizes[block], self.path.limits[block]
         is_new = np.append(True, (limits[1:] != limits[:-1]).any(axis=1))
-        limits, slots = limits[is_new], is_new.cumsum() - 1
+        limits, slots = limits[is_new], is_new.cumsum() - 1  # entries of equal limits have one sum
         if sizes.min() < self._n_added or not np.array_equal(limits, self._limits):
             self._limits, self._n_added = limits, 0
             self._sums = np.zeros((len(limits), *self.shape))

@@ -121,7 +121,7 @@ class Cut(Family):
         largest = cls._grown(estimator, rows)
         trees = _subtrees(largest)
         values = cls.known_range(estimator, param) or cls.whole_range(trees, rows)
-        table = _Table(estimator, [{param: value} for value in values], rows, share)
+        table = _LimitTable(estimator, [{param: value} for value in values], rows, share)
         path = table.path(largest, np.arange(len(values)), trees)
         path.delta_sharing = cls.delta_sharing
         return path
@@ -130,7 +130,7 @@ class Cut(Family):
     def plan(
         cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
-        return _Table(estimator, each_candidate(columns), rows, share).fits()
+        return _LimitTable(estimator, each_candidate(columns), rows, share).fits()
 
     @classmethod
     def _grown(cls, estimator: Estimator, rows: Rows) -> Estimator:
@@ -172,7 +172,7 @@ class LeafCount(Cut):
 
     @staticmethod
     def keys(tree: Subtrees, limits: Floats) -> Array:
-        return tree.right // 2 + 1
+        return tree.right // 2 + 1  # the leaves that the tree has once this split is made
 
     @staticmethod
     def whole_range(trees: list[Subtrees], rows: Rows) -> Values:
@@ -320,7 +320,7 @@ class _ColumnCount(Cut):
 _CUTS = (ForestSize, LeafCount, Pruning, Depth, SplitSize, ImpurityDecrease, _ColumnCount)
 
 
-class _Table:
+class _LimitTable:
     """Candidates, with a column of limits for each parameter in which they differ."""
 
     def __init__(
@@ -336,25 +336,29 @@ class _Table:
         self.fixed = {
             cut: reason for cut in self.limits if (reason := cut.why_not_cut(estimator, share))
         }
-        self.kinds = {cut: self.limits[cut] for cut in self.fixed}
+        self.must_match = {cut: self.limits[cut] for cut in self.fixed}
         if LeafCount in self.limits and LeafCount not in self.fixed:
-            self.kinds[LeafCount] = np.isinf(self.limits[LeafCount])
+            # Any number of leaves grows a tree best first, and None grows it depth first.
+            self.must_match[LeafCount] = np.isinf(self.limits[LeafCount])
         # Pruned trees do not show how deep they grew.
         self.sees_depth = Depth in self.fixed and not LeafCount.why_not_cut(estimator, share)
 
     def fits(self) -> Iterator[PlannedFit]:
+        """Fit the largest candidate that is waiting, serve all that it holds, and go on."""
         is_invalid = np.isnan([*self.limits.values()]).any(axis=0)
         waiting, deepest, alone = np.flatnonzero(~is_invalid), -1, []
         while len(waiting):
             batch = self._next_batch(waiting)
+            # A deep fit may stay below its cap, and then it also serves other depths.
             may_serve_more = self.sees_depth and self.limits[Depth][batch[0]] > deepest
             if self._is_alone(batch) and not (may_serve_more and len(waiting) > 1):
                 alone.append(batch[0])  # the search can run it beside others
             elif isinstance(largest := attempt(partial(self._fit, batch)), Failure):
                 yield PlannedFit.separate(batch, largest)
             else:
-                depths = np.maximum.accumulate([t.tree_.max_depth for t in trees_of(largest)])
-                batch, deepest = self._served(largest, depths, waiting), max(deepest, depths[-1])
+                depths = np.maximum.accumulate([tree.tree_.max_depth for tree in trees_of(largest)])
+                batch = self._served(largest, depths, waiting)
+                deepest = max(deepest, depths[-1])
                 reason = self._why_alone() if self._is_alone(batch) else None
                 yield PlannedFit.on(self.path(largest, batch), batch)._replace(why_separate=reason)
             waiting = np.setdiff1d(waiting, batch, assume_unique=True)
@@ -369,7 +373,7 @@ class _Table:
         self, largest: Estimator, served: Ints, trees: list[Subtrees] | None = None
     ) -> TreePath:
         """The path of the `served` candidates, in their order."""
-        columns = {}
+        columns = {}  # the limits that cut something off the fitted trees
         for cut, column in self.limits.items():
             limits, fitted = column[served], self._fitted(cut, largest)
             if cut not in (ForestSize, *self.fixed) and (limits < fitted).any():
@@ -390,8 +394,8 @@ class _Table:
         caps = self.limits[Depth][waiting] if Depth in self.limits else depths
         leader = waiting[np.lexsort((caps, sizes))[-1]]
         is_alike = np.ones(len(waiting), dtype=bool)
-        for kinds in self.kinds.values():
-            is_alike &= kinds[waiting] == kinds[leader]
+        for column in self.must_match.values():
+            is_alike &= column[waiting] == column[leader]
         batch, sizes, depths = waiting[is_alike], sizes[is_alike], depths[is_alike]
         # Many stumps and a few deep trees cost less apart than many deep trees do.
         apart = sum(size * depths[sizes == size].max() for size in np.unique(sizes))
@@ -407,6 +411,7 @@ class _Table:
         return levels + 2
 
     def _fit(self, batch: Ints) -> Estimator:
+        """One fit, with the loosest value that any of the candidates has for each parameter."""
         settings = {
             cut.param: self.candidates[batch[limits[batch].argmax()]][cut.param]
             for cut, limits in self.limits.items()
@@ -434,9 +439,11 @@ class _Table:
         return served[np.lexsort([column[served] for column in self.limits.values()])]
 
     def _fitted(self, cut: type[Cut], largest: Estimator) -> float:
+        """The limit that the fit itself had."""
         return cut.limit(getattr(largest, cut.param), self.rows)
 
     def _sizes(self, positions: Ints, otherwise: int) -> Ints:
+        """The number of trees of each candidate, if they differ in that."""
         if ForestSize in self.limits:
             return self.limits[ForestSize][positions].astype(np.int64)
         return np.full(len(positions), otherwise)
@@ -451,6 +458,7 @@ class _Table:
 
 
 def _way(*params: str) -> Sharing:
+    """One fit for these parameters and for a forest's size, at each count of columns."""
     one_fit = tuple(dict.fromkeys((*params, ForestSize.param)))
     return Sharing((*one_fit, _ColumnCount.param), one_fit, True)
 
