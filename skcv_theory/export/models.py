@@ -15,12 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.pipelines import answering, flat_steps, inside
-from skcv_theory.export.columns import ColumnType, raw_inputs
 from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
 from skcv_theory.export.rules import LinearRule, Rule, Threshold
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.tables import raw_type
-from skcv_theory.export.tracing import check_steps, outputs_of, steps_of
+from skcv_theory.export.tracing import ColumnType, check_steps, outputs_of, raw_inputs, steps_of
 from skcv_theory.protocols import offers
 
 _CERTIFIED = "skcv_theory", "CertifiedThresholdClassifier"  # by name, as it imports this package

@@ -17,9 +17,9 @@ from sklearn.utils.validation import validate_data
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.columns import are_missing
-from skcv_theory.export.columns import ColumnType
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.sources import RawColumn
+from skcv_theory.export.tracing import ColumnType
 from skcv_theory.export.values import TIME_KINDS, Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")

@@ -5,10 +5,11 @@ What an encoder makes of each category is found by asking it.
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
@@ -29,11 +30,14 @@ from sklearn.preprocessing import (
 from skcv_theory._typing import Array, Estimator
 from skcv_theory._utils.columns import is_missing
 from skcv_theory._utils.pipelines import flat_steps, loaded_classes
-from skcv_theory.export.sources import NONE, Formula, NotExportable, Operation, Source
+from skcv_theory.export.sources import NONE, Formula, NotExportable, Operation, RawColumn, Source
+from skcv_theory.export.values import Kind
 
 Inputs = Callable[[int], Source]  # the source of each column that a step receives
 _UNKNOWN = "\0 no such category"
 _CATEGORIES_AT_ONCE = 256  # a dense one-hot answer is as wide as all the categories
+# What a column holds, if any cell shows it, and whether its missing text reaches a step as None.
+ColumnType: TypeAlias = tuple[Kind | None, bool]
 
 
 def steps_of(model: Estimator) -> list[Estimator]:
@@ -246,3 +250,38 @@ def _plain(category: Any) -> Any:
     if isinstance(category, np.datetime64 | np.timedelta64):
         category = category.astype(f"{category.dtype.kind}8[us]")
     return category.item() if isinstance(category, np.generic) else category
+
+
+def raw_inputs(
+    first: Estimator,
+    feature_names: Sequence[str] | None,
+    type_of: Callable[[int], ColumnType] | None,
+) -> Inputs:
+    """The source of each column that the `first` step of a model receives."""
+    names = input_names(first, feature_names)
+    by_case = Counter(map(str.casefold, names))
+
+    def source(position: int) -> Source:
+        name = names[position]
+        column = RawColumn(position, name, has_namesake=by_case[name.casefold()] > 1)
+        if type_of is None:
+            return Source(column)
+        kind, writes_none = type_of(position)
+        column = replace(column, seen_as=kind)
+        return Source(column, NONE) if kind == "category" and writes_none else Source(column)
+
+    return source
+
+
+def input_names(estimator: Estimator, feature_names: Sequence[str] | None = None) -> list[str]:
+    """The names as given, else as seen in `fit`, else x0, x1 and so on."""
+    if feature_names is None:
+        feature_names = getattr(estimator, "feature_names_in_", None)
+    if feature_names is None:
+        return [f"x{index}" for index in range(estimator.n_features_in_)]
+    if len(feature_names) != estimator.n_features_in_:
+        raise ValueError(
+            f"feature_names has {len(feature_names)} names; "
+            f"the model was fitted on {estimator.n_features_in_} columns."
+        )
+    return [str(name) for name in feature_names]

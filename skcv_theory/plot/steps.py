@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.checks import import_extra
 from skcv_theory.classifiers.interval import IntervalClassifier
-from skcv_theory.export.columns import input_names
 from skcv_theory.export.models import raw_rule, unwrapped
 from skcv_theory.export.raw_rules import RawSteps
 from skcv_theory.export.sources import NotExportable
 from skcv_theory.export.tables import raw_values
+from skcv_theory.export.tracing import input_names
 from skcv_theory.export.values import value_text
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display, plain

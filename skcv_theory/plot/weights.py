@@ -13,9 +13,9 @@ from skcv_theory._typing import Column, Estimator, Floats, Table
 from skcv_theory.certificates.wording import one_line
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
-from skcv_theory.export.columns import input_names
 from skcv_theory.export.models import unwrapped
 from skcv_theory.export.tables import as_table
+from skcv_theory.export.tracing import input_names
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import Display
 

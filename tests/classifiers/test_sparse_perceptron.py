@@ -23,7 +23,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skcv_theory.classifiers._halfspaces import driver, improver
+from skcv_theory.classifiers._halfspaces import driver, search
 from skcv_theory.classifiers._halfspaces.rows import MergedRows
 from skcv_theory.classifiers.sparse_perceptron import SparsePerceptron
 from skcv_theory.datasets import make_sparse_teacher
@@ -99,7 +99,7 @@ def test_the_fit_depends_only_on_the_weighted_set_of_rows(noisy):
 def test_threads_and_ample_time_do_not_change_the_fit(noisy, monkeypatch):
     monkeypatch.setattr(driver, "_ROWS_WORTH_THREADS", 0)
     alone = SparsePerceptron(4).fit(*noisy)
-    monkeypatch.setattr(improver, "_STEPS_AT_ONCE", 10**4)
+    monkeypatch.setattr(search, "_STEPS_AT_ONCE", 10**4)
     assert_same_fit(alone, SparsePerceptron(4, n_jobs=2).fit(*noisy))
     assert_same_fit(alone, SparsePerceptron(4, max_time=1e4).fit(*noisy))
 
@@ -346,14 +346,14 @@ def test_ctrl_c_stops_the_search(n_jobs, monkeypatch, request):
     # A background job starts with Ctrl-C ignored.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
-    calls, descend = itertools.count(), improver.descend
+    calls, descend = itertools.count(), search.descend
 
     def interrupt_once(*arguments):
         if next(calls) == 10:
             _thread.interrupt_main()
         descend(*arguments)
 
-    monkeypatch.setattr(improver, "descend", interrupt_once)
+    monkeypatch.setattr(search, "descend", interrupt_once)
     monkeypatch.setattr(driver, "_ROWS_WORTH_THREADS", 0)
     X, y = make_sparse_teacher(1000, 40, 20, noise=0.2, random_state=0)
     with pytest.raises(KeyboardInterrupt):

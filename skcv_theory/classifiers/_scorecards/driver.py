@@ -10,8 +10,14 @@ from sklearn.isotonic import isotonic_regression
 
 from skcv_theory._typing import Array, Floats, Ints, Table
 from skcv_theory.classifiers._constraints import Constraints
-from skcv_theory.classifiers._scorecards.conditions import MIN_ROWS, Granularity, Offer, offers_of
-from skcv_theory.classifiers._scorecards.problem import Problem, merge_rows
+from skcv_theory.classifiers._scorecards.conditions import (
+    MIN_ROWS,
+    Granularity,
+    Offer,
+    Problem,
+    merge_rows,
+    offers_of,
+)
 from skcv_theory.classifiers._scorecards.search import CardOptions, fit_levels
 from skcv_theory.classifiers._targets import EncodedTargets, sums_by
 from skcv_theory.classifiers.rule_path import FittedRule

@@ -15,7 +15,7 @@ import numpy as np
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.jit import kernel
 from skcv_theory.classifiers._scorecards.annealing import RUNS, Annealer
-from skcv_theory.classifiers._scorecards.problem import Card, Problem
+from skcv_theory.classifiers._scorecards.conditions import Card, Problem
 from skcv_theory.classifiers._targets import sums_by
 
 MOST_PAIR_STEPS = 2e9  # times `effort`, if that is above 1

@@ -13,9 +13,12 @@ import numpy as np
 from scipy.optimize import linprog
 
 from skcv_theory._typing import Floats, Ints
-from skcv_theory.classifiers._steps import limit_kernels
-from skcv_theory.classifiers._steps.limit_kernels import EDGE, ERRORS, LABEL, PARENT
+from skcv_theory.classifiers._steps import limits
 from skcv_theory.classifiers._steps.limits import (
+    EDGE,
+    ERRORS,
+    LABEL,
+    PARENT,
     ColumnEntries,
     LimitedSegmentations,
     SegmentLimits,
@@ -125,7 +128,7 @@ class RecallSegmentations(LimitedSegmentations):
     def _priced(self, size: int, prices: Floats) -> Pricing:
         cost = np.ascontiguousarray((self._tallies @ prices).T)
         least = least_costs(cost, self.reach, size)
-        edges, labels = limit_kernels.trace_segments(cost, self.reach, least)
+        edges, labels = limits.trace_segments(cost, self.reach, least)
         tallies = (self._tallies[labels, edges[1:]] - self._tallies[labels, edges[:-1]]).sum(axis=0)
         on_missing = self._on_missing[(self._on_missing @ prices).argmin()]
         return Pricing(prices, least, tallies + on_missing)
@@ -169,7 +172,7 @@ class RecallSegmentations(LimitedSegmentations):
         extended = np.empty((max(capacity, 0), rules.shape[1]), dtype=np.int64)
         for label in range(len(self._tallies)):
             most = min(_COMPARISONS_A_CALL, MAX_COMPARISONS - self._comparisons)
-            n_new, n_steps = limit_kernels.extend_rules(
+            n_new, n_steps = limits.extend_rules(
                 rules,
                 label,
                 n_left == 1,
