@@ -19,10 +19,32 @@ from tests.released import cases_0_2 as cases
 from tests.released.interface import public_objects
 
 PACKAGE = Path(skcv_theory.__file__).parent
-LAYERS = ["_typing", "_utils", "_reports", "_leakage", "theory", "protocols", "metrics"]
-LAYERS += ["certificates"]
-LAYERS += ["export", "classifiers", "paths", "bounds", "estimates", "model_selection", "plot"]
-LAYERS += ["datasets", "_legacy"]
+# A module belongs to the longest name that fits it. Those in one row know nothing of each other.
+LAYERS = [
+    ["_typing"],
+    ["_utils"],
+    ["_reports"],
+    ["_leakage"],
+    ["theory"],
+    ["protocols"],
+    ["metrics"],
+    ["certificates"],
+    ["export"],
+    ["paths.values"],
+    ["paths.family"],
+    ["paths.families", "paths.boosters", "paths.wrappers"],
+    ["classifiers", "paths"],
+    ["bounds"],
+    ["estimates"],
+    ["model_selection._plan", "model_selection._space"],
+    ["model_selection._engine"],
+    ["model_selection._engine.strategies"],
+    ["model_selection"],
+    ["plot"],
+    ["datasets"],
+    ["_legacy"],
+]
+HEIGHTS = {name: height for height, row in enumerate(LAYERS) for name in row}
 PUBLIC = public_objects()
 MAKERS = cases.stored_fits() | cases.fits_of_one_version() | cases.reports() | cases.statements()
 BAYES, HALVES = GaussianNB(), cases.GROUPS % 2
@@ -55,13 +77,33 @@ def imported_modules(path):
             yield from (alias.name.split(".") for alias in node.names)
 
 
+def layer_of(parts):
+    names = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
+    return next(name for name in names if name in HEIGHTS)
+
+
+def layers_imported_by(path):
+    return {layer_of(parts[1:]) for parts in imported_modules(path) if parts[0] == "skcv_theory"}
+
+
 def test_imports_point_one_way():
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        modules = list(imported_modules(path))
-        layers = {parts[1] for parts in modules if parts[0] == "skcv_theory" and parts[1:]}
-        assert layers <= set(LAYERS[: LAYERS.index(layer) + 1]), path
-        assert layer != "theory" or "sklearn" not in {parts[0] for parts in modules}, path
+        layer = layer_of(path.relative_to(PACKAGE).with_suffix("").parts)
+        for other in layers_imported_by(path) - {layer}:
+            assert HEIGHTS[other] < HEIGHTS[layer], f"{path} imports {other}"
+        assert layer != "theory" or "sklearn" not in {parts[0] for parts in imported_modules(path)}
+
+
+def test_every_folder_has_a_layer_apart_from_the_classifiers_solvers():
+    folders = {init.parent.relative_to(PACKAGE).parts for init in PACKAGE.glob("*/**/__init__.py")}
+    assert {".".join(parts) for parts in folders if parts[0] != "classifiers"} <= HEIGHTS.keys()
+
+
+@pytest.mark.parametrize("files", ["classifiers/**/*.py", "model_selection/_engine/strategies.py"])
+def test_classifiers_and_strategies_know_nothing_of_paths(files):
+    layers = set().union(*map(layers_imported_by, PACKAGE.glob(files)))
+    assert layers
+    assert not {layer for layer in layers if layer.startswith("paths")}
 
 
 def classes_named_by(data):
