@@ -43,6 +43,11 @@ class Verdict:
     def why_no_certificate(self) -> str | None:
         return self.refusals[0].reason if self.refusals else None
 
+    @property
+    def refuses_everything(self) -> bool:
+        """Whether even the weakest statement is refused: an estimate from blocks of a series."""
+        return self.why_no_estimate(has_blocks=True) is not None
+
     def why_no_estimate(self, has_blocks: bool = False) -> str | None:
         for refusal in self.refusals:
             if refusal.estimate == "refused":

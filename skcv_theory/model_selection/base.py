@@ -62,10 +62,10 @@ Setup = tuple[DataPlan, SearchSpace, Scoring]  # all that is settled before the 
 
 
 class Choice(NamedTuple):
-    """The winner's place in the table, and what its choice costs a statement on the holdout."""
+    """The scores that made the choice, and what it costs a statement on the holdout."""
 
     table: ScoreTable
-    winner: int = 0
+    winner: int | None = None  # its index there, if its model is to be taken from the fits
     delta_share: DeltaShare = DeltaShare()
 
 
@@ -232,6 +232,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         self, plan: DataPlan, space: SearchSpace, scoring: Scoring, folder: Path | None
     ) -> Evaluation:
         fitter = Fitter(scoring, self.patience, Callbacks(self))
+        # Outside a race, what "auto" allows depends on each learner, so `find_batches` decides.
         share = "close" if self.race and self.share == "auto" else self.share
         return Evaluation(
             space,
@@ -312,8 +313,7 @@ class BaseSearch(Stored, NotebookView, Exports):
     def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:
         holdout, verdict, predictions = plan.holdout, plan.verdict, None
         model = getattr(self, "best_estimator_", None)
-        is_all_refused = verdict.why_no_estimate(has_blocks=True) is not None
-        if not is_all_refused:
+        if not verdict.refuses_everything:
             verdict = verdict_after_fit(plan.case, verdict, model)
         if holdout is not None and winner.on_holdout is not None:
             delta_share = choice.delta_share.times(verdict.delta_share)

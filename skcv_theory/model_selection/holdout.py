@@ -403,6 +403,7 @@ class HoldoutComplexitySelector(Selector):
     def _error_on_holdout(
         self, evaluation: Evaluation, table: ScoreTable, index: int, holdout: Holdout
     ) -> float:
+        # This builds the best model, and `_fit_winner` gets the same one if it is also the winner.
         best = evaluation.winner(table, index, evaluation.splits[0])
         scorer = evaluation.fitter.scoring.scorers(holdout.rows, best.model)[ONLY_METRIC]
         if scorer.is_plain_callable and self.rule == "best":  # it may be costly, or have effects
@@ -411,6 +412,7 @@ class HoldoutComplexitySelector(Selector):
         return np.nan if isinstance(error, Failure) else error
 
     def _fit_winner(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> Winner:
+        assert choice.winner is not None
         holdout, rows = plan.holdout, plan.rows
         winner = evaluation.winner(choice.table, choice.winner, plan.all_rows or plan.splits[0])
         self.best_estimator_ = winner.model

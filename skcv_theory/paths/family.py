@@ -35,7 +35,10 @@ class Sharing(NamedTuple):
 
 
 class PlannedFit(NamedTuple):
-    """Some candidates, with their fitted path or else the reason that each needs its own fit."""
+    """Some candidates, with the path that was fitted for them, or the reason that there is none.
+
+    Planning and fitting go together, because only a fit shows which candidates it can serve.
+    """
 
     positions: Ints  # among the candidates that were planned
     path: ComplexityPath | None

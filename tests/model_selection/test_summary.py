@@ -3,36 +3,15 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_classification
-from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import (
-    IntervalClassifier,
     PathSearchCV,
-    PenalizedComplexitySelector,
-    RandomizedPathSearchCV,
 )
 from skcv_theory.model_selection import base
+from tests.model_selection.test_evidence import GRID, SEARCHES, TREE, X, assert_withheld, y
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
-X, y = make_classification(300, n_features=5, random_state=0)
-TREE, GRID = DecisionTreeClassifier(random_state=0), {"max_leaf_nodes": [2, 4, None]}
-SEARCHES = [
-    Selector(TREE, random_state=0),
-    PathSearchCV(TREE, GRID, holdout=0.3, cv=2, random_state=0),
-    RandomizedPathSearchCV(TREE, GRID, n_iter=2, holdout=0.3, cv=2, random_state=0),
-    PenalizedComplexitySelector(IntervalClassifier()),
-]
-
-
-def assert_withheld(search, way_out):
-    assert search.bound_ is None
-    with pytest.raises(ValueError, match=way_out):
-        search.certify()
-    assert way_out in search.bound_note_
-    assert way_out in search.summary()
-    assert "confidence" not in search.summary()
 
 
 @pytest.mark.parametrize("search", SEARCHES)

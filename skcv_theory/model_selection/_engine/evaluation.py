@@ -139,6 +139,7 @@ class Evaluation:
             results = chain(recalled, map(self.memory.keep, results))
         if self.progress is not None:
             results = self.progress.follow(results, batches, len(splits))
+        # `results` is lazy: the fits are made as they are collected here.
         self.results = collect(chain(self.results, results))
         # Workers finish in any order, and what is reported must not depend on it.
         self.results.sort(key=lambda result: (result.numbers[0], result.offsets[0], result.split))

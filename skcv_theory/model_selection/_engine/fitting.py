@@ -36,8 +36,8 @@ Output: TypeAlias = FitResult | Task
 class Fitter:
     """Takes a split through the layers of a model to its last step, and scores what that gives.
 
-    The methods stand in the order of that way. Each gives results, and the tasks that can go on in
-    any worker. A branch is a list of batches that are alike in their outermost layer.
+    The methods stand in the order of that way. Each gives results, and the tasks with which
+    `run_tree` goes on. A branch is a list of batches that are alike in their outermost layer.
     """
 
     scoring: Scoring
@@ -63,7 +63,8 @@ class Fitter:
         if self._is_late():
             return []
         first = branch[0]
-        if outer_layer(first.estimator, first.fit_params) is None:  # a batch is then alone
+        if outer_layer(first.estimator, first.fit_params) is None:
+            # With no layer left to share, a branch holds exactly one batch.
             train = replace(split.train, fit_params=first.fit_params)
             return self._on_last_step(replace(split, train=train), first)
         return [
@@ -111,7 +112,8 @@ class Fitter:
         planned_fits = plan_fits(batch.estimator, batch.columns(), split.train, batch.share)
         while not self._is_late():
             start = perf_counter()
-            # Each step of the generator makes one fit, so only one path is held at a time.
+            # The learner is fitted here. Each step of the generator makes one fit, so that only
+            # one path is held at a time.
             fit = attempt(partial(next, planned_fits, None), self.scoring.raises)
             if fit is None:
                 return

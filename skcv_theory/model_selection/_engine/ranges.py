@@ -2,11 +2,12 @@
 
 A selector that is given no values tries the whole path of its parameter, such as every number of
 leaves that a tree grows. Until that fit, the candidate's `values` are None. The fit that finds them
-is kept and scored like any other, and from then on the candidate is complete.
+is kept, and from then on the candidate is complete.
 
-All splits must try the same values, so the first one finds them for the others. A booster is the
-exception. Its rounds mean the same on any rows, so each split goes as far as its own fit does, and
-the table lists the longest range.
+All splits must try the same values. So the holdout's split finds them for any inner folds, and is
+scored like them. With several folds and no holdout, a fit on all rows finds them, and is not
+scored. A booster is the exception. Its rounds mean the same on any rows, so each split goes as far
+as its own fit does, and the table lists the longest range.
 """
 
 from collections.abc import Sequence

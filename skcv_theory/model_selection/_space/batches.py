@@ -177,10 +177,7 @@ def _last_step(
             threshold_params.append(f"{prefix}threshold")
         prefix += layer.prefix
     if share == "auto":
-        # Without a seed, separate fits are random too, so a cut of a tree is as good as one.
-        is_seed_tuned = f"{prefix}random_state" in first.settings
-        has_seed = is_seed_tuned or getattr(estimator, "random_state", 0) is not None
-        share = "exact" if has_seed else "cuts"
+        share = _automatic_share(estimator, is_seed_tuned=f"{prefix}random_state" in first.settings)
     shares_thresholds = len(threshold_params) == 1 and share != "none"
     names = [name for name in first.settings if name.startswith(prefix) and name not in parts]
     return _LastStep(
@@ -195,6 +192,15 @@ def _last_step(
         share=share,
         has_one_model=len(candidates) == 1 and not first.param and not parts,
     )
+
+
+def _automatic_share(last_step: Estimator, is_seed_tuned: bool) -> str:
+    """What "auto" stands for. "cuts" is "exact" and the cuts of trees; users cannot name it.
+
+    Without a seed, separate fits are random too, so a cut of a tree is as good as one.
+    """
+    has_seed = is_seed_tuned or getattr(last_step, "random_state", 0) is not None
+    return "exact" if has_seed else "cuts"
 
 
 def _as_fitted(step: _LastStep, candidate: Candidate) -> Candidate:

@@ -342,32 +342,45 @@ class _LimitTable:
             self.must_match[LeafCount] = np.isinf(self.limits[LeafCount])
         # Pruned trees do not show how deep they grew.
         self.sees_depth = Depth in self.fixed and not LeafCount.why_not_cut(estimator, share)
+        self.deepest = -1  # the greatest depth that a fit has reached so far
 
     def fits(self) -> Iterator[PlannedFit]:
         """Fit the largest candidate that is waiting, serve all that it holds, and go on."""
         is_invalid = np.isnan([*self.limits.values()]).any(axis=0)
-        waiting, deepest, alone = np.flatnonzero(~is_invalid), -1, []
+        waiting, alone = np.flatnonzero(~is_invalid), []
         while len(waiting):
-            batch = self._next_batch(waiting)
-            # A deep fit may stay below its cap, and then it also serves other depths.
-            may_serve_more = self.sees_depth and self.limits[Depth][batch[0]] > deepest
-            if self._is_alone(batch) and not (may_serve_more and len(waiting) > 1):
-                alone.append(batch[0])  # the search can run it beside others
-            elif isinstance(largest := attempt(partial(self._fit, batch)), Failure):
-                yield PlannedFit.separate(batch, largest)
+            together = self._next_together(waiting)
+            if self._is_alone(together) and not self._may_serve_other_depths(together, waiting):
+                alone.append(together[0])  # the search can run it beside others
+                done = together
             else:
-                depths = np.maximum.accumulate([tree.tree_.max_depth for tree in trees_of(largest)])
-                batch = self._served(largest, depths, waiting)
-                deepest = max(deepest, depths[-1])
-                reason = self._why_alone() if self._is_alone(batch) else None
-                yield PlannedFit.on(self.path(largest, batch), batch)._replace(why_separate=reason)
-            waiting = np.setdiff1d(waiting, batch, assume_unique=True)
+                fit = self._shared_fit(together, waiting)
+                done = fit.positions
+                yield fit
+            waiting = np.setdiff1d(waiting, done, assume_unique=True)
         if alone:
             yield PlannedFit.separate(alone, self._why_alone())
         if (invalid := np.flatnonzero(is_invalid)).size:
             bad = self.candidates[invalid[0]]
             cut = next(cut for cut, limits in self.limits.items() if np.isnan(limits[invalid[0]]))
             yield PlannedFit.separate(invalid, f"one fit cannot serve {cut.param}={bad[cut.param]}")
+
+    def _may_serve_other_depths(self, together: Ints, waiting: Ints) -> bool:
+        """A fit that stays below its cap serves other caps too. It may, if no fit got that deep."""
+        if not self.sees_depth or len(waiting) == 1:
+            return False
+        return bool(self.limits[Depth][together[0]] > self.deepest)
+
+    def _shared_fit(self, together: Ints, waiting: Ints) -> PlannedFit:
+        """Fit for the candidates that go `together`, and serve all those that the fit holds."""
+        largest = attempt(partial(self._fit, together))
+        if isinstance(largest, Failure):
+            return PlannedFit.separate(together, largest)
+        depths = np.maximum.accumulate([tree.tree_.max_depth for tree in trees_of(largest)])
+        self.deepest = max(self.deepest, depths[-1])
+        served = self._served(largest, depths, waiting)
+        reason = self._why_alone() if self._is_alone(served) else None
+        return PlannedFit.on(self.path(largest, served), served)._replace(why_separate=reason)
 
     def path(
         self, largest: Estimator, served: Ints, trees: list[Subtrees] | None = None
@@ -388,7 +401,7 @@ class _LimitTable:
         table = np.array([*columns.values()]).reshape(len(columns), len(served)).T
         return TreePath(self.estimator, self.rows, largest, trees, candidates, sizes, table)
 
-    def _next_batch(self, waiting: Ints) -> Ints:
+    def _next_together(self, waiting: Ints) -> Ints:
         """Candidates for one fit: those that can share with the largest, deepest forest."""
         sizes, depths = self._sizes(waiting, 1), self._levels(waiting)
         caps = self.limits[Depth][waiting] if Depth in self.limits else depths
@@ -396,10 +409,10 @@ class _LimitTable:
         is_alike = np.ones(len(waiting), dtype=bool)
         for column in self.must_match.values():
             is_alike &= column[waiting] == column[leader]
-        batch, sizes, depths = waiting[is_alike], sizes[is_alike], depths[is_alike]
+        together, sizes, depths = waiting[is_alike], sizes[is_alike], depths[is_alike]
         # Many stumps and a few deep trees cost less apart than many deep trees do.
         apart = sum(size * depths[sizes == size].max() for size in np.unique(sizes))
-        return batch if sizes.max() * depths.max() <= apart else batch[sizes == sizes.max()]
+        return together if sizes.max() * depths.max() <= apart else together[sizes == sizes.max()]
 
     def _levels(self, positions: Ints) -> Floats:
         """Roughly what one tree of each candidate costs: its levels, and two more to set it up."""
@@ -410,13 +423,13 @@ class _LimitTable:
             levels = np.minimum(levels, np.log2(self.limits[LeafCount][positions]))
         return levels + 2
 
-    def _fit(self, batch: Ints) -> Estimator:
+    def _fit(self, together: Ints) -> Estimator:
         """One fit, with the loosest value that any of the candidates has for each parameter."""
         settings = {
-            cut.param: self.candidates[batch[limits[batch].argmax()]][cut.param]
+            cut.param: self.candidates[together[limits[together].argmax()]][cut.param]
             for cut, limits in self.limits.items()
         }
-        if Pruning in self.limits and len(set(self.limits[Pruning][batch])) > 1:
+        if Pruning in self.limits and len(set(self.limits[Pruning][together])) > 1:
             settings[Pruning.param] = Pruning.loosest  # breakpoints are those of the whole tree
         return _fit(self.estimator, self.rows, settings)
 
@@ -448,8 +461,8 @@ class _LimitTable:
             return self.limits[ForestSize][positions].astype(np.int64)
         return np.full(len(positions), otherwise)
 
-    def _is_alone(self, batch: Ints) -> bool:
-        return len(batch) == 1 and len(self.candidates) > 1
+    def _is_alone(self, together: Ints) -> bool:
+        return len(together) == 1 and len(self.candidates) > 1
 
     def _why_alone(self) -> str:
         if LeafCount in self.limits and LeafCount not in self.fixed:
