@@ -75,7 +75,7 @@ def test_the_monitored_rows_leave_no_trace(name):
         model = path_of(booster_named(name, 2), X, y, None, monitor).model(5)
         references = weakref.ref(monitor), weakref.ref(monitor.X)
         del monitor
-        gc.collect(1)
+        gc.collect()
         assert [reference() for reference in references] == [None, None]
         responses.append(pickle.loads(pickle.dumps(model)).predict_proba(X))
     assert_array_equal(*responses)
