@@ -155,6 +155,8 @@ class Family:
 class FamilyPath(Family, ComplexityPath):
     """A family whose path over one number is read off its largest member.
 
+    Making an instance fits that member. "Largest" means most complex, as at the least penalty.
+
     `values` are distinct and rising, or None for the default range. Under a `monitor` the fit may
     end early, but `values` still lists every size up to the cap, since each has a share of delta.
     """
@@ -196,12 +198,14 @@ class FamilyPath(Family, ComplexityPath):
         cls, estimator: Estimator, columns: Columns, rows: Rows, share: str
     ) -> Iterator[PlannedFit]:
         ((param, column),) = columns.items()
-        return _plan_along(
-            param,
-            column,
-            lambda numbers: cls.values_by_fit(estimator, rows, sorted(numbers)),
-            partial(cls, estimator, param, rows),
-        )
+
+        def divide(numbers: list[Any]) -> list[list[Any]]:
+            return cls.values_by_fit(estimator, rows, sorted(numbers))
+
+        def fit_path(values: list[Any]) -> ComplexityPath:
+            return cls(estimator, param, rows, values)
+
+        return _plan_along(param, column, divide, fit_path)
 
     def fit_largest(self) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: self.values[-1]})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -79,6 +79,13 @@ class TransformedSplit:
         return replace(self, inputs=inputs)
 
 
+class _OnPath(NamedTuple):
+    """Where one size of a step is found."""
+
+    path: Any  # a `TransformerPath`
+    entry: int
+
+
 def by_outer_layer(batches: Iterable[FitBatch]) -> list[list[FitBatch]]:
     """Sets of batches whose outermost layer can come from one fit."""
     by_settings: dict[Hashable, list[FitBatch]] = defaultdict(list)
@@ -100,13 +107,14 @@ def layer_fits(
     """One fit of the next layer for these batches, or one for each size that they give it.
 
     Each comes as a call that gives the split behind the layer, with the batches that go on there.
+    A step with a path over its sizes, such as PCA, is fitted here already, and the call cuts it.
     """
     layers: list[Any] = [outer_layer(batch.estimator, batch.fit_params) for batch in batches]
     rows = replace(split.train, fit_params=layers[0].divide(batches[0].fit_params)[0])
     param = size_param(layers[0].step) if isinstance(layers[0], FirstStep) else None
     sizes = [None if param is None else getattr(layer.step, param) for layer in layers]
     distinct_sizes = list(set(filter(_is_size, sizes)))
-    on_paths: dict[Any, tuple[Any, int]] = {}
+    on_paths: dict[Any, _OnPath] = {}
     if param is not None and len(distinct_sizes) > 1 and not rows.fit_params:
         split, on_paths = _fit_sizes(split, layers[0], param, distinct_sizes, batches)
 
@@ -118,7 +126,7 @@ def layer_fits(
         inner_batches = [_inside(layers[place], batches[place]) for place in places]
         fit = partial(layer.fit, rows)
         if _is_size(size) and size in on_paths:
-            fit = partial(_cut_step, layer, rows, *on_paths[size])
+            fit = partial(_cut_step, layer, rows, on_paths[size])
         yield partial(split.behind, layer, fit, sum(map(len, inner_batches))), inner_batches
 
 
@@ -140,7 +148,7 @@ def _is_size(value: Any) -> bool:
 
 def _fit_sizes(
     split: TransformedSplit, layer: FirstStep, param: str, sizes: list[Any], batches: list[FitBatch]
-) -> tuple[TransformedSplit, dict[Any, tuple[Any, int]]]:
+) -> tuple[TransformedSplit, dict[Any, _OnPath]]:
     """Fit a step once for several sizes.
 
     Returns the split with that time and a note added, and for each size that one fit can serve,
@@ -154,12 +162,12 @@ def _fit_sizes(
             continue
         notes += (route.on_shared_values(name),)
         for position, entry in zip(fit.positions, fit.entries.tolist(), strict=True):
-            on_paths[sizes[position]] = fit.path, entry
+            on_paths[sizes[position]] = _OnPath(fit.path, entry)
     seconds = split.seconds + (perf_counter() - start) / sum(map(len, batches))
     return replace(split, notes=notes, seconds=seconds), on_paths
 
 
-def _cut_step(layer: FirstStep, rows: Rows, path: Any, entry: int) -> Rows:
+def _cut_step(layer: FirstStep, rows: Rows, on_path: _OnPath) -> Rows:
     """In place of `layer.fit`: take the fitted step, and its output, from a path."""
-    layer.step = path.model(entry)
-    return replace(rows, X=path.training_output(entry))
+    layer.step = on_path.path.model(on_path.entry)
+    return replace(rows, X=on_path.path.training_output(on_path.entry))

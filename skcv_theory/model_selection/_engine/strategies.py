@@ -18,7 +18,7 @@ from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.candidates import Candidate
 
-Fit = list[Candidate]  # all that one fit serves, and so comes free with it
+Fit = list[Candidate]  # those that one fit serves. They come free with it, so none is dropped alone
 
 _RACE_ROUNDS = 5
 _KEPT_ONE_IN = 3
@@ -30,7 +30,7 @@ def run_search(evaluation: Evaluation, race: bool, deadline: float) -> None:
     if race:
         _race(evaluation, evaluation.fits(), deadline)
     elif deadline < np.inf:
-        _in_time(evaluation, evaluation.fits(), evaluation.splits, deadline)
+        _evaluate_in_time(evaluation, evaluation.fits(), evaluation.splits, deadline)
     else:
         evaluation.evaluate(evaluation.space.candidates, evaluation.splits)
 
@@ -44,7 +44,7 @@ def _race(evaluation: Evaluation, fits: list[Fit], deadline: float) -> None:
         if len(running) <= _FEWEST_KEPT:  # none will be dropped any more
             rounds = [list(chain(*rounds))]
         splits, *rounds = rounds
-        _in_time(evaluation, running, splits, deadline, list(map(len, rounds)))
+        _evaluate_in_time(evaluation, running, splits, deadline, list(map(len, rounds)))
         scored += splits
         running = _ranked(evaluation, running, scored)
         if rounds:
@@ -54,7 +54,7 @@ def _race(evaluation: Evaluation, fits: list[Fit], deadline: float) -> None:
     # If every leader failed on a later split, those that were dropped last go on.
     while dropped and not running:
         next_best, splits = dropped.pop()
-        _in_time(evaluation, next_best, splits, deadline)
+        _evaluate_in_time(evaluation, next_best, splits, deadline)
         running = _ranked(evaluation, next_best, evaluation.splits)
 
 
@@ -79,7 +79,7 @@ def _work_after(n_fits: int, round_sizes: Sequence[int]) -> int:
     return work
 
 
-def _in_time(
+def _evaluate_in_time(
     evaluation: Evaluation,
     fits: list[Fit],
     splits: Sequence[Split],
