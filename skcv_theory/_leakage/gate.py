@@ -90,5 +90,5 @@ def judge(case: Case, only: Collection[str] = CAUSES) -> Verdict:
             refusals.append(Refusal(name, reason, "allowed"))
     # One search can be met twice: as a parameter, and within the model that was fitted from it.
     choices = {id(fit.seen): fit.seen for fit in case.earlier_fits if fit.match.may_have_chosen}
-    tunings = (seen.delta_share for seen in choices.values())
-    return Verdict(tuple(refusals), reduce(DeltaShare.times, tunings, DeltaShare()))
+    delta_shares = (seen.delta_share for seen in choices.values())
+    return Verdict(tuple(refusals), reduce(DeltaShare.times, delta_shares, DeltaShare()))

@@ -1,4 +1,4 @@
-"""Opening what earlier releases pickled. Nothing else in the package imports this folder.
+"""Opening what earlier releases pickled. Only the package's `__init__` imports this folder.
 
 This file says where the classes that they name are found today, and `migrations` updates their
 state.

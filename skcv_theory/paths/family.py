@@ -265,7 +265,7 @@ class OwnPath(Family):
     ) -> Iterator[PlannedFit]:
         def in_one_fit(numbers: list[Any]) -> list[list[Any]]:
             # Where 5 and 5.0 both occur, 5.0 may be invalid, and must not pass for 5.
-            integers_first = sorted(numbers, key=lambda number: not isinstance(number, Integral))
+            integers_first = sorted(numbers, key=lambda number: not _key(number)[1])
             return [sorted(dict.fromkeys(integers_first))]
 
         ((param, column),) = columns.items()

@@ -63,7 +63,7 @@ class Evaluation:
         """
         fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
         batches = self._batches(candidates)
-        waiting = ranges.waiting_for_first_split(batches)
+        waiting = ranges.needing_common_range(batches)
         if waiting and len(splits) > 1:  # the first phase, which `ranges` describes
             if self.all_rows is None:
                 self._run(batches, splits[:1], fitter)
@@ -76,6 +76,11 @@ class Evaluation:
     def fits(self) -> list[list[Candidate]]:
         """The candidates, by the fit that is expected to serve them."""
         return find_fits(self.space, self.splits[0].rows, self.share)
+
+    def n_fits_for_workers(self, splits: Sequence[Split]) -> int:
+        """The fewest fits that, made on each of `splits`, give every worker a task."""
+        n_tasks_per_fit = len(splits) if self.all_rows is None else len(splits) + 1
+        return math.ceil(effective_n_jobs(self.n_jobs) / n_tasks_per_fit)
 
     def table(self) -> ScoreTable:
         """The results so far, by split and candidate."""

@@ -112,8 +112,8 @@ class Fitter:
         planned_fits = plan_fits(batch.estimator, batch.columns(), split.train, batch.share)
         while not self._is_late():
             start = perf_counter()
-            # The learner is fitted here. Each step of the generator makes one fit, so that only
-            # one path is held at a time.
+            # The learner is fitted here. Each step of the generator makes one fit, so that
+            # the paths need not all be held at once.
             fit = attempt(partial(next, planned_fits, None), self.scoring.raises)
             if fit is None:
                 return

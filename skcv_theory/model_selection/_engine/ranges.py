@@ -62,7 +62,7 @@ def _fit_whole_range(
     return values, fit
 
 
-def waiting_for_first_split(batches: list[FitBatch]) -> list[FitBatch]:
+def needing_common_range(batches: list[FitBatch]) -> list[FitBatch]:
     """The batches whose range one split has to find for all the others."""
     return [batch for batch in batches if batch.lacks_range and not batch.stops_early]
 

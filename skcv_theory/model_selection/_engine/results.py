@@ -128,7 +128,7 @@ class FittedPath:
 
 @dataclass
 class FitResult:
-    """The scores of the models of one fit. It is all that a worker sends back."""
+    """The scores of the models of one fit."""
 
     split: int
     numbers: Ints  # for each model, its candidate

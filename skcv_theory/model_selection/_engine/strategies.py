@@ -10,7 +10,6 @@ from itertools import chain, pairwise
 from time import time
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.results import FAILED
@@ -95,7 +94,7 @@ def _evaluate_in_time(
         evaluation.evaluate(list(chain(*fits)), splits)
         return
     n_done, start, has_score = 0, time(), False
-    n_for_workers = math.ceil(effective_n_jobs(evaluation.n_jobs) / len(splits))
+    n_for_workers = evaluation.n_fits_for_workers(splits)
     needed = splits[:1] if splits[0].holdout is not None else splits  # inner folds may fail
     while n_done < len(fits):
         n_next, round_deadline = n_for_workers, deadline

@@ -21,7 +21,7 @@ _AUTO_HELD, _AUTO_LEAST, _AUTO_MOST = 500, 0.1, 0.3
 class Split:
     """Rows to train on and rows to score on: `sides` of `rows`, or `rows` and a `holdout`."""
 
-    number: int  # its row in the table of scores
+    number: int  # its row in the table of scores, if it is scored
     rows: Rows
     sides: Sides | None = None
     holdout: Rows | None = None
