@@ -165,7 +165,8 @@ def distinct_values(column: Column) -> tuple[list[Any], Ints]:
         if values.dtype.kind in "mM":  # nanoseconds would be listed as integers
             distinct = distinct.astype(f"{values.dtype.kind}8[us]")
         return [None if is_missing(value) else value for value in distinct.tolist()], codes
-    # On text, a dict is twice as fast as sorting.
+    if values.dtype.kind == "U" and (found := _distinct_text(values)) is not None:
+        return _in_order(*found)
     places: dict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, values.tolist()), np.int64, len(values))
     return _in_order(list(places), codes)
@@ -187,6 +188,19 @@ def repeated_groups(groups: Column | None, n_rows: int) -> Ints | None:
     """As `group_codes`, but None if each row has its own group: such rows are independent."""
     codes = group_codes(groups, n_rows)
     return None if codes is None or codes.max() + 1 == n_rows else codes
+
+
+def _distinct_text(values: Array) -> tuple[list[str], Ints] | None:
+    """By hashes, with no Python string for each row. None if two texts have the same hash."""
+    letters = np.ascontiguousarray(values).view(np.uint32).reshape(len(values), -1)
+    factors = np.random.default_rng(0).integers(2**32, size=letters.shape[1], dtype=np.uint32)
+    hashes = np.einsum("ij,j->i", letters, factors)
+    ordered = np.sort(hashes)
+    codes = np.searchsorted(ordered[np.append(True, ordered[1:] != ordered[:-1])], hashes)
+    examples = np.empty(codes.max() + 1, dtype=np.int64)
+    examples[codes] = np.arange(len(values))
+    is_right = np.array_equal(letters[examples].take(codes, axis=0), letters)
+    return (values[examples].tolist(), codes) if is_right else None
 
 
 def _in_order(found: list[Any], codes: Ints, order: Any = None) -> tuple[list[Any], Ints]:
