@@ -40,12 +40,10 @@ def interpolated_proportion(X: Table, y: Column) -> float:
         if not columns or len(points := _points(table, rows, columns)) < _FEWEST_ROWS:
             continue
         is_in_line = _are_in_line(points[:_N_QUERIES], points)
-        if (
-            is_in_line.sum() < _FEWEST_IN_LINE
-            or (proportion := is_in_line.mean()) <= _LEAST_PROPORTION
-        ):
+        if is_in_line.sum() < _FEWEST_IN_LINE or is_in_line.mean() <= _LEAST_PROPORTION:
             continue
         others = _points(table, _spread(np.flatnonzero(codes != code), _N_QUERIES), columns)
+        proportion = is_in_line.mean()
         if len(others) == 0 or _are_in_line(others, points).mean() < proportion / _LEAST_CONTRAST:
             return float(proportion)
     return 0.0

@@ -125,10 +125,8 @@ def _of_average(metric: Averaged, sampling: Independent, models: list[Outcomes])
     def of_one(outcomes: Outcomes) -> Limits:
         def at(side: int, level: float) -> float:
             level -= math.log(n)
-            return (
-                sum(sampling.rate(metric.count_ratio, outcomes, k, side, level) for k in range(n))
-                / n
-            )
+            limit_of = partial(sampling.rate, metric.count_ratio, outcomes)
+            return sum(limit_of(code, side, level) for code in range(n)) / n
 
         return Limits(f"{_rate_method(sampling)} for each class", at)
 

@@ -128,9 +128,8 @@ def _is_regression(y: Array, first: Array, metrics: list[Metric], is_about_class
     if _has_fractions(first):
         return len(true_values) > 2
     predicted_values = set(_distinct(first))
-    return len(true_values) > _MOST_LIKELY_CLASSES and not (
-        predicted_values <= true_values or true_values <= predicted_values
-    )
+    are_nested = predicted_values <= true_values or true_values <= predicted_values
+    return len(true_values) > _MOST_LIKELY_CLASSES and not are_nested
 
 
 def _labels(
@@ -159,9 +158,8 @@ def _labels(
     true_values = occurring = set(_distinct(y))
     for predicted_values in (set(_distinct(array)) for array in predicted):
         # A stray value beside two classes is far more often a score or a slip than a third class.
-        may_add_classes = true_values < predicted_values and (
-            len(true_values) > 2 or len(predicted_values) == 2
-        )
+        is_plausible = len(true_values) > 2 or len(predicted_values) == 2
+        may_add_classes = true_values < predicted_values and is_plausible
         if not (predicted_values <= true_values or may_add_classes):
             raise ValueError(
                 f"y_true has the labels {listed(sorted(true_values))}, but the predictions have "

@@ -75,20 +75,20 @@ class IntervalRequest:
                 "class by class."
             )
         weights = _checked_weights(sample_weight, len(targets))
+        delta = check_between("delta", delta, 0, 1)
+        mix = None if class_mix is None else _class_proportions(class_mix, targets, weights)
         return cls(
             models=models,
             metrics=metrics,
             is_list=is_several(metric),
-            delta=check_between("delta", delta, 0, 1),
+            delta=delta,
             side=side,
             n_candidates=predictions.n_candidates,
             log_share=predictions.log_share,
             names=names,
             groups=predictions.groups,
             sample_weight=weights,
-            class_mix=None
-            if class_mix is None
-            else _class_proportions(class_mix, targets, weights),
+            class_mix=mix,
             is_mix_given=hasattr(class_mix, "items"),
         )
 
@@ -237,9 +237,8 @@ def _class_proportions(class_mix: Any, targets: Targets, weights: Floats | None)
             known = listed(targets.labels)
             raise ValueError(f"class_mix names {label!r}, which is not a label in {known}.")
         name = f"The share of {label!r} in class_mix"
-        proportions[targets.labels.index(label)] = check_between(
-            name, proportion, 0, 1, closed="[]"
-        )
+        code = targets.labels.index(label)
+        proportions[code] = check_between(name, proportion, 0, 1, closed="[]")
     if abs(proportions.sum() - 1) > 1e-6:
         raise ValueError(f"The shares in class_mix must add up to 1; got {proportions.sum():.7g}.")
     if not proportions[targets.counts > 0].any():

@@ -149,9 +149,8 @@ def _lowest_score_to_keep(
     if groups is not None:
         proportions = np.bincount(codes, weights).astype(np.float64)
         needed = f"more than the {np.count_nonzero(proportions):,} groups that have a {kind} row"
-    best = 1 - ratio_bound(
-        np.zeros(len(proportions)), proportions, np.ones(len(proportions)), 1, level
-    )
+    no_misses, once_each = np.zeros(len(proportions)), np.ones(len(proportions))
+    best = 1 - ratio_bound(no_misses, proportions, once_each, 1, level)
     could = f"A target of {math.floor(1000 * best) / 1000:g}" if best >= 0.001 else "No target"
     raise ValueError(
         f"No threshold certifies {rate} of at least {target:g}: that takes {needed}, and the "

@@ -54,9 +54,8 @@ def check_two_classes(classes: Array, estimator_name: str) -> None:
     if len(classes) < 2:
         raise ValueError(f"{estimator_name} needs two classes; y has one class, {classes[0]}.")
     if len(classes) > 2:
-        listed = ", ".join(map(repr, classes[:10].tolist())) + (
-            ", ..." if len(classes) > 10 else ""
-        )
+        more = ", ..." if len(classes) > 10 else ""
+        listed = ", ".join(map(repr, classes[:10].tolist())) + more
         advice = f"Use OneVsRestClassifier({estimator_name}()) from sklearn.multiclass."
         raise ValueError(
             f"Only binary classification is supported; y has {len(classes)} classes: {listed}. "

@@ -68,10 +68,8 @@ def probability_sql(raw: RawRule | Contest, label: Any) -> str:
     probabilities = {
         name: _probability(r, 1) for name, r in zip(raw.classes, raw.rules, strict=True)
     }
-    own, total = (
-        probabilities[label],
-        "\n  + ".join(probabilities[name] for name in sorted(probabilities)),
-    )
+    own = probabilities[label]
+    total = "\n  + ".join(probabilities[name] for name in sorted(probabilities))
     return _case([(f"{total} = 0", "0e0")], f"{own} / ({total})", indent="\n  ")
 
 

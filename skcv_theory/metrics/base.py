@@ -196,9 +196,8 @@ class Metric(Stored, ABC):
                 yield Outcomes(targets, {"predict": np.full(n, constant)})
                 continue
             proportions = targets.proportions(weights)[: targets.n_classes]
-            proportions += (1 - proportions.sum()) / len(
-                proportions
-            )  # of labels that the model does not know
+            of_unknown_labels = 1 - proportions.sum()
+            proportions += of_unknown_labels / len(proportions)
             rows = np.broadcast_to(proportions.clip(0, 1), (n, len(proportions)))
             responses = {
                 "predict": targets.classes[np.full(n, constant)],

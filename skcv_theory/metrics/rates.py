@@ -12,9 +12,8 @@ from skcv_theory._utils.checks import check_between
 from skcv_theory.metrics.base import Metric, OfCounts, Statistic, ratio
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 
-TN, FP, FN, TP = range(
-    4
-)  # the confusion code of a row is 2 * (is of the class) + (is predicted so)
+# The confusion code of a row is 2 * (is of the class) + (is predicted so).
+TN, FP, FN, TP = range(4)
 
 
 class CountRatio(NamedTuple):
@@ -89,16 +88,14 @@ class ClassRate(OfOneClass):
         return COUNT_RATIOS[self.rate]
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
-        return OfCounts(
-            [confusion_codes(outcomes, self.code(outcomes.targets))], 4, self.count_ratio.of
-        )
+        codes = confusion_codes(outcomes, self.code(outcomes.targets))
+        return OfCounts([codes], 4, self.count_ratio.of)
 
     def fraction(self, outcomes: Outcomes) -> tuple[float, float] | None:
         if max(self.count_ratio.good) != 1:  # an F-score counts some rows more than others
             return None
-        good, bad = (
-            np.array(self.count_ratio) @ outcomes.one_vs_rest_counts[self.code(outcomes.targets)]
-        )
+        counts = outcomes.one_vs_rest_counts[self.code(outcomes.targets)]
+        good, bad = np.array(self.count_ratio) @ counts
         return int(good), int(good + bad)
 
     @property
@@ -175,9 +172,8 @@ class Averaged(Metric):
         def averaged(hits: Floats, misses: Floats, false_alarms: Floats) -> Floats:
             counts = np.stack([np.zeros_like(hits), false_alarms, misses, hits], axis=-1)
             counted = self._class_weights(hits + misses, false_alarms)
-            return (self.count_ratio.of(counts, otherwise=0) * counted).sum(axis=1) / counted.sum(
-                axis=1
-            )
+            by_class = self.count_ratio.of(counts, otherwise=0)
+            return (by_class * counted).sum(axis=1) / counted.sum(axis=1)
 
         return of_class_counts(outcomes, averaged)
 
@@ -239,17 +235,14 @@ class LikelihoodRatio(OfOneClass):
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
         def likelihood_ratio(counts: Floats) -> Floats:
-            recall, specificity = (
-                COUNT_RATIOS["recall"].of(counts),
-                COUNT_RATIOS["specificity"].of(counts),
-            )
+            recall = COUNT_RATIOS["recall"].of(counts)
+            specificity = COUNT_RATIOS["specificity"].of(counts)
             if self.greater_is_better:
                 return ratio(recall, 1 - specificity)
             return ratio(1 - recall, specificity)
 
-        return OfCounts(
-            [confusion_codes(outcomes, self.code(outcomes.targets))], 4, likelihood_ratio
-        )
+        codes = confusion_codes(outcomes, self.code(outcomes.targets))
+        return OfCounts([codes], 4, likelihood_ratio)
 
     def depends_on_mix(self, targets: Targets) -> bool:
         return len(targets.labels) > 2

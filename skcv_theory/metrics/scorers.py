@@ -173,8 +173,7 @@ class ScorerMetric(Metric):
                 partial(score, weighs=self.takes_weights and weights.mean() > _MOST_REPEATS),
                 weights,
             )
-        # One row stands for each pair of true and predicted label, and equal counts are scored
-        # once.
+        # One row stands for each pair of true and predicted label. Equal counts are scored once.
         pairs = outcomes.targets.codes * outcomes.targets.n_classes + outcomes.predicted
         _, first, bins = np.unique(pairs, return_index=True, return_inverse=True)
         y, response = y[first], response[first]

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.optimize import linprog
 
 from skcv_theory._typing import Floats, Ints
-from skcv_theory.classifiers._steps import limits
 from skcv_theory.classifiers._steps.limits import (
     EDGE,
     ERRORS,
@@ -22,7 +21,9 @@ from skcv_theory.classifiers._steps.limits import (
     ColumnEntries,
     LimitedSegmentations,
     SegmentLimits,
+    extend_rules,
     least_costs,
+    trace_segments,
 )
 from skcv_theory.classifiers._steps.segmentation import INFEASIBLE
 
@@ -128,7 +129,7 @@ class RecallSegmentations(LimitedSegmentations):
     def _priced(self, size: int, prices: Floats) -> Pricing:
         cost = np.ascontiguousarray((self._tallies @ prices).T)
         least = least_costs(cost, self.reach, size)
-        edges, labels = limits.trace_segments(cost, self.reach, least)
+        edges, labels = trace_segments(cost, self.reach, least)
         tallies = (self._tallies[labels, edges[1:]] - self._tallies[labels, edges[:-1]]).sum(axis=0)
         on_missing = self._on_missing[(self._on_missing @ prices).argmin()]
         return Pricing(prices, least, tallies + on_missing)
@@ -172,7 +173,7 @@ class RecallSegmentations(LimitedSegmentations):
         extended = np.empty((max(capacity, 0), rules.shape[1]), dtype=np.int64)
         for label in range(len(self._tallies)):
             most = min(_COMPARISONS_A_CALL, MAX_COMPARISONS - self._comparisons)
-            n_new, n_steps = limits.extend_rules(
+            n_new, n_steps = extend_rules(
                 rules,
                 label,
                 n_left == 1,

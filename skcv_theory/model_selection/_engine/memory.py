@@ -99,9 +99,13 @@ class ScoreMemory:
             return result
         fields, entries = to_keys(result, _STORED), {}
         for number in np.unique(result.numbers).tolist():
-            is_its = result.numbers == number
-            columns = {name: column[is_its] for name, column in result.columns.items()}
-            entries[self._keys[result.split, number]] = result.offsets[is_its], columns, fields
+            of_candidate = result.numbers == number
+            columns = {name: column[of_candidate] for name, column in result.columns.items()}
+            entries[self._keys[result.split, number]] = (
+                result.offsets[of_candidate],
+                columns,
+                fields,
+            )
         _write(self._folders[result.split], entries)
         return result
 
@@ -127,10 +131,9 @@ class ScoreMemory:
             entries = self._entries[split.number] = defaultdict(dict)
             for stored in _read(folder) if self.is_read else ():
                 for key, (offsets, columns, fields) in stored.items():
+                    fields = from_keys(fields, _STORED)
                     # `recall` gives it the number that the candidate has in this run.
-                    result = FitResult(
-                        split.number, offsets, offsets, columns, **from_keys(fields, _STORED)
-                    )
+                    result = FitResult(split.number, offsets, offsets, columns, **fields)
                     entries[key][offsets.tobytes()] = result
         return self._entries[split.number]
 

@@ -65,9 +65,8 @@ class Patience:
             self.sizes.append(size)
             last_step = Predictor(respond, model)  # type: ignore[arg-type]
             for curve in running:
-                self._extend(
-                    curve, size, last_step.inside(self.split, curve.candidate, self.booster)
-                )
+                whole = last_step.inside(self.split, curve.candidate, self.booster)
+                self._extend(curve, size, whole)
         return not all(curve.has_stopped for curve in running)
 
     def enter_scores(self, result: FitResult, batch: FitBatch) -> Ints:

@@ -20,9 +20,8 @@ from skcv_theory.paths.values import is_number
 
 _CONSTANTS = (str, int, float, np.number, type(None))
 
-SeriesValues: TypeAlias = (
-    Any  # a list, a range or an array; None until a fit has found a default range
-)
+# A list, a range or an array, or None until a fit has found a default range.
+SeriesValues: TypeAlias = Any
 _LARGER_IS_SIMPLER = frozenset(
     [
         *("alpha", "ccp_alpha", "n_neighbors", "radius", "reg_param", "var_smoothing"),

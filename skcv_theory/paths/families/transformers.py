@@ -46,10 +46,8 @@ class PCAPath(TransformerPath):
 
     @classmethod
     def check(cls, estimator: Estimator, param: str, rows: Rows) -> None:
-        if (solver := _solver(estimator, rows.X, _ANY_PROPORTION)) not in (
-            "full",
-            "covariance_eigh",
-        ):
+        solver = _solver(estimator, rows.X, _ANY_PROPORTION)
+        if solver not in ("full", "covariance_eigh"):
             raise NotNested(f"PCA's {solver} solver finds other components for each size")
 
     @classmethod
