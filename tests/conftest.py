@@ -19,3 +19,13 @@ def pytest_collection_finish():
 def seeded_global_state():
     """Whatever a test leaves unseeded draws from here, so that no test fails by chance."""
     np.random.seed(0)
+
+
+@pytest.fixture
+def scratch_folder(tmp_path, monkeypatch):
+    """For code from the docs and the examples, which saves files and leaves figures open."""
+    import matplotlib.pyplot as plt  # only now, since the back end is set above
+
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")

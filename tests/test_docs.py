@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -13,14 +12,8 @@ PAGES = [
 CODE_AND_OUTPUT = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 
 
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    yield
-    plt.close("all")
-
-
 @pytest.mark.slow
+@pytest.mark.usefixtures("scratch_folder")
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_code_in_the_docs_runs_and_prints_what_is_shown(page, capsys):
     namespace = {"__name__": "page"}

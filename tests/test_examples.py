@@ -8,7 +8,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
@@ -124,9 +123,8 @@ def check_cut_points(printed):
     n_false_alarms, n_found = read(printed, ": malignant (benign: {}, malignant: {})")
     assert n_found / (n_found + n_missed) >= 0.95  # the script's min_recall
     (error,) = read(printed, "makes fewer errors: {}")
-    assert error == pytest.approx(
-        (n_missed + n_false_alarms) / 426, abs=1e-3
-    )  # of the training rows
+    n_training_rows = 426
+    assert error == pytest.approx((n_missed + n_false_alarms) / n_training_rows, abs=1e-3)
     assert error < 0.15
     limit, recall, n_positives = read(printed, "at least {} (observed {}: ... of {} positives")
     assert limit == exact_limit(recall, n_positives)
@@ -347,13 +345,6 @@ CHECKS = {
     "sparse_scaling": check_sparse_scaling,
     "thresholds": check_thresholds,
 }
-
-
-@pytest.fixture
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    yield
-    plt.close("all")
 
 
 def test_every_script_has_a_check_and_every_check_a_script():

@@ -154,7 +154,8 @@ class Evaluation:
     ) -> tuple[list[FitResult], list[Task]]:
         """The results that `memory` has, and the tasks that give all the others."""
         recalled, tasks = [], []
-        branches = by_outer_layer(batches)
+        # With `memory`, each split has branches of its own: those that are still missing there.
+        branches = by_outer_layer(batches) if self.memory is None else []
         for split in splits:
             if self.memory is not None:
                 known, missing = self.memory.recall(batches, split)

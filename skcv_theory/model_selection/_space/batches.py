@@ -49,9 +49,7 @@ class FitBatch:
     sharing: Sharing  # the one that was chosen
     why_separate: str | None  # if it is known already that one fit will not serve all
 
-    found_range: SeriesValues = (
-        None  # the candidates' values, if it took this split's fit to find them
-    )
+    found_range: SeriesValues = None  # the candidates' values, if this split's fit found them
     recalled: frozenset[tuple[int, int]] = frozenset()  # numbers and offsets that are in `memory`
 
     def __len__(self) -> int:
@@ -301,8 +299,8 @@ def _batch(
     space: SearchSpace,
     rows: Rows,
 ) -> FitBatch:
-    first = candidates[0]
-    if len(candidates) == 1 and not step.range_param:
+    first, param = candidates[0], step.range_param
+    if len(candidates) == 1 and param is None:
         # One candidate needs no path, but a lone SVC can still skip its calibration.
         can_skip_work = step.has_one_model and not sharing.one_fit
         sharing = sharing if can_skip_work else _NO_SHARING
@@ -316,9 +314,8 @@ def _batch(
         tokens={name: token(value) for name, value in common.items()},
         fit_params=rows.fit_params,
         prefix=step.prefix,
-        range_param=step.range_param,
-        stops_early=bool(step.range_param)
-        and planning.stops_early(step.estimator, str(step.range_param)),
+        range_param=param,
+        stops_early=param is not None and planning.stops_early(step.estimator, param),
         share=step.share,
         sharing=sharing,
         why_separate=why_separate,
