@@ -104,8 +104,11 @@ def rounds_of(learner: BaseEstimator) -> dict[str, int]:
     return {"n_estimators": params["n_estimators"] or 100} if "n_estimators" in params else {}
 
 
-def scaled_estimator(value: Any, seeded: bool) -> Any:
-    """A copy with a tenth of the rounds, on one thread and silent. Other values pass through."""
+def scaled_estimator(value: Any, seeded: bool, is_whole: bool = False) -> Any:
+    """A copy on one thread and silent, with a tenth of the rounds unless it `is_whole`.
+
+    Other values pass through.
+    """
     if not hasattr(value, "get_params"):
         return value
     estimator = clone(value)
@@ -113,7 +116,7 @@ def scaled_estimator(value: Any, seeded: bool) -> Any:
         if not hasattr(part, "fit"):
             continue
         params = part.get_params(deep=False)
-        changes = {name: tenth(rounds) for name, rounds in rounds_of(part).items()}
+        changes = {} if is_whole else {name: tenth(n) for name, n in rounds_of(part).items()}
         changes |= {name: plain for name, plain in PLAIN.items() if params.get(name)}
         if seeded and params.get("random_state", 0) is None:
             changes["random_state"] = 0

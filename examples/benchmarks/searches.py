@@ -1,7 +1,8 @@
 """Searches that were found in public code, with their authors' settings, invalid values included.
 
 They were collected by looking for calls of `GridSearchCV` and `RandomizedSearchCV`, whatever the
-estimator. Tutorials and coursework dominate.
+estimator. Tutorials and coursework dominate `SEARCHES`. `FROM_SCRIPTS` is a second sample, mostly of
+training scripts and research code.
 """
 
 import json
@@ -22,6 +23,13 @@ import xgboost
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators
 
@@ -31,7 +39,7 @@ class Search:
     table: str  # "classification", "regression", "mixed classification", "text" and so on
     estimator: BaseEstimator
     space: dict | list[dict]
-    cv: int | None = 5
+    cv: Any = 5  # a number of folds, or a splitter
     scoring: str | None = None
     n_iter: int | None = None  # None for a grid
 
@@ -285,5 +293,137 @@ SEARCHES = {
         of_step("model", n_estimators=[150, 250, 350], max_depth=[None, 6, 10, 14],
                 min_samples_leaf=[1, 2, 5], max_features=["sqrt", 0.7, None]),
         cv=4, scoring="f1", n_iter=10),
+}
+
+# Folds are capped at five, and draws at 30.
+FROM_SCRIPTS = {
+    "g47": Search(
+        "classification",
+        chain(scaler=SCALER, classifier=make("LogisticRegression", max_iter=10000)),
+        of_step("classifier", solver=["lbfgs", "liblinear"], C=[0.001, 0.01, 0.1, 1.0, 10],
+                penalty=["l2"]),
+        scoring="neg_root_mean_squared_error"),
+    "g49": Search(
+        "mixed regression",
+        chain(preprocessor=by_type(
+                  chain(imputer=MEDIANS, scaler=SCALER),
+                  chain(imputer=make("SimpleImputer", fill_value="missing",
+                                     strategy="most_frequent"), encoder=ONE_HOT)),
+              model=make("AdaBoostRegressor")),
+        of_step("model", n_estimators=[30, 40, 50]),
+        cv=2),
+    "g51": Search(
+        "multioutput regression",
+        make("MultiOutputRegressor", estimator=make("RandomForestRegressor", random_state=45)),
+        of_step("estimator", n_estimators=[100, 150, 200], max_depth=[8, 12, 16],
+                min_samples_split=[2, 5], min_samples_leaf=[1, 2]),
+        scoring="r2"),
+    "g53": Search(
+        "classification", make("RandomForestClassifier", random_state=42),
+        {"n_estimators": [100, 200], "max_depth": [10, 20], "min_samples_split": [2, 5],
+         "min_samples_leaf": [1, 2]},
+        cv=3, scoring="f1"),
+    "g55": Search(
+        "regression",
+        chain(polinom=make("PolynomialFeatures"), scaler=SCALER,
+              nn=make("MLPRegressor", random_state=42, learning_rate="adaptive", max_iter=2000)),
+        of_step("polinom", degree=[1, 2], interaction_only=[True, False], include_bias=[False])
+        | of_step("nn", hidden_layer_sizes=[(32,), (32, 32), (32, 32, 32), (256,), (256, 256),
+                                            (256, 256, 256)]),
+        cv=KFold(5, shuffle=True, random_state=42), scoring="neg_mean_absolute_percentage_error"),
+    "g57": Search(
+        "regression",
+        chain(simpleimputer=MEDIANS,
+              gradientboostingregressor=make("GradientBoostingRegressor", n_estimators=300,
+                                             learning_rate=0.05, max_depth=3, subsample=0.8,
+                                             random_state=42)),
+        of_step("gradientboostingregressor", n_estimators=[200, 400], max_depth=[2, 3, 4],
+                learning_rate=[0.03, 0.06]),
+        cv=TimeSeriesSplit(4), scoring="neg_mean_absolute_error"),
+    "g59": Search(
+        "regression", make("RandomForestRegressor", random_state=42),
+        {"n_estimators": [50, 100], "max_depth": [5, 10, None], "min_samples_split": [2, 5]},
+        scoring="neg_mean_squared_error"),
+    "g61": Search(
+        "classification", make("XGBClassifier", use_label_encoder=False, eval_metric="logloss"),
+        {"n_estimators": [50, 100], "max_depth": [3, 6], "learning_rate": [0.1, 0.01]},
+        cv=3),
+    "g63": Search(
+        "regression", make("RandomForestRegressor", random_state=42),
+        {"n_estimators": [50, 100, 200], "max_depth": [None, 10, 20, 30],
+         "min_samples_split": [2, 5, 10], "min_samples_leaf": [1, 2, 4],
+         "bootstrap": [True, False]},
+        cv=3, scoring="neg_mean_squared_error"),
+    "g65": Search(
+        "classification",
+        chain(model=make("HistGradientBoostingClassifier", class_weight="balanced",
+                         random_state=42)),
+        of_step("model", max_iter=[100, 200], learning_rate=[0.05, 0.1], max_depth=[3, 5, None],
+                l2_regularization=[0.0, 0.1]),
+        cv=StratifiedKFold(3, shuffle=True, random_state=42), scoring="f1_weighted"),
+    "g67": Search(
+        "regression",
+        make("ExtraTreesRegressor", n_estimators=100, min_samples_split=25, min_samples_leaf=35,
+             max_features=150),
+        {"max_features": [50, 100, 150, 200, 250, 300, 350, 400]},
+        scoring="r2"),
+    "g69": Search(
+        "classification",
+        chain(smote=make("SMOTE", k_neighbors=6, sampling_strategy="not majority",
+                         random_state=1234),
+              clf=make("RandomForestClassifier", random_state=1234)),
+        of_step("clf", n_estimators=[2, 50, 100, 200], max_depth=[None, 2, 5, 10, 25],
+                min_samples_split=[2, 5, 10]),
+        cv=StratifiedGroupKFold(5, shuffle=True, random_state=1234), scoring="roc_auc"),
+    "g71": Search(
+        "classification", chain(scaler=SCALER, clf=make("LogisticRegression")),
+        of_step("clf", C=[0.001, 0.01, 0.1, 1, 10, 100], penalty=["l2"], solver=["lbfgs"],
+                max_iter=[1000, 5000, 10000], class_weight=[None, "balanced"]),
+        cv=GroupKFold(5), scoring="accuracy"),
+    "r17": Search(
+        "regression", make("XGBRegressor", random_state=42),
+        {"n_estimators": [50, 100, 200], "max_depth": [3, 6, 9], "learning_rate": [0.01, 0.1, 0.2],
+         "subsample": [0.7, 0.8, 0.9], "colsample_bytree": [0.7, 0.8, 0.9]},
+        scoring="neg_mean_squared_error", n_iter=10),
+    "r19": Search(
+        "multioutput classification", make("RandomForestClassifier", random_state=42),
+        {"n_estimators": [100, 150, 200], "max_depth": [5, 10, 15, 20],
+         "min_samples_split": [5, 10, 15], "min_samples_leaf": [1, 2, 4],
+         "max_features": ["sqrt", "log2"], "bootstrap": [True, False]},
+        cv=3, scoring="f1_macro", n_iter=30),
+    "r21": Search(
+        "classification",
+        make("HistGradientBoostingClassifier", loss="log_loss", early_stopping=True,
+             validation_fraction=0.12, n_iter_no_change=22, class_weight="balanced",
+             random_state=42),
+        {"learning_rate": [0.02, 0.03, 0.045, 0.06], "max_depth": [4, 5, 6, 7],
+         "max_iter": [350, 500, 650], "min_samples_leaf": [35, 50, 70, 100],
+         "l2_regularization": [0.5, 1.0, 2.0, 5.0, 10.0]},
+        cv=TimeSeriesSplit(4), scoring="neg_log_loss", n_iter=28),
+    "r23": Search(
+        "classification", make("RandomForestClassifier", random_state=42),
+        {"n_estimators": [100, 200, 500], "max_depth": [5, 10, 15, None],
+         "min_samples_split": [2, 5], "min_samples_leaf": [1, 2], "max_features": ["sqrt", "log2"],
+         "class_weight": ["balanced", "balanced_subsample"]},
+        cv=StratifiedKFold(3, shuffle=True, random_state=43), scoring="roc_auc", n_iter=30),
+    "r25": Search(
+        "regression", make("LGBMRegressor"),
+        {"n_estimators": [900, 1000, 1100], "max_depth": [7, 25, 37],
+         "num_leaves": [35, 40, 50, 70], "learning_rate": [0.001], "subsample": [0.8, 0.9, 1.0],
+         "reg_alpha": [0], "reg_lambda": [0.5, 0.7, 1], "force_row_wise": [True]},
+        cv=3, n_iter=25),
+    "r27": Search(
+        "classification", make("RandomForestClassifier", random_state=42),
+        {"n_estimators": [100, 200, 300, 400, 500], "max_features": ["auto", "sqrt", "log2"],
+         "max_depth": [10, 20, 30, 40, 50, None], "min_samples_split": [2, 5, 10],
+         "min_samples_leaf": [1, 2, 4], "bootstrap": [True, False]},
+        scoring="accuracy", n_iter=10),
+    "r29": Search(
+        "classification",
+        chain(standardscaler=SCALER,
+              logisticregression=make("LogisticRegression", class_weight="balanced", max_iter=2000,
+                                      random_state=42)),
+        of_step("logisticregression", C=[0.01, 0.1, 1.0, 10.0, 100.0], penalty=["l2"]),
+        cv=3, scoring="roc_auc", n_iter=5),
 }
 # fmt: on
