@@ -38,7 +38,7 @@ LAYERS = [
     ["estimates"],
     ["model_selection._plan", "model_selection._space"],
     ["model_selection._engine"],
-    ["model_selection._engine.strategies"],
+    ["model_selection._strategies"],
     ["model_selection"],
     ["plot"],
     ["datasets"],
@@ -99,7 +99,7 @@ def test_every_folder_has_a_layer_apart_from_the_classifiers_solvers():
     assert {".".join(parts) for parts in folders if parts[0] != "classifiers"} <= HEIGHTS.keys()
 
 
-@pytest.mark.parametrize("files", ["classifiers/**/*.py", "model_selection/_engine/strategies.py"])
+@pytest.mark.parametrize("files", ["classifiers/**/*.py", "model_selection/_strategies/*.py"])
 def test_classifiers_and_strategies_know_nothing_of_paths(files):
     layers = set().union(*map(layers_imported_by, PACKAGE.glob(files)))
     assert layers

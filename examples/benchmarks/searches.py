@@ -1,8 +1,8 @@
 """Searches that were found in public code, with their authors' settings, invalid values included.
 
 They were collected by looking for calls of `GridSearchCV` and `RandomizedSearchCV`, whatever the
-estimator. Tutorials and coursework dominate `SEARCHES`. `FROM_SCRIPTS` is a second sample, mostly of
-training scripts and research code.
+estimator. Tutorials and coursework dominate `SEARCHES`. `FROM_SCRIPTS` is a second sample, mostly
+of training scripts and research code.
 """
 
 import json

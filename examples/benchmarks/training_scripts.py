@@ -76,7 +76,7 @@ def whole(name: str, n_rows: int, mode: str | None) -> float:
 
 
 def without_a_race(name: str, n_rows: int, mode: str | None) -> tuple[float, bool]:
-    """The seconds of scikit-learn's search or of our default one, and whether they are scaled up."""
+    """The seconds of scikit-learn's search or our default one, and whether they are scaled up."""
     search, data, params = prepared(name, n_rows)
     splitter = check_cv(search.cv, data[1], classifier=is_classifier(search.estimator))
     splits = list(splitter.split(*data, **params))
@@ -92,7 +92,9 @@ def without_a_race(name: str, n_rows: int, mode: str | None) -> tuple[float, boo
     if seconds / len(some_splits) < LONG:
         return whole(name, n_rows, mode), False
     seconds *= len(splits) / len(some_splits) * len(every) / len(some)
-    return seconds + seconds_of(clone(search.estimator).set_params(**fitted.best_params_), data), True
+    return seconds + seconds_of(
+        clone(search.estimator).set_params(**fitted.best_params_), data
+    ), True
 
 
 def warm_up() -> None:

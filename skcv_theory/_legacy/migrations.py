@@ -3,9 +3,12 @@
 Format 1 is that of release 0.1, format 2 of 0.2, and format 3 of 0.3.
 """
 
+from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import model_selection as splitters
 
 from skcv_theory._leakage.causes import FRESH_ROWS
 from skcv_theory._utils.stored import State, migration
@@ -32,6 +35,12 @@ _FROM_0_1 = (
 _IN_ORDER = (
     "shuffle=False says that the rows may be in time order, and no bound covers later rows of a "
     "series. estimate_interval(block_length=...) gives an estimate."
+)
+_DRAWS = splitters.ShuffleSplit, splitters.StratifiedShuffleSplit, splitters.GroupShuffleSplit
+_PARTITIONS = (
+    *(splitters.KFold, splitters.StratifiedKFold, splitters.LeaveOneOut),
+    *(splitters.GroupKFold, splitters.StratifiedGroupKFold, splitters.LeaveOneGroupOut),
+    *(splitters.RepeatedKFold, splitters.RepeatedStratifiedKFold),
 )
 
 
@@ -72,11 +81,8 @@ def _search_from_format_2(state: State) -> State:
     return defaults | state | statements
 
 
-@migration(BaseSearch, from_format=3)
 def _with_evidence(state: State) -> State:
     """Format 3 had a `_basis` with a dict of findings, and remembered no rows."""
-    if "_basis" not in state:  # it was not fitted
-        return state
     basis, share = state.pop("_basis"), state.pop("_choice_share") or (1, 0.0)
     del state["_seen_rows"]
     findings, held = basis.get("findings", {}), basis["predictions"]
@@ -108,6 +114,39 @@ def _with_evidence(state: State) -> State:
         "is_estimate_due": False,
     }
     return state | {"_evidence": evidence}
+
+
+@migration(BaseSearch, from_format=3)
+def _search_from_format_3(state: State) -> State:
+    """Format 3 kept neither the sizes of the splits, nor a selector's times, nor whose sizes."""
+    if "_basis" not in state:
+        return state
+    state["_test_to_train"] = [_test_to_train(state.get("cv"), state["n_splits_"])] * state[
+        "n_splits_"
+    ]
+    if (table := state.get("_table")) is not None:
+        state["_fit_times"] = np.full(table["cells"]["state"].shape[1], np.nan)
+        for series in table["series"]:
+            series["is_added"] = _are_added_sizes(series, state)
+    return _with_evidence(state)
+
+
+def _test_to_train(cv: Any, n_splits: int) -> float:
+    """The ratio of their rows, where the splitter alone tells it."""
+    if isinstance(cv, _DRAWS):
+        is_fraction = isinstance(cv.test_size, float) and cv.train_size is None
+        return cv.test_size / (1 - cv.test_size) if is_fraction else np.nan
+    n_folds = n_splits / getattr(cv, "n_repeats", 1)
+    tests_each_row = cv is None or isinstance(cv, (Integral, *_PARTITIONS))
+    return 1 / (n_folds - 1) if tests_each_row and n_folds > 1 else np.nan
+
+
+def _are_added_sizes(series: State, state: State) -> bool:
+    param, grids = series["param"], state.get("param_grid") or []
+    if param is None or param in series["settings"]:  # there it is the cap of early stopping
+        return param is not None
+    is_in_grid = any(param in grid for grid in ([grids] if isinstance(grids, Mapping) else grids))
+    return state["param_range"] is None and not is_in_grid
 
 
 @migration(CertifiedThresholdClassifier, from_format=3)

@@ -1,11 +1,13 @@
 """Running many fits through joblib: as a list, or as work that branches."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from skcv_theory._utils.checks import import_extra
@@ -14,6 +16,7 @@ from skcv_theory._utils.failures import Failure, Failures, attempt
 Result = TypeVar("Result")
 Collect: TypeAlias = Callable[[Iterable[Any]], list[Any]]
 _TASKS_PER_WORKER = 4
+_AT_HAND = ContextVar("workers_at_hand", default=1)
 
 
 def run_each(
@@ -94,12 +97,38 @@ def run_tree(
         return
     while 0 < len(roots) < _TASKS_PER_WORKER * n_workers:
         calls, roots = [partial(_up_to_next_fork, task) for task in roots], []
+        calls = _sharing_idle_workers(calls, n_workers)
         for outputs in run_each(calls, n_jobs if len(calls) > 1 else 1, pre_dispatch):
             roots += _tasks_among(outputs)
             yield from _results_among(outputs)
     calls = [partial(_whole_branch, task, collect) for task in roots]
-    for results in run_each(calls, n_jobs, pre_dispatch):
+    for results in run_each(_sharing_idle_workers(calls, n_workers), n_jobs, pre_dispatch):
         yield from results
+
+
+def workers_at_hand() -> int:
+    """How many threads the running call may use: its own worker, and its part of the idle ones."""
+    return _AT_HAND.get()
+
+
+def with_workers(n_workers: int, call: Callable[[], Result]) -> Result:
+    """Make a call that has this many workers at hand."""
+    before = _AT_HAND.set(n_workers)
+    try:
+        return call()
+    finally:
+        _AT_HAND.reset(before)
+
+
+def _sharing_idle_workers(calls: list[Any], n_workers: int) -> list[Any]:
+    """The calls of a last wave that does not fill the workers divide them among themselves."""
+    n_last = len(calls) % n_workers
+    if n_last == 0:
+        return calls
+    # Rounding up leaves no core idle, but would exceed an `n_jobs` that is meant to spare some.
+    rounded = math.ceil if n_workers >= cpu_count() else math.floor
+    for_each = rounded(n_workers / n_last)
+    return calls[:-n_last] + [partial(with_workers, for_each, call) for call in calls[-n_last:]]
 
 
 def depth_first(task: Task) -> Iterator[Any]:

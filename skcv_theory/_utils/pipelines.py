@@ -9,6 +9,8 @@ from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from skcv_theory._typing import Estimator, Table
@@ -16,6 +18,7 @@ from skcv_theory._utils.rows import copy_of
 
 _CONTAINERS = (list, tuple, dict)
 _WRAPPERS = (TransformedTargetRegressor, "regressor"), (FixedThresholdClassifier, "estimator")
+_REPEATERS = MultiOutputClassifier, MultiOutputRegressor, OneVsOneClassifier, OneVsRestClassifier
 
 
 def is_plain_pipeline(estimator: Estimator) -> bool:
@@ -111,6 +114,15 @@ def innermost(estimator: Estimator) -> tuple[str, Estimator]:
             inner_prefix, last = innermost(getattr(last, name))
             return f"{prefix}{name}__{inner_prefix}", last
     return prefix, last
+
+
+def learner_of(estimator: Estimator) -> tuple[str, Estimator]:
+    """As `innermost`, and into a wrapper that fits a clone for each output or class too."""
+    prefix, last = innermost(estimator)
+    if not isinstance(last, _REPEATERS):
+        return prefix, last
+    inner_prefix, learner = learner_of(last.estimator)
+    return f"{prefix}estimator__{inner_prefix}", learner
 
 
 def loaded_classes(module: str, *names: str) -> tuple[type, ...]:

@@ -3,8 +3,6 @@
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from time import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,16 +38,17 @@ from skcv_theory.model_selection import summary
 from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.fitting import Fitter
-from skcv_theory.model_selection._engine.memory import ScoreMemory, folder_of, remembered_seed
+from skcv_theory.model_selection._engine.memory import Folder, folder_of, remembered_seed
 from skcv_theory.model_selection._engine.progress import Bar, Callbacks, Progress
 from skcv_theory.model_selection._engine.results import Predictor
 from skcv_theory.model_selection._engine.scoring import Scoring
-from skcv_theory.model_selection._engine.strategies import run_search
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.plan import DataPlan, Holdout, verdict_after_fit
 from skcv_theory.model_selection._space.candidates import SearchSpace
+from skcv_theory.model_selection._strategies.run import run_search
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
+from skcv_theory.model_selection.leaderboard import Standings
 
 _NOT_STORED = (
     "This search was loaded from a pickle, which holds no labels or predictions of rows, so it "
@@ -89,6 +88,7 @@ class BaseSearch(Stored, NotebookView, Exports):
     bound_: ErrorBound | None
     holdout_indices_: Ints | None
     _evidence: Evidence
+    _test_to_train: list[float]  # the ratio of their rows, on each split
     _tells_what_was_shared = False  # in `route_note_`
 
     # For the searches that do not take these arguments.
@@ -192,6 +192,28 @@ class BaseSearch(Stored, NotebookView, Exports):
             **self._options(metric, delta, class_mix, pos_label),
         )
 
+    def leaderboard(self) -> Table:
+        """List the settings, with the winner first, and how far each is behind it.
+
+        A setting is a candidate as you gave or drew it. Where the search added sizes, as rounds
+        under `patience` or a selector's default path, a row shows the best of them. Settings that
+        were scored on fewer splits come later.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each parameter, and then these:
+
+            - `score`, and each further metric: the mean over the splits that it was scored on.
+            - `gap`: how far it is behind the winner on those same splits.
+            - `gap_se`: an estimated standard error of `gap`, with Nadeau and Bengio's correction
+              for the overlap of folds. It is NaN for one split.
+            - `tied`: whether `gap` is at most `gap_se`, and missing where that is NaN. The winner
+              is tied. This is no test, and no guarantee.
+            - `n_splits_scored`, and the mean `fit_time` in seconds.
+        """
+        return self._standings().to_frame()
+
     def summary(self) -> str:
         """Describe the winner, what can be said of it, and how it was found.
 
@@ -206,7 +228,6 @@ class BaseSearch(Stored, NotebookView, Exports):
 
     def _search(self, X: Table, y: Column, params: dict[str, Any]) -> None:
         """One fit in five steps: set up, search, choose, fit the winner, and certify."""
-        started = time()
         self._check_params()
         folder = None if self.memory is None else folder_of(self.memory)
         seed = self.random_state
@@ -218,10 +239,10 @@ class BaseSearch(Stored, NotebookView, Exports):
         with callbacks.fitting(plan.rows):
             with ExitStack() as stack:
                 if self.verbose:
-                    evaluation.progress = self._progress(space, n_splits)
+                    evaluation.progress = self._progress(evaluation)
                     stack.callback(evaluation.progress.close)
                 stack.enter_context(callbacks.searching(len(space.candidates), n_splits))
-                run_search(evaluation, self.race, deadline=started + (self.max_time or np.inf))
+                run_search(evaluation, self.race, self.max_time)
             choice = self._choose(evaluation, plan)
             winner = self._fit_winner(evaluation, plan, choice)
             self._record(evaluation, plan, choice)
@@ -229,7 +250,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         self._note_column_types(plan.rows.X)
 
     def _evaluation(
-        self, plan: DataPlan, space: SearchSpace, scoring: Scoring, folder: Path | None
+        self, plan: DataPlan, space: SearchSpace, scoring: Scoring, folder: Folder | None
     ) -> Evaluation:
         fitter = Fitter(scoring, self.patience, Callbacks(self))
         # Outside a race, what "auto" allows depends on each learner, so `find_batches` decides.
@@ -241,7 +262,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             share=share,
             n_jobs=self.n_jobs,
             pre_dispatch=self.pre_dispatch,
-            memory=None if folder is None else ScoreMemory(folder, space, fitter, share),
+            folder=folder,
             all_rows=plan.all_rows,
         )
 
@@ -254,8 +275,12 @@ class BaseSearch(Stored, NotebookView, Exports):
         raise NotImplementedError
 
     def _scores(self) -> ScoreTable:
-        """The scores that made the choice, in the order of `cv_results_`."""
+        """The scores of `cv_results_`, in its order, with `mean_fit_time` among the extras."""
         raise NotImplementedError
+
+    def _standings(self) -> Standings:
+        check_is_fitted(self, "_evidence")
+        return Standings.of(self._scores(), self.best_index_, np.array(self._test_to_train))
 
     def _metric_label(self) -> str:
         """What a reader is to call those scores."""
@@ -277,8 +302,8 @@ class BaseSearch(Stored, NotebookView, Exports):
         """Sentences on the winner: the first stands before its statement, and the rest after."""
         raise NotImplementedError
 
-    def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
-        return Bar(n_splits)
+    def _progress(self, evaluation: Evaluation) -> Progress:
+        return Bar(len(evaluation.splits))
 
     def _check_params(self) -> None:
         check_between("delta", self.delta, 0, 1)
@@ -304,10 +329,14 @@ class BaseSearch(Stored, NotebookView, Exports):
 
     def _record(self, evaluation: Evaluation, plan: DataPlan, choice: Choice) -> None:
         self.route_, self.route_note_ = route.described(
-            evaluation.notes, evaluation.why_separate, self._tells_what_was_shared
+            evaluation.notes,
+            evaluation.why_separate,
+            evaluation.unshared.names,
+            self._tells_what_was_shared,
         )
         self.n_fits_, self.n_splits_ = evaluation.n_fits, len(plan.splits)
         self.holdout_indices_ = None if plan.holdout is None else plan.holdout.indices
+        self._test_to_train = [split.test_to_train for split in plan.splits]
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
     def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:

@@ -93,15 +93,15 @@ class HoldoutComplexitySelector(Selector):
         Other settings, as in `GridSearchCV`, each crossed with the complexity path. Values given
         here for the path's own parameter are its range.
     patience : int, optional
-        Stop a booster once `scoring` on the holdout has not improved for this many rounds. Every
-        round up to the largest that was given or drawn is then a candidate.
+        Stop a booster this many rounds after its best score on the holdout, unless the score is
+        rising. Every round up to the largest that was given or drawn is then a candidate.
     share : {"auto", "exact", "close", "none"}, default="auto"
         Which fits to share, as in `PathSearchCV`.
     n_iter : int, optional
         Draw this many settings from `param_grid`, which may then hold distributions.
     max_time : float, optional
-        Seconds, after which no new fit starts. One candidate is always completed, and a refit is
-        extra. Candidates that were not reached keep their shares of `delta`.
+        Seconds from the first fit, after which no new one starts. One candidate is always
+        completed, and a refit is extra. Those that were not reached keep their shares of `delta`.
     memory : str, path or joblib.Memory, optional
         A folder that keeps finished scores, so that a run that was killed can resume. Adding
         candidates after you have seen the holdout's scores voids the certificate.
@@ -438,7 +438,7 @@ class HoldoutComplexitySelector(Selector):
 
     def _on_the_choice(self) -> Page:
         table, evidence = self._table, self._evidence
-        lines: Page = [summary.chose(self, len(table))]
+        lines: Page = [summary.chose(self, table)]
         # Otherwise the statement has these figures.
         if (evidence.statement or self.bound_) is None or evidence.is_weighted:
             where = f"on {summary.the_holdout(evidence)}"
@@ -448,6 +448,7 @@ class HoldoutComplexitySelector(Selector):
                 line += f" A constant model has {1 - self._baseline:.4g}."
             lines.append(line)
         lines += summary.on_the_runners_up(table, self.standard_error_)
+        lines += summary.on_ties(self._standings())
         return lines + summary.on_simplicity(table, self.best_index_)
 
 

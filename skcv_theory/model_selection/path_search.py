@@ -18,6 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._reports.pages import Page
 from skcv_theory._typing import Column, Estimator, Seed, Table
@@ -29,19 +30,20 @@ from skcv_theory.estimates.estimate import EstimateResult
 from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.progress import Lines, Progress, with_callbacks
-from skcv_theory.model_selection._engine.results import ONLY_METRIC, SCORED, Predictor
+from skcv_theory.model_selection._engine.results import NOT_RUN, ONLY_METRIC, SCORED, Predictor
 from skcv_theory.model_selection._engine.scoring import Scoring, lists_metrics, metric_name
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._plan.metadata import sort_metadata
 from skcv_theory.model_selection._plan.plan import DataPlan, plan_folds
 from skcv_theory.model_selection._space.candidates import SearchSpace, Series
-from skcv_theory.model_selection._space.grids import pattern_of, with_every_round
+from skcv_theory.model_selection._space.grids import as_series, pattern_of, with_every_round
 from skcv_theory.model_selection.base import BaseSearch, Choice, Setup, Winner
 from skcv_theory.model_selection.evidence import (
     check_can_keep,
     collect_out_of_fold,
     estimate_out_of_fold,
 )
+from skcv_theory.model_selection.leaderboard import Standings
 from skcv_theory.paths.family import Settings
 
 _OF_THE_WINNER = ("best_index_", "best_params_", "best_score_", "best_estimator_")
@@ -142,8 +144,9 @@ class CrossValidatedSearch(BaseSearch):
         )
         return plan, space, scoring
 
-    def _progress(self, space: SearchSpace, n_splits: int) -> Progress:
-        return Lines(space, n_splits, self.verbose)
+    def _progress(self, evaluation: Evaluation) -> Progress:
+        key = evaluation.fitter.scoring.key
+        return Lines(evaluation.space, len(evaluation.splits), self.verbose, key)
 
     def _choose(self, evaluation: Evaluation, plan: DataPlan) -> Choice:
         whole = evaluation.table()
@@ -190,16 +193,36 @@ class CrossValidatedSearch(BaseSearch):
         )
 
     def _scores(self) -> ScoreTable:
-        results, key = self.cv_results_, self.refit if self.multimetric_ else ONLY_METRIC
-        if f"mean_test_{key}" not in results:
+        results, splits = self.cv_results_, range(self.n_splits_)
+        by_split = {
+            name: np.array([results[f"split{number}_{name}"] for number in splits])
+            for name in (column.removeprefix("mean_") for column in results)
+            if name.startswith("test_")
+        }
+        key = self.refit if self.multimetric_ and isinstance(self.refit, str) else ONLY_METRIC
+        # `cv_results_` does not say which NaN is a failure, only how many splits were run.
+        is_missing = np.isnan([*by_split.values()]).all(axis=0)
+        places = np.argsort(np.argsort(is_missing, axis=0, kind="stable"), axis=0)
+        was_run = places < results.get("n_splits_scored", self.n_splits_)
+        by_split["state"] = np.where(was_run, SCORED, NOT_RUN)
+        extras = {"mean_fit_time": results["mean_fit_time"]}
+        if (train := results.get(f"mean_train_{key}")) is not None:
+            extras["mean_train_score"] = train
+        if self.patience is None:
+            series = [Series(settings) for settings in results["params"]]
+        else:
+            series = as_series(self.estimator, results["params"])
+        return ScoreTable(series, by_split, key, extras)
+
+    def _standings(self) -> Standings:
+        check_is_fitted(self, "_evidence")
+        if not self._goes_by_one_metric:
             raise ValueError("This search has several metrics. Name one of them in refit.")
-        scores = np.array([results[f"split{n}_test_{key}"] for n in range(self.n_splits_)])
-        train = results.get(f"mean_train_{key}")
-        return ScoreTable(
-            [Series(settings) for settings in results["params"]],
-            {"state": np.full_like(scores, SCORED), "test_score": scores},
-            extras={} if train is None else {"mean_train_score": train},
-        )
+        return super()._standings()
+
+    @property
+    def _goes_by_one_metric(self) -> bool:
+        return not self.multimetric_ or isinstance(self.refit, str)
 
     def _scoring_of(self, key: str) -> Any:
         return self.scoring[key] if isinstance(self.scoring, dict) else key
@@ -237,12 +260,14 @@ class CrossValidatedSearch(BaseSearch):
 
     def _on_the_choice(self) -> Page:
         evidence = self._evidence
-        lines: Page = [summary.chose(self, len(self.cv_results_["params"]))]
+        lines: Page = [summary.chose(self, self._scores())]
         if hasattr(self, "best_score_"):
             metric, where = self._metric_label(), "averaged over the splits"
             lines.append(summary.optimistic_score(self.best_score_, metric, where, evidence))
         if evidence.holdout_size is not None:
             lines.append(f"Neither the search nor the refit saw {summary.the_holdout(evidence)}.")
+        if self._goes_by_one_metric:
+            lines += summary.on_ties(self._standings())
         return lines
 
 
@@ -313,15 +338,17 @@ class PathSearchCV(CrossValidatedSearch, GridSearchCV):
     random_state : int, RandomState or None, default=None
         Seeds the holdout and, unless it is None, any learner that has no seed.
     race : bool, default=False
-        After each fifth of the splits, go on with only the third of the fits that leads. A
-        candidate that was dropped has a NaN mean, and ranks last.
+        After each fifth of the splits, go on with only the quarter of the fits that leads. Forests
+        and boosters are first tried as small stand-ins, and of more than 16 fits only the promising
+        ones are tried. A candidate that did not finish has a NaN mean, and ranks last.
     patience : int, optional
-        Stop a booster on each split once its score there has not improved for this many rounds.
-        Every round up to the largest that was given is then a candidate. A round that a split did
-        not reach takes that split's last score, and one that no split reached is not listed.
+        Stop a booster on each split this many rounds after its best score there, unless the score
+        is rising. Every round up to the largest that was given is then a candidate. A round that a
+        split did not reach takes that split's last score, and one that none reached is not listed.
     max_time : float, optional
-        Seconds, after which no new fit starts. One candidate is always completed, and the refit is
-        extra. Candidates that were not reached are marked like those that lost a race.
+        Seconds from the first fit, after which no new one starts. One candidate is always
+        completed, and the refit is extra. Candidates that were not reached are marked like those
+        that lost a race.
     memory : str, path or joblib.Memory, optional
         A folder that keeps finished scores, so that a search that was killed, or whose grid has
         grown, fits only what is missing. An unseeded search keeps its seed there too.
@@ -329,10 +356,10 @@ class PathSearchCV(CrossValidatedSearch, GridSearchCV):
     Attributes
     ----------
     cv_results_ : dict
-        As in `GridSearchCV`, like its other attributes. The time of a shared fit is divided among
-        its candidates. Under `race` or `max_time` it also has `n_splits_scored`.
+        As in `GridSearchCV`, like its other attributes. A fit time is about what the candidate
+        would take alone. Under `race` or `max_time` it also has `n_splits_scored`.
     n_fits_ : int
-        How often the last step was fitted in this run, the refit included.
+        How often the last step was fitted in this run, with the refit and a race's stand-ins.
     route_ : {"one_fit", "separate_fits"}
         Whether every candidate came from a shared fit.
     route_note_ : str

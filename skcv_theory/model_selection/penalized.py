@@ -203,8 +203,9 @@ class PenalizedComplexitySelector(Selector):
         )
 
     def _on_the_choice(self) -> Page:
-        lines = [summary.chose(self, len(self._table))]
+        lines = [summary.chose(self, self._table)]
         lines.append(f"All rows trained, and criterion={self._metric!r} made the choice.")
+        lines += summary.on_ties(self._standings())
         return [*lines, *summary.on_simplicity(self._table, self.best_index_)]
 
 

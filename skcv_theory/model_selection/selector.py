@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcv_theory._typing import Array, Estimator, Table
+from skcv_theory._typing import Array, Estimator, Floats, Table
 from skcv_theory._utils.pipelines import innermost
 from skcv_theory._utils.rows import Rows
 from skcv_theory.model_selection._engine.scoring import Scoring, longest_default_range
@@ -55,6 +55,7 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
     simpler = "auto"
     best_estimator_: Estimator
     _table: ScoreTable
+    _fit_times: Floats  # kept out of `cv_results_`, which is the same in every seeded run
     _metric: str
 
     predict = _delegated("predict")
@@ -104,7 +105,7 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
             self._table = ScoreTable.from_plain(vars(self)["_table"])
 
     def _scores(self) -> ScoreTable:
-        return self._table
+        return replace(self._table, extras=self._table.extras | {"mean_fit_time": self._fit_times})
 
     def _chosen_by(self) -> Any:
         return self.scoring
@@ -162,9 +163,10 @@ class Selector(BaseSearch, MetaEstimatorMixin, BaseEstimator):
             extras["mean_train_score"] = train.mean(axis=0)
         if self.max_time is not None:
             extras["n_splits_scored"] = table.n_splits_scored
+        is_reached = table.is_reached()
+        self._fit_times = table.times("fit_time").mean(axis=0).filled(np.nan)[is_reached]
         by_split = {name: table.by_split[name] for name in ("state", "test_score")}
         shown = np.nan if self.error_score == "raise" else float(self.error_score)
         table = replace(table, by_split=by_split, extras=extras, tolerance=TIE, error_score=shown)
-        is_reached = table.is_reached()
         self._table, self._metric = table.only(is_reached), metric
         self.best_index_ = int(np.count_nonzero(is_reached[:index]))

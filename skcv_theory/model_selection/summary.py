@@ -13,12 +13,17 @@ from skcv_theory.model_selection._engine import route
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection.evidence import MOST_CLASSES_COUNTED, Evidence
+from skcv_theory.model_selection.leaderboard import Standings, differences
 
 _MOST_LISTED = 8
+_MOST_SETTINGS_LISTED = 3
 
 
-def chose(search: Any, n_candidates: int) -> str:
-    work = counted(n_candidates, "candidate")
+def chose(search: Any, table: ScoreTable) -> str:
+    n_settings = len(table.setting_starts)
+    work = counted(n_settings, "setting")
+    if n_settings < len(table):
+        work = counted(len(table), "size") if n_settings == 1 else f"{work} at their best sizes"
     if getattr(search, "n_splits_", 1) > 1:
         work += f" on {search.n_splits_} splits"
     if hasattr(search, "n_fits_"):  # release 0.1 did not count them
@@ -61,30 +66,77 @@ def the_holdout(evidence: Evidence) -> str:
 
 def on_the_work(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[str]:
     """What was dropped, not reached, read from `memory`, or not shared."""
-    lines, is_reached, n_scored = [], table.is_reached(), table.n_splits_scored
-    n_dropped = int((is_reached & (n_scored > 0) & ~table.is_complete).sum())
-    # Outside a race, only the deadline can stop a candidate between two splits.
-    n_left_out = int((n_scored == 0).sum()) + (0 if search.race else n_dropped)
-    if search.race and n_dropped:
-        lines.append(
-            f"The race dropped {counted(n_dropped, 'candidate')} before the last split, and "
-            f"finished {np.count_nonzero(is_reached & table.is_complete):,}."
-        )
-    if search.max_time is not None and n_left_out:
-        lines.append(
-            f"max_time={search.max_time:g} ran out, so {counted(n_left_out, 'candidate')} "
-            f"{'was' if n_left_out == 1 else 'were'} not reached."
-        )
-    if n_spared := int((~is_reached).sum()):
-        lines.append(
-            f"patience={search.patience} stopped early, which spared "
-            f"{counted(n_spared, 'more candidate')}."
-        )
-    if evaluation.n_recalled:
-        lines.append(f"{counted(evaluation.n_recalled, 'score')} came from memory.")
-    elif evaluation.memory is not None and not evaluation.memory.is_read:
-        lines.append("memory holds no predictions, so keep_predictions=True needed every fit.")
-    return lines + route.on_separate_fits(evaluation.why_separate)
+    lines = _on_the_race(search, evaluation, table) if search.race else _on_the_time(search, table)
+    if n_spared := int((~table.is_reached()).sum()):
+        spared = counted(n_spared, "round")
+        lines.append(f"patience={search.patience} stopped early, which spared {spared}.")
+    return lines + _on_the_memory(evaluation) + route.on_separate_fits(evaluation.why_separate)
+
+
+def _on_the_race(search: Any, evaluation: Evaluation, table: ScoreTable) -> list[str]:
+    n_scored = _splits_of_settings(table)
+    had_stand_in = np.zeros(len(n_scored), dtype=bool)
+    if evaluation.stand_ins is not None:
+        had_stand_in = _splits_of_settings(evaluation.stand_ins.table()) > 0
+    is_finished = n_scored == len(evaluation.splits)
+    untried = (
+        "not tried" if search.max_time is None else f"not tried in max_time={search.max_time:g}"
+    )
+    fates = {
+        "dropped after some splits": (n_scored > 0) & ~is_finished,
+        "dropped as small stand-ins": (n_scored == 0) & had_stand_in,
+        untried: (n_scored == 0) & ~had_stand_in,
+    }
+    others = [f"{has_it.sum():,} {fate}" for fate, has_it in fates.items() if has_it.any()]
+    finished = counted(int(is_finished.sum()), "setting")
+    return [f"The race finished {finished}, with {', '.join(others)}."] if others else []
+
+
+def _on_the_time(search: Any, table: ScoreTable) -> list[str]:
+    if search.max_time is None:
+        return []
+    is_finished = _splits_of_settings(table) == len(table.by_split["state"])
+    n_left, noun = int((~is_finished).sum()), "setting"
+    if n_left == 0:  # yet a default range of separate fits may have been cut short
+        n_left, noun = int((table.is_reached() & ~table.is_complete).sum()), "size"
+    left_out = f"{counted(n_left, noun)} {'was' if n_left == 1 else 'were'} not reached"
+    return [f"max_time={search.max_time:g} ran out, so {left_out}."] if n_left else []
+
+
+def _splits_of_settings(table: ScoreTable) -> Ints:
+    """On how many splits each setting was run."""
+    return np.maximum.reduceat(table.n_splits_scored, table.setting_starts)
+
+
+def _on_the_memory(evaluation: Evaluation) -> list[str]:
+    if evaluation.memory is None:
+        return []
+    if not evaluation.memory.is_read:
+        return ["memory holds no predictions, so keep_predictions=True needed every fit."]
+    if evaluation.memory.was_stale:
+        return ["A new fit did not give the score that memory had, so all were made again."]
+    n_recalled = evaluation.n_recalled
+    return [f"{counted(n_recalled, 'score')} came from memory."] if n_recalled else []
+
+
+def on_ties(standings: Standings) -> list[str]:
+    """Which settings the splits cannot tell from the winner."""
+    if (n_others := len(standings) - 1) == 0:
+        return []
+    is_assessed = ~np.isnan(standings.gap_errors[1:])
+    not_assessed = f"{counted(n_others - int(is_assessed.sum()), 'setting')} not assessed"
+    if not is_assessed.any():
+        return [f"Ties take scores on two splits, which leaves {not_assessed}."]
+    tied = standings.indices[1:][standings.is_tied[1:]]
+    winner, shown = standings.table.params(standings.indices[0]), []
+    for index in tied[:_MOST_SETTINGS_LISTED]:
+        shown.append(settings_text(differences(standings.table.params(index), winner) or winner))
+    if len(tied) > len(shown):
+        shown.append(f"and {len(tied) - len(shown):,} more in leaderboard()")
+    line = "No other setting is tied with the winner"
+    if shown:
+        line = f"Tied with the winner, within a standard error: {'; '.join(shown)}"
+    return [f"{line}." if is_assessed.all() else f"{line} ({not_assessed})."]
 
 
 def on_the_runners_up(table: ScoreTable, error: float) -> list[str]:
@@ -126,7 +178,8 @@ def confusion(evidence: Evidence) -> Page:
 
 def _listed(table: ScoreTable, indices: Ints) -> str:
     if len(table.series) > 1 or (param := table.series[0].param) is None:
-        return f"{len(indices):,} of the candidates"
+        n_settings = len(np.unique(np.searchsorted(table.setting_starts, indices, side="right")))
+        return f"{n_settings:,} of the settings"
     shown = [value_text(table.params(index)[param]) for index in indices[:_MOST_LISTED]]
     if len(indices) > _MOST_LISTED:
         last = value_text(table.params(indices[-1])[param])

@@ -60,6 +60,16 @@ class PlannedFit(NamedTuple):
         return cls(np.asarray(positions, dtype=np.int64), None, None, reason)
 
 
+class StandIn(NamedTuple):
+    """A small model that ranks among its like much as the real one does."""
+
+    settings: Settings  # those in which it differs
+    times_cheaper: float  # roughly
+
+
+NO_STAND_IN = StandIn({}, 1.0)
+
+
 class EarlyStoppingMonitor(Protocol):
     """Scores a booster on other rows while it grows, and says when to stop."""
 
@@ -151,6 +161,11 @@ class Family:
         """Serve candidates that differ in the parameters of one of the `ways`, a fit at a time."""
         raise NotImplementedError
 
+    @classmethod
+    def stand_in(cls, estimator: Estimator) -> StandIn:
+        """What takes its place in the first round of a race. An invalid size or rate has none."""
+        return NO_STAND_IN
+
 
 class FamilyPath(Family, ComplexityPath):
     """A family whose path over one number is read off its largest member.
@@ -218,6 +233,15 @@ class FamilyPath(Family, ComplexityPath):
         """Fit a member again, with the same seed, where it cannot be cut out."""
         self.n_fits += 1
         return self.rows.fit(self.estimator, **{self.param: self.values[index]})
+
+
+class EnsemblePath(ComplexityPath):
+    """A path whose models take time in proportion to their trees or rounds."""
+
+    @property
+    def n_members(self) -> Ints:
+        """For each entry."""
+        return np.asarray(self.values)
 
 
 class TransformerPath(FamilyPath):

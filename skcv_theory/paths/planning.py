@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from skcv_theory._typing import Estimator
-from skcv_theory._utils.pipelines import innermost
+from skcv_theory._typing import Estimator, Ints
+from skcv_theory._utils.pipelines import innermost, learner_of
 from skcv_theory._utils.rows import Rows, single_output
 from skcv_theory.paths.boosters import catboost, lightgbm, scikit_learn, xgboost
 from skcv_theory.paths.families import solvers, svm, trees
@@ -19,12 +19,14 @@ from skcv_theory.paths.families.linear import LassoPath, RidgePath
 from skcv_theory.paths.families.neighbors import NeighborsPath, Weightings
 from skcv_theory.paths.families.transformers import KBestPath, PCAPath
 from skcv_theory.paths.family import (
+    NO_STAND_IN,
     Columns,
     EarlyStoppingMonitor,
     Family,
     OwnPath,
     PlannedFit,
     Sharing,
+    StandIn,
     TransformerPath,
 )
 from skcv_theory.paths.values import Values, thinned
@@ -137,8 +139,19 @@ def plan_default_range(
         else:
             return path.values, PlannedFit.on(path, np.arange(len(path.values)))
     whole = np.asarray(family.default_range(estimator, param, rows))
-    values = whole[thinned(len(whole), MOST_SEPARATE_FITS_BY_DEFAULT)].tolist()
+    values = whole[places_to_keep(estimator, param, whole, MOST_SEPARATE_FITS_BY_DEFAULT)].tolist()
     return values, PlannedFit.separate(np.arange(len(values)), refusal)
+
+
+def places_to_keep(estimator: Estimator, param: str, values: Values, most: float) -> Ints:
+    """At most `most` places in a default range.
+
+    A booster may end its fit by itself, on each split at another round. Its rounds are thinned up
+    to the cap, so that all splits keep the same ones.
+    """
+    up_to_cap = known_range(estimator, param) if stops_early(estimator, param) else None
+    places = thinned(len(values if up_to_cap is None else up_to_cap), most)
+    return places[places < len(values)]
 
 
 def family_of(estimator: Estimator, param: str) -> type[Family] | None:
@@ -162,6 +175,16 @@ def stops_early(estimator: Estimator, param: str) -> bool:
     """Whether `param` is a booster's number of rounds, whose path takes a monitor."""
     family = family_of(estimator, param)
     return family is not None and family.stops_early
+
+
+def stand_in(estimator: Estimator) -> StandIn:
+    """For a whole model, by its learner's first family. A subclass has none."""
+    prefix, learner = learner_of(estimator)
+    families = _families_of_type(type(learner))  # type: ignore[arg-type]
+    if not families or type(learner) not in families[0].kinds():
+        return NO_STAND_IN
+    settings, times_cheaper = families[0].stand_in(learner)
+    return StandIn({prefix + name: value for name, value in settings.items()}, times_cheaper)
 
 
 def size_param(step: Estimator) -> str | None:

@@ -19,8 +19,9 @@ from sklearn.svm import SVC, SVR, LinearSVC
 
 from skcv_theory._typing import Estimator
 from skcv_theory.paths.boosters.lightgbm import LightGBMPath
+from skcv_theory.paths.families.forest_threads import FORESTS
 from skcv_theory.paths.families.svm import is_coef0, is_degree, is_gamma
-from skcv_theory.paths.families.trees import FORESTS, TREES
+from skcv_theory.paths.families.trees import TREES
 from skcv_theory.paths.family import Settings, setting
 from skcv_theory.paths.values import is_fraction, is_one_of, is_penalty, is_positive, is_size
 

@@ -2,6 +2,7 @@
 
 from skcv_theory.plot.certificates import CertificateDisplay
 from skcv_theory.plot.complexity import ComplexityCurveDisplay
+from skcv_theory.plot.effects import ParameterEffectsDisplay
 from skcv_theory.plot.gamma import GammaCurveDisplay
 from skcv_theory.plot.gaps import GapDistributionDisplay
 from skcv_theory.plot.learning_curve import PredictedLearningCurveDisplay
@@ -16,6 +17,7 @@ __all__ = [
     "ComplexityCurveDisplay",
     "GammaCurveDisplay",
     "GapDistributionDisplay",
+    "ParameterEffectsDisplay",
     "PredictedLearningCurveDisplay",
     "RiskTableDisplay",
     "ScorecardDisplay",

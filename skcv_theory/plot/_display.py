@@ -1,6 +1,8 @@
 """What every Display does alike."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection
 from typing import Any, Self
 
 from skcv_theory._utils.checks import import_extra
@@ -36,11 +38,15 @@ class Display(ABC):
         """
         if ax is None:
             pyplot = import_extra("matplotlib.pyplot", "plot")
-            _, ax = pyplot.subplots(figsize=(7.5, 4.8), layout="constrained")
+            _, ax = pyplot.subplots(figsize=self._figure_size, layout="constrained")
         self.ax_, self.figure_ = ax, ax.figure
         self._draw(ax)
         ax.spines[["top", "right"]].set_visible(False)
         return self
+
+    @property
+    def _figure_size(self) -> tuple[float, float]:
+        return 7.5, 4.8
 
     @abstractmethod
     def _draw(self, ax: Any) -> None: ...
@@ -55,6 +61,21 @@ def shortened(text: str, longest: int) -> str:
     """A long text without its middle, since names and conditions often differ at the end."""
     half = longest // 2
     return plain(text if len(text) <= longest else f"{text[:half]}…{text[half + 1 - longest :]}")
+
+
+def value_label(value: Any, longest: int = 30) -> str:
+    """A parameter's value on one short line. An estimator gives up its settings first."""
+    text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
+    if len(text) > longest and hasattr(value, "fit"):
+        text = type(value).__name__
+    return shortened(text, longest)
+
+
+def short_names(params: Collection[str]) -> dict[str, str]:
+    """Each parameter without the names of its steps, unless another would then have its name."""
+    ends = {name: name.rpartition("__")[2] for name in params}
+    counts = Counter(ends.values())
+    return {name: plain(end if counts[end] == 1 else name) for name, end in ends.items()}
 
 
 def legend_below(ax: Any, n_columns: int = 2) -> None:

@@ -1,12 +1,13 @@
 """Error against complexity."""
 
+import textwrap
 from collections import defaultdict
 from dataclasses import KW_ONLY, dataclass
+from itertools import chain, cycle, repeat
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory.bounds.error_report import ErrorBound
@@ -14,16 +15,18 @@ from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import percent_confidence, percent_up
 from skcv_theory.model_selection._engine.table import ScoreTable
 from skcv_theory.model_selection._space.candidates import complexities
-from skcv_theory.model_selection.base import BaseSearch
+from skcv_theory.model_selection.leaderboard import Standings, differences, paired_gaps
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
 from skcv_theory.model_selection.selector import Selector
 from skcv_theory.model_selection.summary import the_holdout
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, TRAINING, Display, plain
-
-Line = tuple[Array, Ints]  # values of the parameter, and their candidates
+from skcv_theory.plot.effects import standings_of
 
 _MOST_MARKERS = 40
+_RIVALS_COLORS = ("#CC79A7", "#56B4E9", "#8C6D31", "0.25")
+_MOST_LINES = 1 + len(_RIVALS_COLORS)
+_LONGEST_NAME = 80  # letters in a row of the legend
 _MOST_LETTERS, _FEWEST_LETTERS = 60, 10  # of all labels along the x axis, and of one
 _LOG_SCALE_RATIO = 50
 
@@ -51,11 +54,14 @@ class ComplexityCurveDisplay(Display):
     baseline : float, optional
         A constant model's value, on the scale of `curve`.
     rivals : sequence of (values, curve)
-        The same parameter under the grid's other settings.
+        The same parameter under the next best settings of the others.
+    names : sequence of str
+        Those of `curve` and of each rival, if there are rivals.
     is_joined : bool
         False draws points without a line, for candidates that also differ in other parameters.
     unfinished : (values, curve), optional
-        Candidates that a race or a time limit left with fewer splits, and their means over those.
+        The points to draw hollow, because a race or a time limit left them with fewer splits. Such
+        a candidate stands as far behind the winner as it was on those splits.
     rows : str
         What the candidates were scored on.
     """
@@ -73,6 +79,7 @@ class ComplexityCurveDisplay(Display):
     certificate: Certificate | None = None
     baseline: float | None = None
     rivals: tuple[tuple[Array, Floats], ...] = ()
+    names: tuple[str, ...] = ()
     is_joined: bool = True
     unfinished: tuple[Array, Floats] | None = None
     rows: str = ""
@@ -88,29 +95,26 @@ class ComplexityCurveDisplay(Display):
         selector : fitted selector, PathSearchCV or RandomizedPathSearchCV
             It must have chosen a winner.
         param_name : str, optional
-            The parameter along the x axis. The default is a selector's path, or the parameter of a
-            search that takes most values.
+            The parameter along the x axis. The default is a selector's path, the rounds under
+            `patience`, or else the parameter that takes most values.
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
         """
-        if not isinstance(selector, BaseSearch):
-            raise TypeError(
-                "This display needs one of this package's selectors or searches; "
-                f"got {type(selector).__name__}."
-            )
-        check_is_fitted(selector, "best_index_")
-        table, metric = selector._scores(), selector._metric_label()
+        standings, metric = standings_of(selector), selector._metric_label()
+        table, winner = standings.table, int(selector.best_index_)
+        gaps = paired_gaps(table, np.arange(len(table)), winner)
+        scores = np.where(table.is_complete, table.means, table.means[winner] - gaps)
         shown: dict[str, Any] = {}
         if isinstance(selector, PenalizedComplexitySelector):
             names = {"bound": "Training bound", "grm": "GRM criterion", "mdl": "Bits a row (MDL)"}
-            name, is_rate, curve = names[metric], metric != "mdl", -table.means
+            name, is_rate, curve = names[metric], metric != "mdl", -scores
             shown["rows"] = "the training rows"
         else:
             is_rate = selector._metric_name() == "accuracy"
             is_holdout = isinstance(selector, Selector) and selector.n_splits_ == 1
             rows = "Holdout" if is_holdout else "Cross-validated"
             name = f"{rows} {'error' if is_rate else metric}"
-            curve = 1 - table.means if is_rate else table.means
+            curve = 1 - scores if is_rate else scores
             shown = _statements(selector, is_rate)
             held = the_holdout(selector._evidence)
             shown["rows"] = held if is_holdout else f"{selector.n_splits_} splits of the rows"
@@ -118,12 +122,10 @@ class ComplexityCurveDisplay(Display):
                 best = curve[table.best()]
                 shown["band"] = (best, best + error) if is_rate else (best - error, best)
 
-        winner = int(selector.best_index_)
-        param, ((values, places), *rivals) = _lines(table, winner, param_name)
+        param, lines = _lines(standings, param_name)
+        (values, places), *rivals = lines
         if is_rate and (train := table.extras.get("mean_train_score")) is not None:
             shown["train_error"] = 1 - train[places]
-        if selector.race or selector.max_time is not None:
-            shown["unfinished"] = _unfinished(table, param, is_rate)
         return cls(
             param,
             values,
@@ -133,40 +135,50 @@ class ComplexityCurveDisplay(Display):
             is_rate,
             bound=selector.bound_,
             rivals=tuple((values, curve[places]) for values, places in rivals),
+            names=_names(table, param, lines) if rivals else (),
             is_joined=_differ_only_in(param, table, places[:2]),
+            unfinished=_unfinished(table, lines, curve),
             **shown,
         ).plot(ax)
+
+    @property
+    def _figure_size(self) -> tuple[float, float]:
+        return 7.5, 4.8 + 0.3 * len(self.names)  # for the legend
 
     def _draw(self, ax: Any) -> None:
         x, *rivals_x = self._positions(ax)
         name, shown = plain(self.param_name.rpartition("__")[2]), np.isfinite(self.curve)
         style = {} if self.is_joined else {"marker": ".", "linestyle": ""}
         marked = {"marker": "." if shown.sum() <= _MOST_MARKERS else None} | style
-        ax.plot(x[shown], self.curve[shown], color=HELD_OUT, label=self.curve_name, **marked)
+        own_name, *rivals_names = self.names or (self.curve_name, "Other settings")
+        ax.plot(x[shown], self.curve[shown], color=HELD_OUT, label=own_name, zorder=3, **marked)
+        for at, (_, curve), label, color in zip(
+            rivals_x, self.rivals, chain(rivals_names, repeat("_")), cycle(_RIVALS_COLORS)
+        ):
+            marker = "." if np.isfinite(curve).sum() <= _MOST_MARKERS else None
+            ax.plot(at, curve, color=color, linewidth=1, marker=marker, label=label)
         if self.train_error is not None:
             ax.plot(x, self.train_error, color=TRAINING, label="Training error", **style)
         if self.band is not None:
             label = "Within one standard error of the best"
             ax.axhspan(*self.band, color=HELD_OUT, alpha=0.12, linewidth=0, label=label)
-        label = f"Chosen: {name} = {_text(self.values[self.chosen])}"
-        ax.plot(x[self.chosen], self.curve[self.chosen], "o", color=CHOICE, ms=9, label=label)
+        label = f"Chosen: {name} = {_display.value_label(self.values[self.chosen])}"
+        ax.plot(
+            x[self.chosen], self.curve[self.chosen], "o", color=CHOICE, ms=9, label=label, zorder=4
+        )
         self._draw_guarantee(ax)
         if self.baseline is not None:
             ax.axhline(self.baseline, color=NEUTRAL, linestyle=":", label="A constant model")
         if self.unfinished is not None:
-            label, at = "Dropped after fewer splits", rivals_x.pop()
-            ax.plot(at, self.unfinished[1], "x", color=NEUTRAL, label=label)
-        for number, (at, (_, curve)) in enumerate(zip(rivals_x, self.rivals, strict=True)):
-            label = "_" if number else "Other settings"
-            marker = "." if np.isfinite(curve).sum() == 1 else None  # too few for a line
-            ax.plot(at, curve, color=HELD_OUT, alpha=0.3, lw=0.8, marker=marker, label=label)
+            hollow = {"color": NEUTRAL, "markerfacecolor": "white", "zorder": 3}
+            ax.plot(rivals_x.pop(), self.unfinished[1], "o", label="On fewer splits", **hollow)
 
         ax.set(xlabel=name, ylabel="Error rate" if self.is_error_rate else self.curve_name)
         ax.set_title(self.rows and f"Scored on {self.rows}", loc="left", fontsize="medium")
         if self.is_error_rate:
             _display.as_percent(ax.yaxis)
         self._scale(ax, x)
-        _display.legend_below(ax)
+        _display.legend_below(ax, n_columns=1 if self.names else 2)
 
     def _draw_guarantee(self, ax: Any) -> None:
         if (found := self.certificate) is not None:
@@ -204,7 +216,9 @@ class ComplexityCurveDisplay(Display):
         distinct = {repr(value): value for values in self._all_values for value in values}
         places = {name: float(place) for place, name in enumerate(distinct)}
         longest = max(_MOST_LETTERS // len(distinct), _FEWEST_LETTERS)
-        ax.set_xticks(list(places.values()), [_text(v, longest) for v in distinct.values()])
+        ax.set_xticks(
+            list(places.values()), [_display.value_label(v, longest) for v in distinct.values()]
+        )
         return [np.array([places[repr(value)] for value in values]) for values in self._all_values]
 
     def _scale(self, ax: Any, x: Floats) -> None:
@@ -223,14 +237,6 @@ class ComplexityCurveDisplay(Display):
             ax.set_xlim(left=min(x.min(), -0.2 * positive.min()))
 
 
-def _text(value: Any, longest: int = _MOST_LETTERS // 2) -> str:
-    """A value on one short line. An estimator gives up its settings first."""
-    text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
-    if len(text) > longest and hasattr(value, "fit"):
-        text = type(value).__name__
-    return plain(_display.shortened(text, longest))
-
-
 def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:
     """The baseline and the certificate of the plotted metric, where it has them."""
     if search._evidence.is_weighted:  # neither speaks of weighted rows
@@ -246,51 +252,89 @@ def _statements(search: Estimator, is_error_rate: bool) -> dict[str, Any]:
     }
 
 
-def _unfinished(table: ScoreTable, param: str, is_rate: bool) -> tuple[Array, Floats] | None:
-    is_unfinished = np.isnan(table.means) & ~np.isnan(table.split_scores).all(axis=0)
-    indices = [
-        index for index in np.flatnonzero(is_unfinished).tolist() if param in table.params(index)
-    ]
-    if not indices:
-        return None
-    means = np.nanmean(table.split_scores[:, indices], axis=0)
-    values: Array = np.fromiter((table.params(index)[param] for index in indices), dtype="O")
-    return values, 1 - means if is_rate else means
+class _Line(NamedTuple):
+    values: Array  # of the parameter
+    indices: Ints  # of their models
 
 
-def _differ_only_in(param: str, table: ScoreTable, indices: Ints) -> bool:
-    return len({repr(table.params(index) | {param: None}) for index in indices}) == 1
+def _lines(standings: Standings, param: str | None) -> tuple[str, list[_Line]]:
+    """The parameter to draw, and a line for each of the best settings of the others."""
+    table, winner = standings.table, int(standings.indices[0])
+    scored = standings.indices[np.r_[True, ~np.isnan(standings.gaps[1:])]]
+    path_param = table.series[table.locate(winner)[0]].param
+    if path_param is not None and param in (None, path_param):
+        numbers = dict.fromkeys((np.searchsorted(table.starts, scored, side="right") - 1).tolist())
+        with_path = [number for number in numbers if table.series[number].param == path_param]
+        return path_param, [_path(table, number) for number in with_path[:_MOST_LINES]]
 
-
-def _lines(table: ScoreTable, winner: int, param: str | None) -> tuple[str, list[Line]]:
-    """The parameter to draw, and a line for each setting of the others. The winner's is first."""
-    own = table.locate(winner)[0]
-    if (path_param := table.series[own].param) is not None and param in (None, path_param):
-        lines = []
-        for number in sorted(range(len(table.series)), key=lambda number: number != own):
-            series, (start, stop) = table.series[number], table.starts[number : number + 2]
-            if series.param == path_param and series.values is not None:
-                places = table.order[(start <= table.order) & (table.order < stop)]
-                lines.append((np.fromiter(series.values, dtype=object)[places - start], places))
-        return path_param, lines
-
-    settings = table.cv_results["params"]
-    n_values = {n: len({repr(each[n]) for each in settings if n in each}) for n in settings[winner]}
+    settings = {index: table.params(index) for index in scored.tolist()}
+    n_values = {
+        name: len({repr(each[name]) for each in standings.params if name in each})
+        for name in settings[winner]
+    }
     if param is None and not n_values:
-        return "candidate", [(np.array(["as given"], dtype=object), np.array([winner]))]
+        return "candidate", [_Line(np.array(["as given"], dtype=object), np.array([winner]))]
     if (param := param or max(n_values, key=n_values.__getitem__)) not in n_values:
         raise ValueError(f"param_name must be one of {list(n_values)}; got {param!r}.")
-    by_others = defaultdict(list)
-    for index, each in enumerate(settings):
+    by_others = defaultdict(list)  # the best come first
+    for index, each in settings.items():
         if param in each:
-            by_others[repr(each | {param: None})].append(index)
-    groups = sorted(by_others.values(), key=lambda indices: winner not in indices)
-    if len(groups[0]) == 1:  # as after random draws: no two differ in this parameter alone
-        groups = [[index for indices in groups for index in indices]]
+            by_others[repr(_other_settings(table, index, param))].append(index)
+    groups = list(by_others.values())
+    if len(groups) > _MOST_LINES and all(len(group) == 1 for group in groups):
+        # As after random draws, no two differ in this parameter alone. Those that finished are
+        # drawn together, unless a race has left too few for that.
+        finished = [index for (index,) in groups if table.is_complete[index]]
+        groups = [finished] if len(finished) > _MOST_LINES else groups
     lines = []
-    for indices in groups:
+    for indices in map(sorted, groups[:_MOST_LINES]):
         values = np.fromiter((settings[index][param] for index in indices), dtype=object)
         is_numeric = all(value is None or isinstance(value, Real) for value in values)
         order = np.argsort(complexities(param, list(values), "smaller" if is_numeric else "first"))
-        lines.append((values[order], np.array(indices)[order]))
+        lines.append(_Line(values[order], np.array(indices)[order]))
     return param, lines
+
+
+def _path(table: ScoreTable, number: int) -> _Line:
+    start, stop = table.starts[number : number + 2]
+    indices = table.order[(start <= table.order) & (table.order < stop)]
+    return _Line(np.fromiter(table.series[number].values, dtype=object)[indices - start], indices)
+
+
+def _other_settings(table: ScoreTable, index: int, param: str) -> dict[str, Any]:
+    """Without `param`, and without a size that we added, which is each setting's own best."""
+    series = table.series[table.locate(index)[0]]
+    left_out = (param, series.param if series.is_added else None)
+    return {name: value for name, value in table.params(index).items() if name not in left_out}
+
+
+def _differ_only_in(param: str, table: ScoreTable, indices: Ints) -> bool:
+    return len({repr(_other_settings(table, index, param)) for index in indices}) == 1
+
+
+def _names(table: ScoreTable, param: str, lines: list[_Line]) -> tuple[str, ...]:
+    """Each line by the settings that tell it from the others, and by its splits if some lack."""
+    settings = [_other_settings(table, line.indices[0], param) for line in lines]
+    varied = {name for one in settings for other in settings for name in differences(one, other)}
+    labels, names, n_splits = _display.short_names(varied), [], table.n_splits_scored
+    for own, line in zip(settings, lines, strict=True):
+        parts = [
+            f"{labels[name]}={_display.value_label(own[name])}" for name in own if name in varied
+        ]
+        name = textwrap.fill(", ".join(parts) or "the defaults", _LONGEST_NAME)
+        if (most := n_splits[line.indices].max()) < len(table.split_scores):
+            name += f" ({most} of {len(table.split_scores)} splits)"
+        names.append(name)
+    return tuple(names)
+
+
+def _unfinished(
+    table: ScoreTable, lines: list[_Line], curve: Floats
+) -> tuple[Array, Floats] | None:
+    """A long line has no marks, and its name tells its splits."""
+    marked = [line for line in lines if len(line.indices) <= _MOST_MARKERS]
+    if not marked:
+        return None
+    values, indices = map(np.concatenate, zip(*marked, strict=True))
+    is_hollow = ~table.is_complete[indices] & np.isfinite(curve[indices])
+    return (values[is_hollow], curve[indices[is_hollow]]) if is_hollow.any() else None

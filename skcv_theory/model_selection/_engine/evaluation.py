@@ -1,8 +1,9 @@
 """The core of every search: fit and score candidates on splits, sharing what can be shared."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,12 +12,12 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from skcv_theory._utils.failures import Failures
-from skcv_theory._utils.parallel import Collect, Task, depth_first, run_tree
+from skcv_theory._utils.parallel import Collect, Task, depth_first, run_tree, with_workers
 from skcv_theory._utils.rows import Rows
-from skcv_theory.model_selection._engine import ranges
+from skcv_theory.model_selection._engine import ranges, route
 from skcv_theory.model_selection._engine.fitting import Fitter
-from skcv_theory.model_selection._engine.memory import ScoreMemory
-from skcv_theory.model_selection._engine.progress import Progress
+from skcv_theory.model_selection._engine.memory import Folder, ScoreMemory, are_alike, best_of
+from skcv_theory.model_selection._engine.progress import Callbacks, Progress
 from skcv_theory.model_selection._engine.results import (
     ONLY_METRIC,
     FitResult,
@@ -26,8 +27,9 @@ from skcv_theory.model_selection._engine.results import (
 from skcv_theory.model_selection._engine.shared_steps import by_outer_layer
 from skcv_theory.model_selection._engine.table import ScoreTable, tabulate
 from skcv_theory.model_selection._plan.splits import Split
-from skcv_theory.model_selection._space.batches import FitBatch, find_batches, find_fits
+from skcv_theory.model_selection._space.batches import Fit, FitBatch, find_batches, find_fits
 from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
+from skcv_theory.paths.families.forest_threads import fit_with_idle_workers
 
 
 @dataclass
@@ -40,15 +42,23 @@ class Evaluation:
     share: str
     n_jobs: int | None = None
     pre_dispatch: int | str = "2*n_jobs"
-    memory: ScoreMemory | None = None
+    folder: Folder | None = None  # of `memory`
     all_rows: Split | None = None  # finds the default ranges, in place of the first split
     progress: Progress | None = None
-    results: list[FitResult] = field(default_factory=list)
-    n_refits: int = 0
-    n_recalled: int = 0  # scores that came from `memory`
-    _winners: dict[int, Predictor] = field(default_factory=dict)  # by index in the table
-    # By candidate: the batch that it was cut from, where a separate fit would give another model.
-    _cut_from: dict[int, FitBatch] = field(default_factory=dict)
+    of_stand_ins: bool = False  # whether it fits a small stand-in in place of each candidate
+
+    def __post_init__(self) -> None:
+        self.results: list[FitResult] = []
+        self.n_refits = 0
+        self.n_recalled = 0  # scores that came from `memory`
+        self.unshared = route.UnsharedParams()
+        self.stand_ins: Evaluation | None = None  # once a strategy has asked for them
+        self._winners: dict[int, Predictor] = {}  # by index in the table
+        # By candidate: the batch that it was cut from, where a separate fit gives another model.
+        self._cut_from: dict[int, FitBatch] = {}
+        self.memory = self.folder and ScoreMemory(
+            self.folder, self.space, self.fitter, self.share, self.of_stand_ins
+        )
 
     def evaluate(
         self,
@@ -57,24 +67,45 @@ class Evaluation:
         deadline: float = np.inf,
         finishes_one: bool = False,
     ) -> None:
-        """Score each candidate on each split.
+        """Score each candidate on each split, unless it has been tried there.
 
         No fit starts after the `deadline`, apart from each batch's first if it `finishes_one`.
         """
         fitter = replace(self.fitter, deadline=deadline, finishes_one=finishes_one)
-        batches = self._batches(candidates)
-        waiting = ranges.needing_common_range(batches)
-        if waiting and len(splits) > 1:  # the first phase, which `ranges` describes
-            if self.all_rows is None:
-                self._run(batches, splits[:1], fitter)
-                splits = splits[1:]
-            else:
-                self._run(waiting, [self.all_rows], replace(fitter, only_finds_ranges=True))
-            batches = self._batches(ranges.completed_candidates(candidates, waiting, self.results))
-        self._run(batches, splits, fitter)
+        if self.of_stand_ins:
+            candidates = [self.space.stand_in(candidate)[0] for candidate in candidates]
+        tried, by_tried = self._splits_tried(), defaultdict(list)
+        for candidate in candidates:
+            by_tried[frozenset(tried[candidate.number])].append(candidate)
+        for done, some in by_tried.items():
+            if missing := [split for split in splits if split.number not in done]:
+                self._evaluate(some, missing, fitter)
 
-    def fits(self) -> list[list[Candidate]]:
-        """The candidates, by the fit that is expected to serve them."""
+    def tried_among(self, fits: list[Fit], splits: Sequence[Split]) -> list[Fit]:
+        """Those that were scored, or that failed, on all of `splits`."""
+        tried, numbers = self._splits_tried(), {split.number for split in splits}
+        return [fit for fit in fits if any(numbers <= tried[each.number] for each in fit)]
+
+    def saving_of_stand_ins(self, fits: list[Fit]) -> float:
+        """About how many times cheaper they are. A fit costs what its largest candidate does."""
+        savings = [max(self.space.stand_in(each)[1] for each in fit) for fit in fits]
+        return float(np.mean(savings))
+
+    def on_stand_ins(self) -> "Evaluation":
+        """An evaluation of its own, which reports to nobody, and whose failures end nothing."""
+        if self.stand_ins is None:
+            scoring = replace(
+                self.fitter.scoring, raises=False, error_score=np.nan, scores_training_rows=False
+            )
+            # A stand-in learns in fewer rounds, so it needs fewer to show that it has stopped.
+            patience = self.fitter.patience and math.ceil(self.fitter.patience / 2)
+            fitter = Fitter(scoring, patience, Callbacks())
+            self.stand_ins = replace(self, fitter=fitter, progress=None, of_stand_ins=True)
+            self.stand_ins.unshared = self.unshared
+        return self.stand_ins
+
+    def fits(self) -> list[list[Fit]]:
+        """The candidates, by their type of learner and the fit that is expected to serve them."""
         return find_fits(self.space, self.splits[0].rows, self.share)
 
     def n_fits_for_workers(self, splits: Sequence[Split]) -> int:
@@ -97,11 +128,13 @@ class Evaluation:
         self.n_refits += 1
         model = self.space.build(settings)
         with self.fitter.callbacks.refitting(rows, model):
-            return rows.fit_in_place(model)
+            fit = partial(fit_with_idle_workers, model, rows)
+            return with_workers(effective_n_jobs(self.n_jobs), fit)
 
     @property
     def n_fits(self) -> int:
-        return self.n_refits + sum(result.fits_so_far for result in self.results)
+        n_stand_ins = 0 if self.stand_ins is None else self.stand_ins.n_fits
+        return self.n_refits + n_stand_ins + sum(result.fits_so_far for result in self.results)
 
     @property
     def notes(self) -> list[str]:
@@ -120,6 +153,26 @@ class Evaluation:
             failures.extend(getattr(result, f"{kind}_failures"))
         return failures
 
+    def _splits_tried(self) -> dict[int, set[int]]:
+        """By candidate."""
+        tried = defaultdict(set)
+        for result in self.results:
+            for number in np.unique(result.numbers).tolist():
+                tried[number].add(result.split)
+        return tried
+
+    def _evaluate(self, candidates: list[Candidate], splits: list[Split], fitter: Fitter) -> None:
+        batches = self._batches(candidates)
+        waiting = ranges.needing_common_range(batches)
+        if waiting and len(splits) > 1:  # the first phase, which `ranges` describes
+            if self.all_rows is None:
+                self._run(batches, splits[:1], fitter)
+                splits = splits[1:]
+            else:
+                self._run(waiting, [self.all_rows], replace(fitter, only_finds_ranges=True))
+            batches = self._batches(ranges.completed_candidates(candidates, waiting, self.results))
+        self._run(batches, splits, fitter)
+
     def _batches(self, candidates: Sequence[Candidate]) -> list[FitBatch]:
         return find_batches(candidates, self.space, self.splits[0].rows, self.share)
 
@@ -128,6 +181,11 @@ class Evaluation:
         n_workers = effective_n_jobs(self.n_jobs)
         workers_per_batch = math.ceil(n_workers / max(len(batches) * len(splits), 1))
         batches = [part for batch in batches for part in batch.divided(workers_per_batch)]
+        for batch in batches:
+            self.unshared.add(batch)
+        fitter.callbacks.expect(batches, splits)
+        if self.memory is not None and not self.memory.is_checked:
+            self._check_memory(self.memory, batches, splits, fitter)
         recalled, tasks = self._recalled_and_tasks(batches, splits, fitter, n_workers)
         may_give_winner = any(split.may_give_winner for split in splits)
         if not fitter.only_finds_ranges:
@@ -148,6 +206,29 @@ class Evaluation:
         self.results = collect(chain(self.results, results))
         # Workers finish in any order, and what is reported must not depend on it.
         self.results.sort(key=lambda result: (result.numbers[0], result.offsets[0], result.split))
+
+    def _check_memory(
+        self, memory: ScoreMemory, batches: list[FitBatch], splits: Sequence[Split], fitter: Fitter
+    ) -> None:
+        """Fit the best that `memory` has again: no key shows that a step's file has changed."""
+        recalled = [result for split in splits for result in memory.recall(batches, split)[0]]
+        if not recalled:
+            return
+        number, offset = best_of(recalled, fitter.scoring.key)
+        of_best = [r for r in recalled if r.numbers[0] == number and offset in r.offsets][:1]
+        split = next(split for split in splits if split.number == of_best[0].split)
+        batch = next(batch for batch in batches if number in batch.candidates)
+        if batch.sharing.is_exact:  # otherwise its score depends on the others
+            values = of_best[0].values_or(batch.candidates[number].values)
+            others = (
+                (number, n) for n in range(0 if values is None else len(values)) if n != offset
+            )
+            batch = batch.with_candidates([batch.candidates[number]], recalled=frozenset(others))
+        quiet = replace(fitter, callbacks=Callbacks(), deadline=np.inf)
+        new = list(depth_first(Task(quiet.on_split, split, [[batch]])))
+        memory.is_checked = not fitter.only_finds_ranges
+        if not are_alike(of_best, new, (number, offset)):
+            memory.forget(self.splits if self.all_rows is None else [*self.splits, self.all_rows])
 
     def _recalled_and_tasks(
         self, batches: list[FitBatch], splits: Sequence[Split], fitter: Fitter, n_workers: int

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from skcv_theory._typing import Floats, Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.parallel import Task
 from skcv_theory.model_selection._engine import route
@@ -25,9 +26,11 @@ from skcv_theory.model_selection._engine.shared_steps import (
 from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import copy_with, token
-from skcv_theory.paths.family import PlannedFit, SeparateFit
+from skcv_theory.paths.families.forest_threads import fit_with_idle_workers
+from skcv_theory.paths.family import EnsemblePath, PlannedFit, SeparateFit
 from skcv_theory.paths.planning import plan_fits
 from skcv_theory.paths.wrappers import outer_layer
+from skcv_theory.protocols import ComplexityPath
 
 Output: TypeAlias = FitResult | Task
 
@@ -147,12 +150,14 @@ class Fitter:
     ) -> FitResult:
         assert fit.path is not None
         assert fit.entries is not None
-        result = self._new_result(split, batch, fit.why_separate, seconds)
+        result = self._new_result(split, batch, fit.why_separate)
         shared_params = (batch.prefix + name for name in batch.sharing.one_fit)
         result.notes += tuple(map(route.on_shared_values, shared_params))
         entries, has_test_scores = fit.entries, False
         if monitor is not None and monitor.sizes:
             entries, has_test_scores = monitor.enter_scores(result, batch), True
+            seconds -= monitor.seconds
+        result.columns["fit_time"] += _seconds_alone(fit.path, entries, seconds)
         fitted = FittedPath(split, batch, fit.path, entries, batch.estimator)
         with self.callbacks.evaluating(split, result.numbers, None):
             self._score(fitted, result, has_test_scores)
@@ -183,8 +188,10 @@ class Fitter:
         result = self._new_result(split, batch, why_separate)
         with self.callbacks.evaluating(split, result.numbers, model):
             start = perf_counter()
-            outcome = attempt(partial(split.train.fit_in_place, model), self.scoring.raises)
-            result.columns["fit_time"] += (perf_counter() - start) / len(result)
+            outcome = attempt(
+                partial(fit_with_idle_workers, model, split.train), self.scoring.raises
+            )
+            result.columns["fit_time"] += perf_counter() - start
             if isinstance(outcome, Failure):
                 result.mark_failed(outcome)
                 result.n_fits = 1
@@ -207,20 +214,16 @@ class Fitter:
         return result
 
     def _new_result(
-        self,
-        split: TransformedSplit,
-        batch: FitBatch,
-        why_separate: str | None = None,
-        seconds: float = 0.0,
+        self, split: TransformedSplit, batch: FitBatch, why_separate: str | None = None
     ) -> FitResult:
-        """A result without scores. The `seconds` of a shared fit are divided among its models."""
+        """A result without scores. Each model counts the whole time of the layers before it."""
         return FitResult(
             split.number,
             batch.numbers,
             batch.offsets,
             columns={
                 "state": np.full(len(batch), float(SCORED)),
-                "fit_time": np.full(len(batch), split.seconds + seconds / len(batch)),
+                "fit_time": np.full(len(batch), split.seconds),
             },
             found_range=batch.found_range,
             notes=split.notes + route.on_equal_fits(batch),
@@ -230,3 +233,11 @@ class Fitter:
 
     def _is_late(self) -> bool:
         return time() >= self.deadline and not self.finishes_one
+
+
+def _seconds_alone(path: ComplexityPath, entries: Ints, seconds: float) -> Floats | float:
+    """About how long each entry's own fit would take, if the path took `seconds`."""
+    if not isinstance(path, EnsemblePath):
+        return seconds / max(path.n_fits, 1)
+    n_members = path.n_members[entries]
+    return seconds * n_members / n_members.max()

@@ -6,8 +6,10 @@ half-written therefore does not match its name, and is passed over.
 
 import hashlib
 import pickle
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -18,6 +20,8 @@ import numpy as np
 from joblib import Memory
 from sklearn import get_config
 
+from skcv_theory._typing import Floats
+from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT
 from skcv_theory._utils.stored import from_keys, stored_keys, to_keys
@@ -29,30 +33,67 @@ from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import SearchSpace
 
 _STORED = stored_keys("notes", "why_separate", "is_multimetric", default_range="found_range")
+_ROUNDING = 1e-7  # relative
 
 # A candidate's results by their offsets, since a range may have taken several fits.
 Parts = dict[bytes, FitResult]
 
 
-def folder_of(memory: Any) -> Path | None:
-    """Our place in a folder or in a `joblib.Memory`."""
+class Folder:
+    """Our files. If they cannot be written, the search warns once and goes on without."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._can_write = path, True
+
+    def read(self, name: str) -> Iterator[Any]:
+        for path in sorted((self.path / name).glob("*")):
+            with suppress(OSError):  # another search may just have removed it
+                content = path.read_bytes()
+                if hashlib.sha256(content).hexdigest() == path.name:
+                    yield pickle.loads(content)
+
+    def add(self, name: str, value: Any) -> None:
+        if not self._can_write:
+            return
+        content = pickle.dumps(value)
+        try:
+            (self.path / name).mkdir(parents=True, exist_ok=True)
+            (self.path / name / hashlib.sha256(content).hexdigest()).write_bytes(content)
+        except OSError as error:
+            self._can_write = False
+            warn(
+                f"memory cannot write to {self.path}: {error.strerror or error}. The search goes "
+                "on, but keeps no more scores there."
+            )
+
+    def remove(self, name: str) -> None:
+        shutil.rmtree(self.path / name, ignore_errors=True)
+
+
+def folder_of(memory: Any) -> Folder | None:
+    """Our place in a folder, or in that part of a `joblib.Memory` which its `clear` empties."""
     location = memory.location if isinstance(memory, Memory) else memory
     if not (location is None or isinstance(location, str | PathLike)):
         raise ValueError(f"memory must be None, a folder or a joblib.Memory; got {memory!r}.")
-    return None if location is None else Path(location).expanduser() / "skcv_theory"
+    if location is None:
+        return None
+    inside = "joblib/skcv_theory" if isinstance(memory, Memory) else "skcv_theory"
+    return Folder(Path(location).expanduser() / inside)
 
 
-def remembered_seed(folder: Path) -> int:
+def remembered_seed(folder: Folder) -> int:
     """The seed of the unseeded searches that use this folder. The first of them draws it."""
-    if (seed := next(_read(folder / "seed"), None)) is None:
-        _write(folder / "seed", seed := int(np.random.randint(SEED_LIMIT)))
+    if (seed := next(folder.read("seed"), None)) is None:
+        folder.add("seed", seed := int(np.random.randint(SEED_LIMIT)))
     return seed
 
 
 class ScoreMemory:
     """The entries of one search: a folder for each split, and a key for each candidate."""
 
-    def __init__(self, folder: Path, space: SearchSpace, fitter: Fitter, share: str) -> None:
+    def __init__(
+        self, folder: Folder, space: SearchSpace, fitter: Fitter, share: str, of_stand_ins: bool
+    ) -> None:
         scoring = fitter.scoring
         self.folder, self.space = folder, space
         # All that shapes a score, apart from the rows and a candidate's own settings.
@@ -60,14 +101,16 @@ class ScoreMemory:
             space.estimator,
             space.seed,
             {key: (each, scoring.metadata.get(key, {})) for key, each in scoring.metrics.items()},
-            (scoring.scores_training_rows, scoring.allows_running_sums, share),
+            (scoring.scores_training_rows, scoring.allows_running_sums, share, of_stand_ins),
             None if fitter.patience is None else (fitter.patience, scoring.key),
             get_config(),
         )
         # A statement never rests on the cache, so predictions that are to be kept need their fits.
         self.is_read = not scoring.keeps_responses
+        self.is_checked = False  # whether a new fit has been compared with a recalled score
+        self.was_stale = False
         self._rows: dict[int, str] = {}  # digests, by the id of the rows
-        self._folders: dict[int, Path] = {}  # by the number of the split
+        self._names: dict[int, str] = {}  # of the folders, by the number of the split
         self._entries: dict[int, dict[str, Parts]] = {}
         self._keys: dict[tuple[int, int], str] = {}  # by split and candidate
 
@@ -106,8 +149,15 @@ class ScoreMemory:
                 columns,
                 fields,
             )
-        _write(self._folders[result.split], entries)
+        self.folder.add(self._names[result.split], entries)
         return result
+
+    def forget(self, splits: list[Split]) -> None:
+        """Remove all the entries of these splits, because one has proved to be out of date."""
+        self.is_checked = self.was_stale = True
+        for split in splits:
+            self.folder.remove(self._name_of(split))
+            self._entries[split.number] = {}
 
     def _keys_of(self, batch: FitBatch) -> dict[int, str]:
         """Each candidate's key, by its number."""
@@ -123,19 +173,23 @@ class ScoreMemory:
 
     def _entries_of(self, split: Split) -> dict[str, Parts]:
         if split.number not in self._entries:
-            held = None if split.holdout is None else self._digest(split.holdout)
-            rows = self._digest(split.rows), held
-            is_on_all_rows = split.sides is None and split.holdout is None
-            name = digest(self.context, rows, split.sides, is_on_all_rows)
-            folder = self._folders[split.number] = self.folder / name
+            name = self._name_of(split)
             entries = self._entries[split.number] = defaultdict(dict)
-            for stored in _read(folder) if self.is_read else ():
+            for stored in self.folder.read(name) if self.is_read else ():
                 for key, (offsets, columns, fields) in stored.items():
                     fields = from_keys(fields, _STORED)
                     # `recall` gives it the number that the candidate has in this run.
                     result = FitResult(split.number, offsets, offsets, columns, **fields)
                     entries[key][offsets.tobytes()] = result
         return self._entries[split.number]
+
+    def _name_of(self, split: Split) -> str:
+        if split.number not in self._names:
+            held = None if split.holdout is None else self._digest(split.holdout)
+            rows = self._digest(split.rows), held
+            is_on_all_rows = split.sides is None and split.holdout is None
+            self._names[split.number] = digest(self.context, rows, split.sides, is_on_all_rows)
+        return self._names[split.number]
 
     def _digest(self, rows: Rows) -> str:
         if id(rows) not in self._rows:
@@ -152,14 +206,29 @@ def _is_whole(parts: list[FitResult], values: Any) -> bool:
     return n_covered == (1 if values is None else len(values))
 
 
-def _write(folder: Path, value: Any) -> None:
-    content = pickle.dumps(value)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / hashlib.sha256(content).hexdigest()).write_bytes(content)
+def best_of(results: list[FitResult], key: str) -> tuple[int, int]:
+    """The number and the offset of the model with the best mean, of those on the most splits."""
+    scores = defaultdict(list)
+    for result in results:
+        column = result.columns.get(f"test_{key}", np.zeros(len(result)))
+        column = np.nan_to_num(column, nan=-np.inf)
+        for number, offset, score in zip(result.numbers, result.offsets, column, strict=True):
+            scores[int(number), int(offset)].append(float(score))
+    return max(scores, key=lambda model: (len(scores[model]), sum(scores[model])))
 
 
-def _read(folder: Path) -> Iterator[Any]:
-    for path in sorted(filter(Path.is_file, folder.glob("*"))):
-        content = path.read_bytes()
-        if hashlib.sha256(content).hexdigest() == path.name:
-            yield pickle.loads(content)
+def are_alike(recalled: list[FitResult], new: list[FitResult], model: tuple[int, int]) -> bool:
+    """Whether a model has the same range and the same scores in both, but for rounding."""
+    old_figures, new_figures = _figures(recalled, model), _figures(new, model)
+    return old_figures.shape == new_figures.shape and np.allclose(
+        old_figures, new_figures, rtol=_ROUNDING, atol=0, equal_nan=True
+    )
+
+
+def _figures(results: list[FitResult], model: tuple[int, int]) -> Floats:
+    for result in results:
+        if (is_it := (result.numbers == model[0]) & (result.offsets == model[1])).any():
+            names = sorted(name for name in result.columns if name.startswith("test_"))
+            scores = [result.columns[name][is_it] for name in names]
+            return np.concatenate([result.values_or([]), *scores])
+    return np.empty(0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from skcv_theory.model_selection._space.candidates import Candidate, SeriesValue
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath
 
+_LOOK_BACK = 5  # rounds, over which a score counts as rising
+
 
 @dataclass
 class _Curve:
@@ -30,6 +33,7 @@ class _Curve:
 
     candidate: Candidate
     outcomes: list[dict[str, Any]] = field(default_factory=list)  # by the scorer's key
+    scores: list[float] = field(default_factory=list)  # those that decide
     best_score: float = -np.inf
     waiting_since: int = 0  # the size from which `patience` counts
     has_varied: bool = False  # whether its responses have yet differed between rows
@@ -37,7 +41,7 @@ class _Curve:
 
 
 class Patience:
-    """An `EarlyStoppingMonitor`. It stops once the score has not risen for `rounds` rounds.
+    """An `EarlyStoppingMonitor`. It stops `rounds` rounds after the best, unless the score rises.
 
     Candidates that differ in a threshold each stop on their own, and the fit goes on for the last.
     """
@@ -52,6 +56,7 @@ class Patience:
         self.booster = batch.estimator
         self.curves = [_Curve(candidate) for candidate in batch.candidates.values()]
         self.sizes: list[int] = []  # those that were scored, in rising order
+        self.seconds = 0.0  # of the scoring, which is no part of the fit's time
 
     @property
     def horizon(self) -> int:
@@ -62,11 +67,13 @@ class Patience:
     ) -> bool:
         running = [curve for curve in self.curves if not curve.has_stopped]
         if running and (not self.sizes or size > self.sizes[-1]):
+            start = perf_counter()
             self.sizes.append(size)
             last_step = Predictor(respond, model)  # type: ignore[arg-type]
             for curve in running:
                 whole = last_step.inside(self.split, curve.candidate, self.booster)
                 self._extend(curve, size, whole)
+            self.seconds += perf_counter() - start
         return not all(curve.has_stopped for curve in running)
 
     def enter_scores(self, result: FitResult, batch: FitBatch) -> Ints:
@@ -96,13 +103,16 @@ class Patience:
             key: attempt(partial(scorer, predictor), raises) for key, scorer in self.scorers.items()
         }
         curve.outcomes.append(outcomes)
-        if (score := self._deciding(outcomes)) > curve.best_score:
+        curve.scores.append(score := self._deciding(outcomes))
+        if score > curve.best_score:
             curve.best_score, curve.waiting_since = score, size
         # Until a slow learner first tells rows apart, a flat score says nothing of later rounds.
         if not curve.has_varied and not np.isnan(score):
             curve.has_varied = _varies(predictor)
             curve.waiting_since = size
-        curve.has_stopped = size >= curve.waiting_since + self.rounds
+        # Under class weights a loss can rise for many rounds, and then fall far below its start.
+        earlier = curve.scores[-1 - min(_LOOK_BACK, self.rounds) :][0]
+        curve.has_stopped = size >= curve.waiting_since + self.rounds and not score > earlier
 
     def _deciding(self, outcomes: dict[str, Any]) -> float:
         """The score that decides when to stop."""

@@ -1,8 +1,9 @@
 """What a search reports while it runs: a bar, lines of text, and calls of callbacks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from skcv_theory._typing import Estimator, Ints
 from skcv_theory._utils.checks import import_extra
 from skcv_theory._utils.pipelines import routing_enabled
 from skcv_theory._utils.rows import Rows
-from skcv_theory.model_selection._engine.results import CARRIED_OVER, ONLY_METRIC, FitResult
+from skcv_theory.model_selection._engine.results import ONLY_METRIC, FitResult
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
+from skcv_theory.model_selection._plan.splits import Split
 from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import SearchSpace, value_at
 
+_EVALUATION = "candidate-split-evaluation"
+
 
 class Bar:
-    """The selectors' progress bar. It counts candidates, once on each split."""
+    """The selectors' progress bar. It counts candidates once on each split, and a path as one."""
 
     def __init__(self, n_splits: int) -> None:
         label = "Candidates" if n_splits == 1 else "Folds"
@@ -31,19 +35,21 @@ class Bar:
     def follow(
         self, results: Iterable[FitResult], batches: list[FitBatch], n_splits: int
     ) -> Iterator[FitResult]:
-        known = [batch for batch in batches if not batch.lacks_range]
-        self.bar.total += n_splits * sum(map(len, known))
+        self.bar.total += n_splits * sum(len(batch.candidates) for batch in batches)
+        begun = set()
         for result in results:
-            if result.found_range is not None:
-                self.bar.total += len(result)
-            self.bar.update(len(result))
+            done = {(number, result.split) for number in np.unique(result.numbers).tolist()}
+            self.bar.total += len(done & begun)  # a range turns out to need further fits
+            begun |= done
+            self.bar.update(len(done))
             yield result
 
 
 class Lines:
-    """`GridSearchCV`'s progress: a heading, and from `verbose=2` a line for each score."""
+    """`GridSearchCV`'s progress: a heading, and from `verbose=2` a line for each setting."""
 
-    def __init__(self, space: SearchSpace, n_splits: int, verbose: int) -> None:
+    def __init__(self, space: SearchSpace, n_splits: int, verbose: int, key: str) -> None:
+        self.key = key  # of the metric that makes the choice
         self.candidates, self.n_splits, self.verbose = space.candidates, n_splits, verbose
         print(
             f"Fitting {n_splits} folds for each of {len(self.candidates)} candidates, "
@@ -56,9 +62,15 @@ class Lines:
     def follow(self, results: Iterable[FitResult], *_: object) -> Iterator[FitResult]:
         for result in results:
             if self.verbose > 1:
-                for place in np.flatnonzero(result.columns["state"] != CARRIED_OVER).tolist():
-                    print(self._line(result, place))
+                for number in dict.fromkeys(result.numbers.tolist()):
+                    print(self._line(result, self._best_place(result, number)))
             yield result
+
+    def _best_place(self, result: FitResult, number: int) -> int:
+        """Of a candidate's rounds, the one that scores best on this split."""
+        places = np.flatnonzero(result.numbers == number)
+        scores = result.columns.get(f"test_{self.key}", np.zeros(len(result)))
+        return int(places[np.nan_to_num(scores[places], nan=-np.inf).argmax()])
 
     def _line(self, result: FitResult, place: int) -> str:
         candidate = self.candidates[result.numbers[place]]
@@ -112,9 +124,21 @@ class Callbacks:
         if self.search is None:
             return nullcontext()
         self.n_splits, n_tasks = n_splits, n_candidates * n_splits
-        parent = self.root.subcontext("search", max_subtasks=n_tasks, sequential_subtasks=False)
-        self.tasks = [parent.subcontext("candidate-split-evaluation", n) for n in range(n_tasks)]
-        return self._running([parent], None, None)
+        self.parent = self.root.subcontext(
+            "search", max_subtasks=n_tasks, sequential_subtasks=False
+        )
+        self.tasks: dict[tuple[int, int], Any] = {}  # by candidate and split
+        return self._running([self.parent], None, None)
+
+    def expect(self, batches: list[FitBatch], splits: Sequence[Split]) -> None:
+        """Make the tasks of some evaluations. A large search may never come to the others."""
+        if self.search is None:
+            return
+        numbers = sorted(number for batch in batches for number in batch.candidates)
+        for number, split in product(numbers, [split.number for split in splits]):
+            if (number, split) not in self.tasks:
+                task = self.parent.subcontext(_EVALUATION, number * self.n_splits + split)
+                self.tasks[number, split] = task
 
     def evaluating(
         self, split: TransformedSplit, numbers: Ints, model: Estimator | None
@@ -122,7 +146,7 @@ class Callbacks:
         """Surrounds the work on some candidates, in the worker. `model` is a separate fit's."""
         if self.search is None:
             return nullcontext()
-        tasks = [self.tasks[n * self.n_splits + split.number] for n in np.unique(numbers).tolist()]
+        tasks = [self.tasks[number, split.number] for number in np.unique(numbers).tolist()]
         return self._running(tasks, split.train, model)
 
     def refitting(self, rows: Rows, model: Estimator) -> AbstractContextManager[Any]:

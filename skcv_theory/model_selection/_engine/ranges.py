@@ -26,8 +26,8 @@ from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
 from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
 from skcv_theory.paths.family import PlannedFit
-from skcv_theory.paths.planning import plan_default_range
-from skcv_theory.paths.values import Values, thinned
+from skcv_theory.paths.planning import places_to_keep, plan_default_range
+from skcv_theory.paths.values import Values
 
 
 def find_default_range(
@@ -41,7 +41,7 @@ def find_default_range(
     entries = fit.entries
     if entries is not None and monitor is None:  # it may have more values than are worth scoring
         longest = longest_default_range(scoring.scorers_on(split, "test", batch.estimator).values())
-        kept = thinned(len(values), longest)
+        kept = places_to_keep(batch.estimator, str(batch.range_param), values, longest)
         values, entries = np.asarray(values)[kept], entries[kept]
     # The candidates differ at most in a threshold, so all have this range.
     candidates = [candidate._replace(values=values) for candidate in batch.candidates.values()]

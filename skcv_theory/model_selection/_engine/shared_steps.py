@@ -29,7 +29,7 @@ class TransformedSplit:
     scored: dict[str, Rows]  # as the caller gave them, by side: "test", and "train" if wanted
     inputs: dict[str, Table | Failure]  # their X behind the layers
     layers: tuple[Layer, ...] = ()
-    seconds: float = 0.0  # one candidate's part of the time that the layers took
+    seconds: float = 0.0  # that the layers took
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -64,7 +64,7 @@ class TransformedSplit:
         """With one more layer, which `fit` fits. The scored rows have yet to pass through it."""
         start = perf_counter()
         train = fit()
-        seconds, notes = self.seconds + (perf_counter() - start) / n_candidates, self.notes
+        seconds, notes = self.seconds + perf_counter() - start, self.notes
         if isinstance(layer, FirstStep) and n_candidates > 1:
             notes += (route.on_shared_step(layer.name),)
         return replace(
@@ -163,7 +163,7 @@ def _fit_sizes(
         notes += (route.on_shared_values(name),)
         for position, entry in zip(fit.positions, fit.entries.tolist(), strict=True):
             on_paths[sizes[position]] = _OnPath(fit.path, entry)
-    seconds = split.seconds + (perf_counter() - start) / sum(map(len, batches))
+    seconds = split.seconds + perf_counter() - start
     return replace(split, notes=notes, seconds=seconds), on_paths
 
 

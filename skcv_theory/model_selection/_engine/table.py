@@ -24,7 +24,7 @@ TIE = 1e-12  # scores this close, relatively, differ only in the order of a sum
 _TIMES: tuple[str, ...] = ("fit_time", "score_time")
 _STORED = stored_keys("key", "extras", "tolerance", "error_score", cells="by_split")
 _STORED_OF_SERIES = stored_keys(
-    "settings", "param", "values", "simpler", "precedence", family="kind"
+    "settings", "param", "values", "simpler", "precedence", "is_added", family="kind"
 )
 
 
@@ -49,6 +49,13 @@ class ScoreTable:
     def starts(self) -> Ints:
         """The index at which each series starts, and last the number of models."""
         return np.cumsum([0, *map(len, self.series)])
+
+    @cached_property
+    def setting_starts(self) -> Ints:
+        """The index at which each setting starts. Sizes that we added make one setting."""
+        is_start = np.repeat([not one.is_added for one in self.series], np.diff(self.starts))
+        is_start[self.starts[:-1]] = True
+        return np.flatnonzero(is_start)
 
     def locate(self, index: int) -> tuple[int, int]:
         """The number of a model's series, and its offset there."""
@@ -134,6 +141,10 @@ class ScoreTable:
         was_carried_over = (state == CARRIED_OVER).any(axis=0)
         return was_fitted | ~was_carried_over
 
+    def times(self, name: str) -> np.ma.MaskedArray:
+        """Seconds, masked where a model was not run."""
+        return np.ma.masked_array(self.by_split[name], self.by_split["state"] == NOT_RUN)
+
     def only(self, is_kept: Array) -> Self:
         """The table without some values of its ranges."""
         if is_kept.all():
@@ -153,7 +164,7 @@ class ScoreTable:
         results: dict[str, Any] = {}
         was_run = self.by_split["state"] != NOT_RUN
         for name in [name for name in _TIMES if name in self.by_split]:
-            times = np.ma.masked_array(self.by_split[name], ~was_run)
+            times = self.times(name)
             results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
             results[f"std_{name}"] = times.std(axis=0).filled(np.nan)
         results |= _param_columns(params) | {"params": params}
@@ -184,9 +195,8 @@ def tabulate(
 ) -> ScoreTable:
     """Put the results of single fits in their places."""
     table = ScoreTable(completed_series(space, results), {})
-    table.candidate_starts = np.array(
-        [table.starts[candidate.series] + candidate.start for candidate in space.candidates]
-    )
+    numbers, offsets = space.places
+    table.candidate_starts = table.starts[numbers] + offsets
     scored = [result for result in results if result.split < n_splits]
     for name in _array_names(scored, scoring):
         is_score = name.startswith(("test_", "train_", "free_"))

@@ -31,6 +31,12 @@ class Split:
     def n_training_rows(self) -> int:
         return len(self.rows if self.sides is None else self.sides[0])
 
+    @property
+    def test_to_train(self) -> float:
+        """The ratio of their numbers of rows."""
+        n_test = len(self.holdout or self.rows) if self.sides is None else len(self.sides[1])
+        return n_test / self.n_training_rows
+
     def take(self) -> tuple[Rows, Rows]:
         if self.sides is None:
             return self.rows, self.rows if self.holdout is None else self.holdout

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skcv_theory._typing import Estimator, Ints
+from skcv_theory._utils.pipelines import learner_of
 from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.model_selection._space.candidates import (
     Candidate,
     SearchSpace,
     SeriesValues,
-    is_estimator,
+    parts_of,
+    slots_of,
     token,
     value_at,
 )
@@ -22,6 +24,8 @@ from skcv_theory.paths.family import Columns, Settings, Sharing
 from skcv_theory.paths.same_models import canonical
 from skcv_theory.paths.values import is_number
 from skcv_theory.paths.wrappers import FixedThreshold, layers_of
+
+Fit = list[Candidate]  # those that one fit serves. They come free with it, so none is dropped alone
 
 _NO_SHARING = Sharing(params=(), one_fit=(), is_exact=True)
 
@@ -116,14 +120,15 @@ def find_batches(
     return batches
 
 
-def find_fits(space: SearchSpace, rows: Rows, share: str) -> list[list[Candidate]]:
-    """The candidates that each fit is expected to serve, in the order of the flat list."""
-    fits = [
-        [space.candidates[candidate.number] for candidate in fit]
-        for step, of_step in _by_last_step(space.candidates, space, rows, share)
-        for fit in _expected_fits(step, of_step, _best_sharing(step, of_step))
-    ]
-    return sorted(fits, key=lambda fit: fit[0].number)
+def find_fits(space: SearchSpace, rows: Rows, share: str) -> list[list[Fit]]:
+    """For each type of learner, the fits that are expected, in the order of the flat list."""
+    by_learner: dict[type, list[Fit]] = defaultdict(list)
+    for step, of_step in _by_last_step(space.candidates, space, rows, share):
+        by_learner[type(learner_of(step.estimator)[1])] += [
+            [space.candidates[candidate.number] for candidate in fit]
+            for fit in _expected_fits(step, of_step, _best_sharing(step, of_step))
+        ]
+    return [sorted(fits, key=lambda fit: fit[0].number) for fits in by_learner.values()]
 
 
 class _LastStep(NamedTuple):
@@ -147,18 +152,13 @@ def _by_last_step(
     candidates: Iterable[Candidate], space: SearchSpace, rows: Rows, share: str
 ) -> Iterator[tuple[_LastStep, list[Candidate]]]:
     """The candidates that are made of the same estimators, and set the same parameters."""
-    slots = {name for name, value in space.given.get_params().items() if is_estimator(value)}
-
-    def parts_of(candidate: Candidate) -> Settings:
-        settings = candidate.settings.items()
-        return {name: value for name, value in settings if name in slots or is_estimator(value)}
-
+    slots = slots_of(space.given)
     by_kind: dict[Hashable, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
-        parts, params = _tokens(parts_of(candidate)), frozenset(candidate.settings)
+        parts, params = _tokens(parts_of(candidate.settings, slots)), frozenset(candidate.settings)
         by_kind[parts, params, candidate.param, candidate.lacks_range].append(candidate)
     for of_kind in by_kind.values():
-        step = _last_step(of_kind, parts_of(of_kind[0]), space, rows, share)
+        step = _last_step(of_kind, parts_of(of_kind[0].settings, slots), space, rows, share)
         yield step, [_as_fitted(step, candidate) for candidate in of_kind]
 
 

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skcv_theory._typing import Array, Estimator, Floats
+from skcv_theory._typing import Array, Estimator, Floats, Ints
+from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.pipelines import loaded_classes
 from skcv_theory._utils.rows import configured
 from skcv_theory._utils.seeds import SEED_LIMIT, seeded, seeded_value
+from skcv_theory.certificates.wording import value_text
 from skcv_theory.paths.family import Settings
-from skcv_theory.paths.planning import family_of
+from skcv_theory.paths.planning import family_of, stand_in
 from skcv_theory.paths.values import is_number
 
 _CONSTANTS = (str, int, float, np.number, type(None))
@@ -50,6 +52,7 @@ class Series:
     simpler: str = "first"  # which values give the simpler model: "smaller", "larger" or "first"
     kind: int = 0  # values can be compared only among the series of one kind of model
     precedence: tuple[float, ...] = ()  # the complexities of the settings, which break ties
+    is_added: bool = False  # the values are sizes of our own choice, so all are one setting
 
     def __len__(self) -> int:
         return 1 if self.values is None else len(self.values)
@@ -131,6 +134,12 @@ class SearchSpace:
                 flat.append(Candidate(len(flat), number, 0, settings, param, values))
         return flat
 
+    @cached_property
+    def places(self) -> tuple[Ints, Ints]:
+        """For each candidate, the number of its series, and its offset there."""
+        flat = self.candidates
+        return np.array([each.series for each in flat]), np.array([each.start for each in flat])
+
     def with_seeds(self, settings: Settings) -> Settings:
         return {name: self.seeded_values.get(id(value), value) for name, value in settings.items()}
 
@@ -141,6 +150,14 @@ class SearchSpace:
         if self.seed is not None and sets_folds:
             return seeded(model, np.random.default_rng(self.seed))
         return model
+
+    def stand_in(self, candidate: Candidate) -> tuple[Candidate, float]:
+        """The small model that a race tries in its place, and how many times cheaper that is."""
+        smaller = attempt(lambda: stand_in(self.build(candidate.settings)))
+        if isinstance(smaller, Failure):  # its own fit will say what is wrong with it
+            return candidate, 1.0
+        settings = candidate.settings | smaller.settings
+        return candidate._replace(settings=settings), smaller.times_cheaper
 
 
 def copy_with(unfitted: Estimator, settings: Settings) -> Estimator:
@@ -167,9 +184,37 @@ def is_estimator(value: Any) -> bool:
     return hasattr(value, "fit") and not isinstance(value, type)
 
 
+def slots_of(estimator: Estimator) -> set[str]:
+    """The parameters that hold an estimator."""
+    return {name for name, value in estimator.get_params().items() if is_estimator(value)}
+
+
+def parts_of(settings: Settings, slots: set[str]) -> Settings:
+    """The settings that put estimators into a model, or take them out of its `slots`."""
+    return {name: value for name, value in settings.items() if name in slots or is_estimator(value)}
+
+
 def token(value: Any) -> Any:
     """A hashable stand-in that is equal only for values that are surely the same setting."""
     return (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
+
+
+def levels_of(values: Sequence[Any] | Array) -> tuple[list[Any], Ints]:
+    """The distinct values in order, and each value's place among them.
+
+    Numbers come first, then None, which mostly means no limit, and then the rest by their text.
+    """
+
+    def key(value: Any) -> tuple[int, Any]:
+        if isinstance(value, Real):
+            return 0, value
+        return (1, 0) if value is None else (2, value_text(value))
+
+    tokens = list(map(token, values))
+    distinct = dict(zip(tokens, values, strict=True))
+    in_order = sorted(distinct, key=lambda each: key(distinct[each]))
+    place_of = {each: place for place, each in enumerate(in_order)}
+    return [distinct[each] for each in in_order], np.array([place_of[each] for each in tokens])
 
 
 def _is_listed(series: Series) -> bool:

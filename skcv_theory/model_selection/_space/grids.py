@@ -1,10 +1,10 @@
 """From a user's grid to series: a selector's path for each setting, or a booster's rounds."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
@@ -19,13 +19,15 @@ from skcv_theory.model_selection._space.candidates import (
     SeriesValues,
     complexities,
     is_estimator,
+    parts_of,
     simpler_direction,
+    slots_of,
     token,
 )
 from skcv_theory.paths import planning
 from skcv_theory.paths.family import Settings
 from skcv_theory.paths.planning import MOST_SEPARATE_FITS_BY_DEFAULT
-from skcv_theory.paths.values import as_list, thinned
+from skcv_theory.paths.values import as_list, is_size, thinned
 
 Grid = dict[str, list[Any]]
 
@@ -58,7 +60,9 @@ class Axis:
             )
         values = grid.get(param, self.param_range)
         simpler = simpler_direction(*owner_of(estimator, param), values, self.simpler)
-        return Series({}, param, values or self._default_range(estimator, param), simpler)
+        if values:
+            return Series({}, param, values, simpler)
+        return Series({}, param, self._default_range(estimator, param), simpler, is_added=True)
 
     def _default_range(self, estimator: Estimator, param: str) -> SeriesValues:
         """None where it takes a fit to tell."""
@@ -107,9 +111,9 @@ def with_every_round(estimator: Estimator, series: list[Series]) -> list[Series]
     That cap stands among their settings, and settings that differ only in it become one series.
     """
     merged: dict[Any, Series] = {}  # a booster's by its other settings, and the rest by number
-    has_booster = False
+    has_booster, boosters = False, _Boosters(estimator)
     for number, planned in enumerate(series):
-        if (capped := _capped(estimator, planned)) is None:
+        if (capped := boosters.capped(planned)) is None:
             merged[number] = planned
             continue
         has_booster, param = True, str(capped.param)
@@ -123,6 +127,20 @@ def with_every_round(estimator: Estimator, series: list[Series]) -> list[Series]
             "over its rounds."
         )
     return list(merged.values())
+
+
+def as_series(estimator: Estimator, candidates: list[Settings]) -> list[Series]:
+    """The reverse of listing what `with_every_round` gave: each booster's rounds are one series."""
+    series: list[Series] = []
+    boosters = _Boosters(estimator)
+    for settings in candidates:
+        if series and _goes_on(series[-1], settings):
+            series[-1].values.append(settings[str(series[-1].param)])
+        elif (capped := boosters.capped(Series(settings))) is None:
+            series.append(Series(settings))
+        else:
+            series.append(replace(capped, values=[capped.settings[str(capped.param)]]))
+    return series
 
 
 def pattern_of(estimator: Estimator, settings: Callable[[], Settings]) -> Estimator:
@@ -172,24 +190,63 @@ def _combinations(grid: Grid, names: list[str]) -> Iterator[dict[str, int]]:
         yield dict(zip(names, places, strict=True))
 
 
-def _capped(estimator: Estimator, series: Series) -> Series | None:
-    """None unless the series is of a booster, and runs along its rounds or along nothing."""
-    model = configured(estimator, series.settings)
-    prefix, last = innermost(model)
-    names = planning.default_params(model)
-    if not names:
-        return None
-    # The spelling of the rounds that the grid uses, or else the usual one.
-    param = series.param or next((name for name in names if name in series.settings), names[0])
-    name = param.removeprefix(prefix)
-    if param not in names or not planning.stops_early(last, name):
-        return None
-    if series.param is not None and series.values is not None:
-        cap = max(check_count(f"With patience, each {name}", value) for value in series.values)
-    elif isinstance(rounds := attempt(partial(planning.known_range, last, name)), Failure):
-        return None  # its number of rounds is invalid, and so it is to fail in its fit
-    else:
-        cap = len(rounds or ())
-    simpler = series.simpler if series.param else "smaller"
-    settings = series.settings | {param: cap}
-    return replace(series, settings=settings, param=param, values=None, simpler=simpler)
+def _goes_on(series: Series, settings: Settings) -> bool:
+    """Whether `settings` are those of a booster's series, at a further round."""
+    if series.param is None or not is_size(settings.get(series.param)):
+        return False
+    return settings.keys() == series.settings.keys() and all(
+        name == series.param or token(value) == token(settings[name])
+        for name, value in series.settings.items()
+    )
+
+
+class _Boosters:
+    """Finds the rounds of many series. It builds a model only once for each kind of them."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator = estimator
+        self.slots = slots_of(estimator)
+        self._models: dict[Hashable, _Booster | None] = {}
+
+    def capped(self, series: Series) -> Series | None:
+        """None unless the series is of a booster, and runs along its rounds or along nothing."""
+        parts = parts_of(series.settings, self.slots)
+        kind = series.param, *series.settings, *map(token, parts.values())
+        if kind not in self._models:
+            self._models[kind] = self._booster(series)
+        if (booster := self._models[kind]) is None:
+            return None
+        param, name, own_rounds = booster
+        if series.param is not None and series.values is not None:
+            cap = max(check_count(f"With patience, each {name}", value) for value in series.values)
+        elif (cap := series.settings.get(param, own_rounds)) is None:  # the library's default
+            cap = _own_rounds(configured(self.estimator, series.settings), name)
+        if not is_size(cap):
+            return None  # it is to fail in its fit
+        simpler = series.simpler if series.param else "smaller"
+        settings = series.settings | {param: int(cap)}
+        return Series(settings, param, None, simpler, series.kind, series.precedence, is_added=True)
+
+    def _booster(self, series: Series) -> "_Booster | None":
+        model = configured(self.estimator, series.settings)
+        prefix, last = innermost(model)
+        if not (names := planning.default_params(model)):
+            return None
+        # The spelling of the rounds that the grid uses, or else the usual one.
+        param = series.param or next((name for name in names if name in series.settings), names[0])
+        name = param.removeprefix(prefix)
+        if param not in names or not planning.stops_early(last, name):
+            return None
+        return _Booster(param, name, _own_rounds(model, name))
+
+
+class _Booster(NamedTuple):
+    param: str  # of its rounds, in the whole model
+    name: str  # and in the booster itself
+    own_rounds: int  # unless a series sets them
+
+
+def _own_rounds(model: Estimator, name: str) -> int:
+    """0 if the number is invalid."""
+    rounds = attempt(partial(planning.known_range, innermost(model)[1], name))
+    return 0 if isinstance(rounds, Failure) else len(rounds or ())

@@ -24,6 +24,8 @@ from skcv_theory.paths.boosters.rounds import (
     own_early_stopping,
     softmax,
 )
+from skcv_theory.paths.family import StandIn
+from skcv_theory.paths.values import is_size
 from skcv_theory.protocols import NotNested, Responses
 
 _ALIASES = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -58,6 +60,8 @@ class CatBoostPath(RoundsPath):
     """
 
     param = "iterations"
+    rate_names = ("learning_rate", "eta")
+    default_rate = 0.03
     _small: Estimator | None = None
     _has_paused = False  # if so, a member's own records tell only of its last iterations
 
@@ -117,6 +121,13 @@ class CatBoostPath(RoundsPath):
         if settings.get("task_type", "CPU") != "CPU":
             raise NotNested("fits on a GPU do not repeat; set task_type='CPU' to share one fit")
         check_not_continued(rows, "init_model")
+
+    @classmethod
+    def stand_in(cls, estimator: Estimator) -> StandIn:
+        is_automatic = _has_automatic_rate(estimator, estimator.get_params())
+        if is_automatic and is_size(cls.own_rounds(estimator)):  # it raises the rate by itself
+            return cls.with_fewer_rounds(estimator)
+        return super().stand_in(estimator)
 
     def next_size(self, reached: int, wanted: int) -> int:
         """A pause costs a few iterations. One falls on the last of the small sizes."""

@@ -51,6 +51,7 @@ _READING_A_TREE, _STARTING_A_PREDICTION = 1500, 3000
 
 
 class LightGBMPath(RoundsPath):
+    rate_names = ("eta", "shrinkage_rate", "learning_rate")
     trees: "_BoosterTrees"
 
     @classmethod

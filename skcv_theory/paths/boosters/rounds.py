@@ -1,9 +1,10 @@
 """What all boosters share: early stopping, adding up trees, and checking a cut model."""
 
+import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import inv_boxcox
@@ -13,15 +14,24 @@ from skcv_theory._typing import Estimator, Floats
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of, take_rows
-from skcv_theory.paths.family import EarlyStoppingMonitor, FamilyPath
-from skcv_theory.paths.values import LARGEST_SIZE
+from skcv_theory.paths.family import (
+    NO_STAND_IN,
+    EarlyStoppingMonitor,
+    EnsemblePath,
+    FamilyPath,
+    Settings,
+    StandIn,
+)
+from skcv_theory.paths.values import LARGEST_SIZE, is_positive, is_size
 from skcv_theory.protocols import NotNested, Responses
 
 MOST_LEAF_INDICES = 2**20  # held at a time
 _CHECKED_ROWS = 64
+_MOST_SPEED_UP, _HIGHEST_RATE = 4, 0.8  # of a stand-in's learning
+_ROUNDS_TO_SET_UP = 8  # about what a fit costs before its first round
 
 
-class RoundsPath(FamilyPath):
+class RoundsPath(FamilyPath, EnsemblePath):
     """A booster's path. The model of k rounds is the first k rounds of any larger one.
 
     Under a monitor, `values` lists every size, but only those that it was offered may be asked for.
@@ -31,6 +41,8 @@ class RoundsPath(FamilyPath):
 
     param = "n_estimators"
     stops_early = True
+    rate_names: ClassVar[tuple[str, ...]] = ("learning_rate",)  # of those set, the last one counts
+    default_rate: ClassVar[float | None] = None  # where none is set
 
     def __init__(
         self,
@@ -60,6 +72,27 @@ class RoundsPath(FamilyPath):
     @classmethod
     def known_range(cls, estimator: Estimator, param: str) -> Sequence[int]:
         return _up_to(cls.own_rounds(estimator), param)
+
+    @classmethod
+    def stand_in(cls, estimator: Estimator) -> StandIn:
+        """Fewer rounds, at a rate that is as much higher."""
+        params, rounds = estimator.get_params(deep=False), cls.own_rounds(estimator)
+        names = [name for name in cls.rate_names if params.get(name) is not None]
+        rate: Any = params[names[-1]] if names else cls.default_rate
+        if not (is_size(rounds) and is_positive(rate) and rate < _HIGHEST_RATE):
+            return NO_STAND_IN
+        speed_up = min(_MOST_SPEED_UP, _HIGHEST_RATE / rate)
+        rates = dict.fromkeys(names or cls.rate_names[:1], rate * speed_up)
+        return cls.with_fewer_rounds(estimator, speed_up, rates)
+
+    @classmethod
+    def with_fewer_rounds(
+        cls, estimator: Estimator, speed_up: float = _MOST_SPEED_UP, rates: Settings | None = None
+    ) -> StandIn:
+        rounds = cls.own_rounds(estimator)
+        fewer = math.ceil(rounds / speed_up)
+        settings = {cls.param_names(estimator)[0]: fewer} | (rates or {})
+        return StandIn(settings, (rounds + _ROUNDS_TO_SET_UP) / (fewer + _ROUNDS_TO_SET_UP))
 
     def fit_rounds(self, size: int) -> Estimator:
         return self.rows.fit(self.estimator, **{self.param: size})

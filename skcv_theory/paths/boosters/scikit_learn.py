@@ -38,6 +38,10 @@ class StagedPath(RoundsPath):
     def n_stages(self) -> int:
         return len(self.largest.estimators_)
 
+    @property
+    def n_members(self) -> Ints:
+        return np.minimum(self.values, self.n_stages)
+
     @classmethod
     def default_range(cls, estimator: Estimator, param: str, rows: Rows) -> Sequence[int]:
         return list(cls(estimator, param, rows, None).values)

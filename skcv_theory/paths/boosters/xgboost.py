@@ -20,7 +20,7 @@ from skcv_theory.paths.boosters.rounds import (
     of_both_classes,
     own_early_stopping,
 )
-from skcv_theory.paths.family import EarlyStoppingMonitor
+from skcv_theory.paths.family import NO_STAND_IN, EarlyStoppingMonitor, StandIn
 from skcv_theory.protocols import NotNested, Responses
 
 # Neighbouring keys of a saved model, each behind its length. Parsing it would cost half a fit.
@@ -29,6 +29,9 @@ _HARMLESS_CALLBACKS = ("EvaluationMonitor", "LearningRateScheduler")
 
 
 class XGBoostPath(RoundsPath):
+    rate_names = ("learning_rate", "eta")
+    default_rate = 0.3
+
     @classmethod
     def kinds(cls) -> tuple[type, ...]:
         boosters = loaded_classes("xgboost", "XGBClassifier", "XGBRegressor")
@@ -62,6 +65,12 @@ class XGBoostPath(RoundsPath):
         harmless = loaded_classes("xgboost.callback", *_HARMLESS_CALLBACKS)
         check_callbacks(estimator.callbacks, harmless)
         check_not_continued(rows, "xgb_model")
+
+    @classmethod
+    def stand_in(cls, estimator: Estimator) -> StandIn:
+        if _is_forest(type(estimator)) or estimator.callbacks:  # a callback may set the rate
+            return NO_STAND_IN
+        return super().stand_in(estimator)
 
     def fit_monitored(self, monitor: EarlyStoppingMonitor) -> Estimator:
         from xgboost.callback import TrainingCallback

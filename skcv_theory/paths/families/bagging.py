@@ -11,11 +11,11 @@ from sklearn.utils.validation import validate_data
 
 from skcv_theory._typing import Array, Estimator, Table
 from skcv_theory._utils.checks import check_count
-from skcv_theory.paths.family import FamilyPath, StagedResponses
+from skcv_theory.paths.family import EnsemblePath, FamilyPath, StagedResponses
 from skcv_theory.protocols import Responses
 
 
-class BaggingPath(FamilyPath):
+class BaggingPath(FamilyPath, EnsemblePath):
     estimators = (BaggingClassifier, BaggingRegressor)
     param = "n_estimators"
 

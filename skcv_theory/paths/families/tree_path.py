@@ -15,15 +15,15 @@ from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.jit import kernel
 from skcv_theory._utils.rows import Rows, n_rows_of, take_rows
 from skcv_theory.paths.families.subtrees import Subtrees
-from skcv_theory.paths.family import Settings, relabelled, values_of
-from skcv_theory.protocols import ComplexityPath, Responses, RowLoss
+from skcv_theory.paths.family import EnsemblePath, Settings, relabelled, values_of
+from skcv_theory.protocols import Responses, RowLoss
 
 _ROWS_TO_CHECK = 256
 _MOST_RESPONSES = 2**20  # numbers that are held at a time, for a block of entries
 _SMALLEST_BLOCK = 8
 
 
-class TreePath(ComplexityPath):
+class TreePath(EnsemblePath):
     """Entry i is `candidates[i]`: the first `sizes[i]` of the `trees`, cut at `limits[i]`.
 
     `limits` has a column for each row of the trees' keys, and none if nothing is cut. Entries
@@ -44,6 +44,10 @@ class TreePath(ComplexityPath):
         self.candidates, self.sizes, self.limits = candidates, sizes, limits
         self.values = values_of(candidates)
         self.is_forest = hasattr(largest, "estimators_")
+
+    @property
+    def n_members(self) -> Ints:
+        return self.sizes
 
     @cached_property
     def fitted_sizes(self) -> list[int] | None:  # type: ignore[override]

@@ -9,12 +9,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
 from sklearn.tree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -25,17 +19,20 @@ from sklearn.tree import (
 from skcv_theory._typing import Array, Estimator, Floats, Ints
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.rows import Rows
+from skcv_theory._utils.rows import Rows, configured
 from skcv_theory.paths.families import subtrees
+from skcv_theory.paths.families.forest_threads import FORESTS, fit_with_idle_workers
 from skcv_theory.paths.families.subtrees import Subtrees
 from skcv_theory.paths.families.tree_path import TreePath, has_categories, trees_of
 from skcv_theory.paths.family import (
+    NO_STAND_IN,
     Columns,
     EarlyStoppingMonitor,
     Family,
     PlannedFit,
     Settings,
     Sharing,
+    StandIn,
     each_candidate,
 )
 from skcv_theory.paths.values import (
@@ -50,7 +47,7 @@ from skcv_theory.paths.values import (
 from skcv_theory.protocols import NotNested
 
 TREES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
-FORESTS = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
+_STAND_IN_TREES = 20
 _DEFAULT_VALUES = 50
 _SURELY_FITS = 2**20  # a fit sets memory aside for all the leaves that it may grow, and can fail
 
@@ -156,6 +153,14 @@ class ForestSize(Cut):
     @classmethod
     def _grown(cls, estimator: Estimator, rows: Rows) -> Estimator:
         return _fit(estimator, rows, {})
+
+    @classmethod
+    def stand_in(cls, estimator: Estimator) -> StandIn:
+        if not is_size(estimator.n_estimators, _STAND_IN_TREES + 1):
+            return NO_STAND_IN
+        # So few trees would leave some rows without an out-of-bag score, and warn of it.
+        settings = {cls.param: _STAND_IN_TREES, "oob_score": False}
+        return StandIn(settings, estimator.n_estimators / _STAND_IN_TREES)
 
 
 class LeafCount(Cut):
@@ -480,7 +485,7 @@ def _fit(estimator: Estimator, rows: Rows, settings: Settings) -> Estimator:
     """A fit without the out-of-bag score, which only a model that is asked for needs."""
     if getattr(estimator, "oob_score", False) is True and estimator.bootstrap is True:
         settings = settings | {"oob_score": False}
-    return rows.fit(estimator, **settings)
+    return fit_with_idle_workers(configured(estimator, settings), rows)
 
 
 def _subtrees(model: Estimator) -> list[Subtrees]:

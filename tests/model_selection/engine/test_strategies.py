@@ -17,8 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import PathSearchCV, RandomizedPathSearchCV
-from skcv_theory.model_selection import base
-from skcv_theory.model_selection._engine import fitting, strategies
+from skcv_theory.model_selection._engine import fitting
+from skcv_theory.model_selection._strategies import budget
 from tests.model_selection.test_guarantees import Guesser, coin_flips
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
@@ -54,7 +54,7 @@ class Scripted(ClassifierMixin, BaseEstimator):
 @pytest.fixture
 def clock(monkeypatch):
     Scripted.clock, Scripted.starts = 0.0, []
-    for module in (base, fitting, strategies):
+    for module in (fitting, budget):
         monkeypatch.setattr(module, "time", lambda: Scripted.clock)
 
 
