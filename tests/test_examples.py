@@ -180,7 +180,7 @@ def check_sparse_rule(printed):
 
 
 def check_tune_pipeline(printed):
-    assert read(printed, "among {} candidates, from {} fit") == [5, 1]
+    assert read(printed, "among {} settings, from {} fit") == [5, 1]
     check_selected_accuracy(printed, at_least=0.55)
     (accuracy,) = read(printed, "(observed {}")
     (next_rows,) = read(printed, "the next 500 rows: {}")
@@ -192,7 +192,7 @@ def check_tune_pipeline(printed):
 
 
 def check_beside_optuna(printed):
-    (loss,) = column(printed, "test log loss: ours, 2 settings")
+    (loss,) = column(printed, "our test loss")
     assert 0.3 < loss < 0.68  # a coin has 0.69
 
 
@@ -239,6 +239,10 @@ def check_grids(printed):
     assert column(printed, "largest difference").max() < 1e-12
 
 
+def check_idle_workers(printed):
+    assert column(printed, "largest difference of scores").tolist() == [0] * 4
+
+
 def check_intervals(printed):
     every_size, five_leaves = column(printed, "exact error")
     # Five leaves cannot follow 100 segments. The selector can, through 30% of noise.
@@ -267,11 +271,9 @@ def check_public_searches(printed):
 
 
 def check_race(printed):
-    n_runs, as_good, within_error, accuracy_lost = read(printed, "`race=True` | all" + " | {}" * 4)
-    assert n_runs == 2
-    assert as_good >= 0.5
-    assert within_error == 1
-    assert accuracy_lost < 0.01
+    n_races, lost = read(printed, "| all | {} | {} ±")
+    assert n_races == 3 * 3  # metrics and seeds
+    assert abs(lost) < 1
 
 
 def check_scorecards(printed):
@@ -310,6 +312,10 @@ def check_thresholds(printed):
     assert specificity > 0.7
 
 
+def check_training_scripts(printed):
+    assert column(printed, "candidates").tolist() == [36, 8]  # or a search was skipped
+
+
 CHECKS = {
     "certify_challenger": check_certify_challenger,
     "certify_churn": check_certify_churn,
@@ -334,6 +340,7 @@ CHECKS = {
     "exchangeable": check_exchangeable,
     "families": check_families,
     "grids": check_grids,
+    "idle_workers": check_idle_workers,
     "intervals": check_intervals,
     "leaks": check_leaks,
     "learning_curve": check_learning_curve,
@@ -344,6 +351,7 @@ CHECKS = {
     "sparse_perceptron": check_sparse_perceptron,
     "sparse_scaling": check_sparse_scaling,
     "thresholds": check_thresholds,
+    "training_scripts": check_training_scripts,
 }
 
 

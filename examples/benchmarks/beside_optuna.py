@@ -1,9 +1,8 @@
-"""A random LightGBM search with `patience` and a race, beside Optuna, at equal CPU time.
+"""A random LightGBM search with `race`, `patience` and `max_time`, in a third of Optuna's time.
 
-All draw from the same ranges, stop after 20 rounds without a better log loss, and refit the winner.
-Optuna's TPE starts trials until it has spent what ours did, refit included; its own refit is free.
-It runs on the same five folds, and again on the first of them alone, which buys more trials.
-A quarter of each table is kept for the test.
+Both draw from the same ranges, use the same five folds, stop after 20 rounds without a better log
+loss, and refit the winner. Optuna's TPE makes 50 trials on a table that is binned once, and its
+median pruner may end a trial after any fold. A quarter of each table is kept for the test.
 """
 
 import time
@@ -24,6 +23,8 @@ from common import header, parser, real_table, row
 
 TABLES = ("credit_data", "mlc_churn", "wa_churn", "diamonds")
 PATIENCE, MOST_ROUNDS = 20, 1000
+N_TRIALS, N_DRAWS = 50, 500
+OUR_TIME = 0.27  # `max_time` over Optuna's time. The rest of a third is for the draws and the refit
 RANGES = {  # each is drawn evenly on a log scale
     "learning_rate": (0.02, 0.3),
     "num_leaves": (4, 64),
@@ -42,77 +43,91 @@ class LogUniformCount:
         return round(self.distribution.rvs(random_state=random_state))
 
 
-def by_random_search(X: Any, y: np.ndarray, folds: list, n_iter: int, seed: int) -> Any:
+def by_race(X: Any, y: np.ndarray, folds: list, seconds: float, seed: int) -> Any:
     space = {
         name: (LogUniformCount if isinstance(low, int) else stats.loguniform)(low, high)
         for name, (low, high) in RANGES.items()
     }
     return RandomizedPathSearchCV(
         BOOSTER,
-        space | {"n_estimators": [MOST_ROUNDS]},
-        n_iter=n_iter,
+        space,
+        n_iter=N_DRAWS,
         scoring="neg_log_loss",
         cv=folds,
-        patience=PATIENCE,
         race=True,
+        patience=PATIENCE,
+        max_time=seconds,
         random_state=seed,
     ).fit(X, y)
 
 
-def by_optuna(X: Any, y: np.ndarray, folds: list, seconds: float, seed: int) -> tuple[Any, int]:
-    """The refitted winner, and the number of trials. The table is binned once for all of them."""
+def by_optuna(X: Any, y: np.ndarray, folds: list, seed: int) -> Any:
     import optuna
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    end = time.process_time() + seconds
     fixed = {"objective": "binary", "num_threads": 1, "verbose": -1, "feature_pre_filter": False}
     binned = lightgbm.Dataset(X, y, params=fixed, free_raw_data=False)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    while not study.trials or time.process_time() < end:
-        trial = study.ask()
+    sides = [[binned.subset(sorted(rows)) for rows in fold] for fold in folds]
+
+    def loss_of(trial: optuna.Trial) -> float:
         for name, (low, high) in RANGES.items():
             suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
             suggest(name, low, high, log=True)
-        stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-        losses = lightgbm.cv(fixed | trial.params, binned, MOST_ROUNDS, folds, callbacks=[stopping])
-        by_round = losses["valid binary_logloss-mean"]
-        trial.set_user_attr("n_estimators", int(np.argmin(by_round)) + 1)
-        study.tell(trial, min(by_round))
-    winner = study.best_params | study.best_trial.user_attrs
-    return clone(BOOSTER).set_params(**winner).fit(X, y), len(study.trials)
+        losses, rounds = [], []
+        for number, (train, test) in enumerate(sides):
+            stopping = [lightgbm.early_stopping(PATIENCE, verbose=False)]
+            model = lightgbm.train(
+                fixed | trial.params, train, MOST_ROUNDS, [test], callbacks=stopping
+            )
+            losses.append(model.best_score["valid_0"]["binary_logloss"])
+            rounds.append(model.best_iteration)
+            trial.report(np.mean(losses), number)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        trial.set_user_attr("n_estimators", round(np.mean(rounds)))
+        return float(np.mean(losses))
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(loss_of, N_TRIALS)
+    return clone(BOOSTER).set_params(**study.best_params, **study.best_trial.user_attrs).fit(X, y)
 
 
-def one_run(X: Any, y: np.ndarray, n_iter: int, seed: int, with_optuna: bool) -> list[float]:
-    """Our seconds and test loss, then each Optuna search's trials and test loss."""
+def one_run(X: Any, y: np.ndarray, seed: int, with_optuna: bool) -> list[float]:
+    """The seconds and the test loss of ours, and then of Optuna."""
     X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=seed)
     folds = list(StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y))
-    start = time.process_time()
-    model = by_random_search(X, y, folds, n_iter, seed)
-    seconds = time.process_time() - start
-    figures = [seconds, log_loss(y_test, model.predict_proba(X_test))]
-    for some_folds in (folds, folds[:1]) if with_optuna else ():
-        model, n_trials = by_optuna(X, y, some_folds, seconds, seed)
-        figures += [n_trials, log_loss(y_test, model.predict_proba(X_test))]
-    return figures
+
+    def measured(search: Any, *arguments: float) -> list[float]:
+        start = time.perf_counter()
+        model = search(X, y, folds, *arguments, seed)
+        return [time.perf_counter() - start, log_loss(y_test, model.predict_proba(X_test))]
+
+    if not with_optuna:
+        return measured(by_race, 0.3)
+    theirs = measured(by_optuna)
+    return measured(by_race, OUR_TIME * theirs[0]) + theirs
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--seeds", type=int, default=2, help="runs on each table")
-    options.add_argument("--settings", type=int, default=20, help="how many settings we draw")
+    options.add_argument("--seeds", type=int, default=5, help="runs on each table")
     given = options.parse_args()
-    tables, most_rows, n_iter, n_seeds = TABLES, 15_000, given.settings, given.seeds
+    tables, most_rows, n_seeds = TABLES, 15_000, given.seeds
+    of_optuna = ["Optuna's", "ours less Optuna's", "Optuna, s", "our time over that"]
     if given.quick:  # Optuna is not among the packages that the tests need
-        tables, most_rows, n_iter, n_seeds = TABLES[:1], 200, 2, 1
-    peers = [] if given.quick else ["Optuna, 5 folds", "Optuna, 1 fold"]
-    header("table", "rows", "CPU s", f"test log loss: ours, {n_iter} settings", *peers)
+        tables, most_rows, n_seeds, of_optuna = TABLES[:1], 200, 1, []
+    header("table", "rows", "our test loss", *of_optuna)
     for name in tables:
         X, y = real_table(name)
         X, y = resample(X, y, replace=False, n_samples=min(most_rows, len(y)), random_state=0)
-        runs = [one_run(X, y, n_iter, seed, bool(peers)) for seed in range(n_seeds)]
-        seconds, ours, *theirs = np.mean(runs, axis=0)
-        cells = (f"{loss:.4f} ({n:.0f} trials)" for n, loss in np.reshape(theirs, (-1, 2)))
-        row(name, f"{len(y):,}", seconds, f"{ours:.4f}", *cells)
+        runs = np.array([one_run(X, y, seed, bool(of_optuna)) for seed in range(n_seeds)])
+        our_seconds, our_loss, *theirs = runs.mean(axis=0)
+        cells = [f"{our_loss:.4f}"]
+        if theirs:
+            seconds, loss = theirs
+            behind = f"{our_loss - loss:+.4f} ± {stats.sem(runs[:, 1] - runs[:, 3]):.4f}"
+            cells += [f"{loss:.4f}", behind, seconds, our_seconds / seconds]
+        row(name, f"{len(y):,}", *cells)
 
 
 if __name__ == "__main__":

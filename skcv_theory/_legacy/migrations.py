@@ -121,9 +121,7 @@ def _search_from_format_3(state: State) -> State:
     """Format 3 kept neither the sizes of the splits, nor a selector's times, nor whose sizes."""
     if "_basis" not in state:
         return state
-    state["_test_to_train"] = [_test_to_train(state.get("cv"), state["n_splits_"])] * state[
-        "n_splits_"
-    ]
+    state["_test_to_train"] = _test_to_train(state.get("cv"), state["n_splits_"])
     if (table := state.get("_table")) is not None:
         state["_fit_times"] = np.full(table["cells"]["state"].shape[1], np.nan)
         for series in table["series"]:
@@ -131,14 +129,17 @@ def _search_from_format_3(state: State) -> State:
     return _with_evidence(state)
 
 
-def _test_to_train(cv: Any, n_splits: int) -> float:
-    """The ratio of their rows, where the splitter alone tells it."""
-    if isinstance(cv, _DRAWS):
-        is_fraction = isinstance(cv.test_size, float) and cv.train_size is None
-        return cv.test_size / (1 - cv.test_size) if is_fraction else np.nan
+def _test_to_train(cv: Any, n_splits: int) -> list[float]:
+    """The ratio of their rows on each split, where the splitter alone tells it."""
+    if isinstance(cv, list | splitters.PredefinedSplit):
+        return [len(test) / len(train) for train, test in splitters.check_cv(cv).split()]
+    if isinstance(cv, splitters.TimeSeriesSplit) and not (cv.test_size or cv.max_train_size):
+        return [1 / n_earlier for n_earlier in range(1, n_splits + 1)]
+    if isinstance(cv, _DRAWS) and isinstance(cv.test_size, float) and cv.train_size is None:
+        return [cv.test_size / (1 - cv.test_size)] * n_splits
     n_folds = n_splits / getattr(cv, "n_repeats", 1)
     tests_each_row = cv is None or isinstance(cv, (Integral, *_PARTITIONS))
-    return 1 / (n_folds - 1) if tests_each_row and n_folds > 1 else np.nan
+    return [1 / (n_folds - 1) if tests_each_row and n_folds > 1 else np.nan] * n_splits
 
 
 def _are_added_sizes(series: State, state: State) -> bool:

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import check_scoring
@@ -49,6 +49,9 @@ from skcv_theory.model_selection._strategies.run import run_search
 from skcv_theory.model_selection.evidence import Evidence, check_needs_no_table
 from skcv_theory.model_selection.exporting import Exports
 from skcv_theory.model_selection.leaderboard import Standings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _NOT_STORED = (
     "This search was loaded from a pickle, which holds no labels or predictions of rows, so it "
@@ -192,7 +195,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             **self._options(metric, delta, class_mix, pos_label),
         )
 
-    def leaderboard(self) -> Table:
+    def leaderboard(self) -> "DataFrame":
         """List the settings, with the winner first, and how far each is behind it.
 
         A setting is a candidate as you gave or drew it. Where the search added sizes, as rounds

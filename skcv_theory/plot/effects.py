@@ -69,7 +69,8 @@ class ParameterEffectsDisplay(Display):
         """
         standings = standings_of(search)
         kept = np.flatnonzero(np.isfinite(standings.gaps))
-        table, gaps, by_name = standings.table, standings.gaps[kept], {}  # type: ignore[var-annotated]
+        table, gaps = standings.table, standings.gaps[kept]
+        by_name: dict[str, dict[int, Any]] = {}
         for place, index in enumerate(standings.indices[kept].tolist()):
             series = table.series[table.locate(index)[0]]
             for name, value in table.params(index).items():
@@ -107,7 +108,8 @@ class ParameterEffectsDisplay(Display):
     def _draw(self, ax: Any) -> None:
         ax.set_axis_off()
         grid, n_columns = ax.get_subplotspec().subgridspec(*self._shape), self._shape[1]
-        names, self.axes_ = _display.short_names(self.panels), []  # type: ignore[var-annotated]
+        names = _display.short_names(self.panels)
+        self.axes_: list[Any] = []
         for number, (name, (values, places)) in enumerate(self.panels.items()):
             panel = ax.figure.add_subplot(grid[number], sharey=next(iter(self.axes_), None))
             self._draw_marks(panel, _positions(panel, values), places)
@@ -133,11 +135,12 @@ class ParameterEffectsDisplay(Display):
     def _draw_marks(self, ax: Any, x: Floats, places: Ints) -> None:
         gaps, is_winner, is_finished = self.gaps[places], places == 0, self.is_finished[places]
         ax.axhline(0, color=NEUTRAL, linewidth=0.5)
-        for is_drawn, label, style in [
+        kinds: list[tuple[Array, str, dict[str, Any]]] = [
             (is_winner, "Winner", {"color": CHOICE, "markersize": 9, "zorder": 3}),
             (is_finished & ~is_winner, "All splits", {"color": HELD_OUT, "alpha": 0.6}),
             (~is_finished, "Fewer splits", {"color": HELD_OUT, "markerfacecolor": "none"}),
-        ]:
+        ]
+        for is_drawn, label, style in kinds:
             if is_drawn.any():
                 ax.plot(x[is_drawn], gaps[is_drawn], "o", label=label, **style)
 

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import PathSearchCV
 from skcv_theory._leakage.delta_shares import DeltaShare
+from tests.model_selection.engine.test_patience import stopped_by_hand
 
 X, y = make_classification(300, n_features=5, flip_y=0.1, random_state=0)
 TREE = DecisionTreeClassifier(random_state=0)
@@ -157,13 +158,6 @@ def test_share_decides_which_paths_serve(share, n_fits):
     assert ("share='close'" in (selector.route_note_ or "")) == (share == "exact")
 
 
-def stop_by_hand(scores, patience):
-    for size in range(1, len(scores) + 1):
-        if size - (np.argmax(scores[:size]) + 1) >= patience:
-            break
-    return size
-
-
 BOOSTER = GradientBoostingClassifier(n_estimators=60, learning_rate=0.4, random_state=0)
 
 
@@ -173,13 +167,13 @@ def test_patience_stops_by_any_scoring_inside_a_pipeline(scoring, share):
     pipeline = Pipeline([("scale", StandardScaler()), ("model", BOOSTER)])
     selector = Selector(pipeline, None, range(1, 21), scoring=scoring, gamma=0.3, random_state=0)
     scores = selector.fit(X, y).cv_results_["mean_test_score"]
-    stop = stop_by_hand(scores, 3)
+    _, stop = stopped_by_hand(scores, 3)
     selector.set_params(patience=3, share=share).fit(X, y)
     assert stop < 20
     assert_allclose(selector.cv_results_["mean_test_score"], scores[:stop])
     assert selector.best_estimator_[-1].n_estimators == scores[:stop].argmax() + 1
     assert selector.bound_.n_candidates == 20  # rounds that were never reached keep their shares
-    assert f"stopped early, which spared {20 - stop} more" in selector.summary()
+    assert f"stopped early, which spared {20 - stop} rounds" in selector.summary()
 
 
 def test_under_patience_the_inner_ranks_ignore_the_holdout():

@@ -58,8 +58,8 @@ def test_complexity_curve_has_a_place_for_the_values_of_every_grid():
     grids = [{"max_features": [0.5, 1.0], "max_depth": [3]}, {"max_features": ["sqrt", None]}]
     search = PathSearchCV(TREE, grids, scoring={"own": make_scorer(f1_score)}, refit="own", cv=2)
     lines = drawn(plot.ComplexityCurveDisplay.from_estimator(search.fit(X, y), "max_features"))
-    assert list(lines["Cross-validated own"].get_xdata()) == [0, 1]
-    assert list(lines["Other settings"].get_xdata()) == [2, 3]
+    assert list(lines["max_depth=3"].get_xdata()) == [0, 1]
+    assert list(lines["the defaults"].get_xdata()) == [2, 3]
 
 
 @pytest.mark.parametrize(
@@ -176,5 +176,7 @@ def test_a_race_shows_the_candidates_that_it_dropped():
     display, results = plot.ComplexityCurveDisplay.from_estimator(search), search.cv_results_
     is_dropped = results["n_splits_scored"] == 1
     assert display.unfinished[0].tolist() == results["param_min_samples_leaf"][is_dropped].tolist()
-    assert display.unfinished[1].tolist() == (1 - results["split0_test_score"][is_dropped]).tolist()
+    behind = results["split0_test_score"][search.best_index_] - results["split0_test_score"]
+    assert is_dropped.any()
+    assert_allclose(display.unfinished[1], 1 - search.best_score_ + behind[is_dropped])
     assert display.ax_.get_title("left") == "Scored on 2 splits of the rows"

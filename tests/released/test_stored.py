@@ -84,6 +84,18 @@ def test_an_estimator_prints_and_has_every_argument_of_a_new_one(name):
             assert param.rpartition("__")[2] in loaded.summary()
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in FITS if hasattr(FITS[name].estimator, "leaderboard")]
+)
+def test_a_stored_search_has_a_leaderboard(name):
+    loaded = load(name)
+    board = loaded.leaderboard()
+    assert board.iloc[0][["gap", "tied"]].tolist() == [0, True]
+    assert set(loaded.best_params_) <= set(board)
+    assert (board["gap_se"][:1].notna() == (loaded.n_splits_ > 1)).all()
+    assert len(board) == len(FITS[name](clone(FITS[name].estimator)).leaderboard())
+
+
 @pytest.mark.parametrize("name", having("summary"))
 def test_a_summary_has_the_figures_that_it_had(name):
     now = pickle.loads(pickle.dumps(load(name))).summary()

@@ -56,9 +56,11 @@ class Evaluation:
         self._winners: dict[int, Predictor] = {}  # by index in the table
         # By candidate: the batch that it was cut from, where a separate fit gives another model.
         self._cut_from: dict[int, FitBatch] = {}
-        self.memory = self.folder and ScoreMemory(
-            self.folder, self.space, self.fitter, self.share, self.of_stand_ins
-        )
+        self.memory: ScoreMemory | None = None
+        if self.folder is not None:
+            self.memory = ScoreMemory(
+                self.folder, self.space, self.fitter, self.share, self.of_stand_ins
+            )
 
     def evaluate(
         self,
@@ -185,7 +187,9 @@ class Evaluation:
             self.unshared.add(batch)
         fitter.callbacks.expect(batches, splits)
         if self.memory is not None and not self.memory.is_checked:
-            self._check_memory(self.memory, batches, splits, fitter)
+            # A race has the winner's scores on all the splits, though it now asks for one.
+            known_on = splits if fitter.only_finds_ranges else self.splits
+            self._check_memory(self.memory, batches, known_on, fitter)
         recalled, tasks = self._recalled_and_tasks(batches, splits, fitter, n_workers)
         may_give_winner = any(split.may_give_winner for split in splits)
         if not fitter.only_finds_ranges:
@@ -234,7 +238,8 @@ class Evaluation:
         self, batches: list[FitBatch], splits: Sequence[Split], fitter: Fitter, n_workers: int
     ) -> tuple[list[FitResult], list[Task]]:
         """The results that `memory` has, and the tasks that give all the others."""
-        recalled, tasks = [], []
+        recalled: list[FitResult] = []
+        tasks: list[Task] = []
         # With `memory`, each split has branches of its own: those that are still missing there.
         branches = by_outer_layer(batches) if self.memory is None else []
         for split in splits:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skcv_theory._typing import Estimator, Ints
+from skcv_theory._typing import Estimator, Floats, Ints
 from skcv_theory._utils.failures import Failure, attempt
 from skcv_theory._utils.rows import Rows, copy_of
 from skcv_theory.model_selection._engine.results import (
@@ -21,6 +21,7 @@ from skcv_theory.model_selection._engine.scoring import Scoring
 from skcv_theory.model_selection._engine.shared_steps import TransformedSplit
 from skcv_theory.model_selection._space.batches import FitBatch
 from skcv_theory.model_selection._space.candidates import Candidate, SeriesValues
+from skcv_theory.paths.boosters.rounds import scales_a_class
 from skcv_theory.paths.wrappers import Respond
 from skcv_theory.protocols import ComplexityPath
 
@@ -57,6 +58,8 @@ class Patience:
         self.curves = [_Curve(candidate) for candidate in batch.candidates.values()]
         self.sizes: list[int] = []  # those that were scored, in rising order
         self.seconds = 0.0  # of the scoring, which is no part of the fit's time
+        self.may_drift = scales_a_class(self.booster)
+        self._levels: list[Floats] = []  # the mean probabilities at each size, while they drift
 
     @property
     def horizon(self) -> int:
@@ -70,6 +73,7 @@ class Patience:
             start = perf_counter()
             self.sizes.append(size)
             last_step = Predictor(respond, model)  # type: ignore[arg-type]
+            self.may_drift = self.may_drift and self._still_drifts(last_step)
             for curve in running:
                 whole = last_step.inside(self.split, curve.candidate, self.booster)
                 self._extend(curve, size, whole)
@@ -97,6 +101,18 @@ class Patience:
         result.columns["state"][scored_as != batch.offsets] = CARRIED_OVER
         return scored_as
 
+    def _still_drifts(self, predictor: Predictor) -> bool:
+        """Whether the mean probabilities are further from their start than they were lately.
+
+        While a scaled class pulls them away from its true rate, a score can get worse for many
+        rounds, and yet end far better than it began.
+        """
+        self._levels.append(np.mean(predictor.respond("predict_proba"), axis=0))
+        distances = [
+            abs(level - self._levels[0]).sum() for level in self._levels[-1 - _LOOK_BACK :]
+        ]
+        return len(distances) == 1 or distances[-1] > distances[0]
+
     def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:
         raises = self.scoring.raises
         outcomes = {
@@ -104,13 +120,13 @@ class Patience:
         }
         curve.outcomes.append(outcomes)
         curve.scores.append(score := self._deciding(outcomes))
-        if score > curve.best_score:
-            curve.best_score, curve.waiting_since = score, size
+        if score > curve.best_score or self.may_drift:
+            curve.best_score, curve.waiting_since = np.fmax(score, curve.best_score), size
         # Until a slow learner first tells rows apart, a flat score says nothing of later rounds.
         if not curve.has_varied and not np.isnan(score):
             curve.has_varied = _varies(predictor)
             curve.waiting_since = size
-        # Under class weights a loss can rise for many rounds, and then fall far below its start.
+        # A score that is on its way back up may yet pass its best.
         earlier = curve.scores[-1 - min(_LOOK_BACK, self.rounds) :][0]
         curve.has_stopped = size >= curve.waiting_since + self.rounds and not score > earlier
 

@@ -36,7 +36,7 @@ class Bar:
         self, results: Iterable[FitResult], batches: list[FitBatch], n_splits: int
     ) -> Iterator[FitResult]:
         self.bar.total += n_splits * sum(len(batch.candidates) for batch in batches)
-        begun = set()
+        begun: set[tuple[int, int]] = set()
         for result in results:
             done = {(number, result.split) for number in np.unique(result.numbers).tolist()}
             self.bar.total += len(done & begun)  # a range turns out to need further fits

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import inv_boxcox
+from sklearn.base import is_classifier
 from sklearn.utils import indexable
 
 from skcv_theory._typing import Estimator, Floats
@@ -211,6 +212,14 @@ def check_callbacks(callbacks: Any, harmless: Container[type]) -> None:
 def check_not_continued(rows: Rows, name: str) -> None:
     if rows.fit_params.get(name) is not None:
         raise NotNested(f"{name} continues an earlier model; leave it out to share one fit")
+
+
+def scales_a_class(booster: Estimator) -> bool:
+    """Whether it weights a class in its loss, but may start from the unweighted rate."""
+    params = booster.get_params(deep=False)
+    is_unbalanced = any(map(params.get, ("is_unbalance", "unbalance", "unbalanced_sets")))
+    is_scaled = params.get("scale_pos_weight") not in (None, 1)
+    return is_classifier(booster) and (is_unbalanced or is_scaled)
 
 
 def own_early_stopping(setting: str) -> NotNested:

@@ -1,10 +1,13 @@
 """Resuming from `memory`."""
 
+import errno
 import subprocess
 import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
@@ -14,7 +17,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
@@ -186,3 +189,73 @@ def test_kept_predictions_never_come_from_memory(tmp_path):
     first = search.fit(X, y).estimate_interval(n_resamples=50)
     assert search.fit(X, y).estimate_interval(n_resamples=50) == first
     assert search.n_fits_ == 9
+
+
+def keep_the_column_named_in(X, path):
+    with open(path) as file:
+        return X[:, [int(file.read())]]
+
+
+@pytest.mark.parametrize("race", [False, True])
+def test_scores_are_made_anew_once_a_file_that_a_step_reads_has_changed(tmp_path, race):
+    path = tmp_path / "column"
+    step = FunctionTransformer(keep_the_column_named_in, kw_args={"path": str(path)})
+    grid = {"decisiontreeclassifier__min_samples_leaf": [1, 5, 9, 20]}
+    search = PathSearchCV(make_pipeline(step, TREE), grid, scoring="neg_brier_score", race=race)
+    search.set_params(memory=tmp_path / "scores")
+    path.write_text("0")
+    old_score = search.fit(X, y).best_score_
+    path.write_text("3")
+    plain = clone(search).set_params(memory=None).fit(X, y)
+    assert_same_outcome(search.fit(X, y), plain)
+    assert search.best_score_ != old_score
+    assert search.n_fits_ == plain.n_fits_
+    assert "all were made again" in search.summary()
+    assert_same_outcome(search.fit(X, y), plain)
+    assert search.n_fits_ == 1
+
+
+CUT = 0.0
+
+
+def accuracy_below_the_cut(model, X, y):
+    rows = pd.DataFrame({"a": X[:, 0]}).query("a < @CUT").index
+    return model.score(X[rows], y[rows])
+
+
+def test_scores_are_made_anew_once_a_name_in_a_scorers_query_has_changed(tmp_path, monkeypatch):
+    search = PathSearchCV(TREE, LEAVES, scoring=accuracy_below_the_cut, cv=2, memory=tmp_path)
+    old_score = search.fit(X, y).best_score_
+    monkeypatch.setitem(globals(), "CUT", 9.0)
+    assert_same_outcome(search.fit(X, y), clone(search).set_params(memory=None).fit(X, y))
+    assert search.best_score_ != old_score
+
+
+def test_clearing_a_joblib_memory_removes_the_entries(tmp_path):
+    memory = joblib.Memory(tmp_path, verbose=0)
+    search = PathSearchCV(TREE, LEAVES, cv=2, refit=False, memory=memory)
+    assert search.fit(X, y).fit(X, y).n_fits_ == 0
+    memory.clear(warn=False)
+    assert search.fit(X, y).n_fits_ == 8
+
+
+def test_on_a_full_disk_the_search_finishes_and_warns_once(tmp_path, monkeypatch):
+    def refuse(path, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", refuse)
+    with pytest.warns(UserWarning, match="No space left") as caught:
+        search = PathSearchCV(TREE, LEAVES, memory=tmp_path).fit(X, y)
+    assert [str(tmp_path) in str(warning.message) for warning in caught].count(True) == 1
+    assert_same_outcome(search, PathSearchCV(TREE, LEAVES).fit(X, y))
+
+
+def test_a_stand_ins_score_is_never_recalled_as_a_candidates(tmp_path):
+    forest = RandomForestClassifier(60, max_depth=2, random_state=0)
+    grid = {"max_features": [1, 2, 3], "min_samples_leaf": [1, 20]}
+    raced = PathSearchCV(forest, grid, scoring="neg_log_loss", cv=2, race=True, memory=tmp_path)
+    assert "stand-ins" in raced.fit(X, y).summary()
+    small = clone(raced).set_params(race=False, share="close", estimator__n_estimators=20)
+    assert small.fit(X, y).n_fits_ == 6 * 2 + 1
+    whole = clone(raced).set_params(race=False, share="close")
+    assert_same_outcome(whole.fit(X, y), clone(whole).set_params(memory=None).fit(X, y))

@@ -23,7 +23,8 @@ BOOSTER = GradientBoostingClassifier(n_estimators=30, learning_rate=0.6, random_
 
 def stopped_by_hand(scores, patience):
     for size in range(1, len(scores) + 1):
-        if size - (np.argmax(scores[:size]) + 1) >= patience:
+        is_rising = scores[size - 1] > scores[max(size - 1 - min(patience, 5), 0)]
+        if size - (np.argmax(scores[:size]) + 1) >= patience and not is_rising:
             break
     return np.r_[scores[:size], np.full(len(scores) - size, scores[size - 1])], size
 
@@ -94,3 +95,16 @@ def test_candidates_that_fail_on_the_holdout_keep_their_shares():
     with pytest.warns(UserWarning, match="failed"):
         selector.fit(X[:50], y[:50], X_val=spoilt, y_val=y[50:])
     assert selector.bound_.n_candidates == 30 + 3
+
+
+@pytest.mark.parametrize("weighting", [{"is_unbalance": True}, {"scale_pos_weight": 19}])
+@pytest.mark.parametrize("patience", [3, 20])
+def test_a_loss_that_rises_before_it_falls_is_followed_down(weighting, patience):
+    shape = {"n_informative": 6, "weights": [0.95], "class_sep": 0.7}
+    X, y = make_classification(8000, n_features=8, random_state=0, **shape)
+    booster = LGBMClassifier(n_estimators=200, num_leaves=12, n_jobs=1, verbose=-1, **weighting)
+    selector = Selector(booster, scoring="neg_log_loss", gamma=0.3, random_state=0)
+    losses = -selector.fit(X, y).cv_results_["mean_test_score"]
+    assert losses[:3].min() < losses[3:30].min()  # the hump outlasts the patience
+    assert losses.min() < 0.85 * losses[:3].min()
+    assert -selector.set_params(patience=patience).fit(X, y).best_score_ < 0.9 * losses[:3].min()
