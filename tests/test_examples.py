@@ -240,7 +240,7 @@ def check_grids(printed):
 
 
 def check_idle_workers(printed):
-    assert column(printed, "largest difference of scores").tolist() == [0] * 4
+    assert column(printed, "largest difference of scores").tolist() == [0, 0]
 
 
 def check_intervals(printed):

@@ -8,7 +8,6 @@ import time
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.model_selection import GridSearchCV
 
 from skcv_theory import PathSearchCV
 
@@ -18,7 +17,7 @@ from training_scripts import N_ROWS, rows_for
 FORESTS = {"classification": RandomForestClassifier, "regression": RandomForestRegressor}
 
 
-def timed(search: GridSearchCV, data: tuple, n_jobs: int) -> tuple[float, np.ndarray]:
+def timed(search: PathSearchCV, data: tuple, n_jobs: int) -> tuple[float, np.ndarray]:
     start = time.perf_counter()
     search.set_params(n_jobs=n_jobs).fit(*data)
     return time.perf_counter() - start, search.cv_results_["mean_test_score"]
@@ -28,15 +27,13 @@ def main() -> None:
     is_quick = parser(__doc__).parse_args().quick
     n_rows, sizes, n_runs = (200, [3, 9], 1) if is_quick else (N_ROWS, [300, 900], 3)
     columns = "one worker, s", "two workers, over that", "largest difference of scores"
-    header("task", "search", *columns)
+    header("task", *columns)
     for task, forest in FORESTS.items():
-        data = rows_for(task, n_rows)
-        for searcher in (PathSearchCV, GridSearchCV):
-            search = searcher(forest(random_state=0), {"n_estimators": sizes}, cv=3)
-            runs = [timed(search, data, n_jobs) for n_jobs in [1, 2] * n_runs]
-            seconds, scores = zip(*runs, strict=True)
-            one, two = np.median(seconds[::2]), np.median(seconds[1::2])
-            row(task, searcher.__name__, one, two / one, float(np.ptp(scores, axis=0).max()))
+        search = PathSearchCV(forest(random_state=0), {"n_estimators": sizes}, cv=3)
+        runs = [timed(search, rows_for(task, n_rows), n_jobs) for n_jobs in [1, 2] * n_runs]
+        seconds, scores = zip(*runs, strict=True)
+        one, two = np.median(seconds[::2]), np.median(seconds[1::2])
+        row(task, one, two / one, float(np.ptp(scores, axis=0).max()))
 
 
 if __name__ == "__main__":

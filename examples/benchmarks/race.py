@@ -25,7 +25,7 @@ from public_searches import candidates
 from searches import FROM_SCRIPTS, SEARCHES, Search, make
 
 TABLES = ("credit_data", "mlc_churn", "wa_churn")
-CASES = {"plain": 1500, "small": 500, "rare": 1500, "groups": 1500}  # with their training rows
+CASES = {"plain": 3000, "small": 500, "rare": 2000, "groups": 1500}  # with their training rows
 N_FOLDS, RARE, N_GROUPS, MOST_NEW_ROWS = 5, 0.03, 100, 3000
 RACED = {
     "tree": SEARCHES["g01"],

@@ -339,7 +339,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         )
         self.n_fits_, self.n_splits_ = evaluation.n_fits, len(plan.splits)
         self.holdout_indices_ = None if plan.holdout is None else plan.holdout.indices
-        self._test_to_train = [split.test_to_train for split in plan.splits]
+        self._test_to_train = [split.n_test_rows / split.n_training_rows for split in plan.splits]
         self._notes = summary.on_the_work(self, evaluation, choice.table)
 
     def _certify(self, plan: DataPlan, choice: Choice, winner: Winner, is_weighted: bool) -> None:

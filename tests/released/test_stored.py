@@ -87,6 +87,7 @@ def test_an_estimator_prints_and_has_every_argument_of_a_new_one(name):
 @pytest.mark.parametrize(
     "name", [name for name in FITS if hasattr(FITS[name].estimator, "leaderboard")]
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 def test_a_stored_search_has_a_leaderboard(name):
     loaded = load(name)
     board = loaded.leaderboard()

@@ -31,6 +31,8 @@ from skcv_theory.model_selection._space.batches import Fit, FitBatch, find_batch
 from skcv_theory.model_selection._space.candidates import Candidate, SearchSpace, Series
 from skcv_theory.paths.families.forest_threads import fit_with_idle_workers
 
+_FITS_TO_JUDGE_BY = 4
+
 
 @dataclass
 class Evaluation:
@@ -90,7 +92,8 @@ class Evaluation:
 
     def saving_of_stand_ins(self, fits: list[Fit]) -> float:
         """About how many times cheaper they are. A fit costs what its largest candidate does."""
-        savings = [max(self.space.stand_in(each)[1] for each in fit) for fit in fits]
+        sample = fits[:_FITS_TO_JUDGE_BY]
+        savings = [max(self.space.stand_in(each)[1] for each in fit) for fit in sample]
         return float(np.mean(savings))
 
     def on_stand_ins(self) -> "Evaluation":

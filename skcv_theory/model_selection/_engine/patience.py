@@ -108,9 +108,8 @@ class Patience:
         rounds, and yet end far better than it began.
         """
         self._levels.append(np.mean(predictor.respond("predict_proba"), axis=0))
-        distances = [
-            abs(level - self._levels[0]).sum() for level in self._levels[-1 - _LOOK_BACK :]
-        ]
+        recent = np.array(self._levels[-1 - _LOOK_BACK :])
+        distances = np.abs(recent - self._levels[0]).sum(axis=1)
         return len(distances) == 1 or distances[-1] > distances[0]
 
     def _extend(self, curve: _Curve, size: int, predictor: Predictor) -> None:

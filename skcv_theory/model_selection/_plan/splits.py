@@ -32,10 +32,8 @@ class Split:
         return len(self.rows if self.sides is None else self.sides[0])
 
     @property
-    def test_to_train(self) -> float:
-        """The ratio of their numbers of rows."""
-        n_test = len(self.holdout or self.rows) if self.sides is None else len(self.sides[1])
-        return n_test / self.n_training_rows
+    def n_test_rows(self) -> int:
+        return len((self.holdout or self.rows) if self.sides is None else self.sides[1])
 
     def take(self) -> tuple[Rows, Rows]:
         if self.sides is None:

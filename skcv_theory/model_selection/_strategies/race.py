@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from skcv_theory._typing import Floats
 from skcv_theory.model_selection._engine.evaluation import Evaluation
@@ -19,41 +21,47 @@ from skcv_theory.model_selection._strategies.budget import (
     evaluate_in_time,
 )
 from skcv_theory.model_selection._strategies.guide import Guide, in_random_order
+from skcv_theory.model_selection._strategies.rounds import Round, Schedule
 
-Round = list[Split]
-
-_N_ROUNDS = 5
-_KEPT_ONE_IN = 4
 _MOST_UNGUIDED = 16  # fits
-_TRIED_PER_ROOT = 3  # of the number of fits
 _MOST_RANDOM_IN_TIME = 12  # fits before the guide takes over, where time sets the limit
 _GROWTH_IN_TIME = 1 / 3  # of a guided batch, against the fits so far
 
 
+class Heat(NamedTuple):
+    """Of one type of learner's fits."""
+
+    entrants: list[Fit]  # those that go on to the rounds
+    ruled_out: list[Fit]  # by their stand-ins
+
+
 def run_race(evaluation: Evaluation, by_learner: list[list[Fit]], max_time: float | None) -> None:
-    """After each fifth of the splits, go on with the quarter of the fits that leads."""
-    deadline, rounds = deadline_after(max_time), _rounds(evaluation.splits)
+    """After each fifth of the splits, go on with only the fits that lead."""
+    deadline = deadline_after(max_time)
+    schedule = Schedule.of(evaluation.splits, is_classifier(evaluation.space.estimator))
     running: list[Fit] = []
     dropped: list[list[Fit]] = [[]]  # by the round that dropped them
     for fits in by_learner:  # a stand-in says nothing of how another type of learner compares
         own_deadline = deadline_after(max_time and max_time / len(by_learner))
-        leaders, others = _heat(evaluation, fits, rounds, min(own_deadline, deadline))
-        running += leaders
-        dropped[0] += others
+        heat = _heat(evaluation, fits, schedule, min(own_deadline, deadline))
+        running += heat.entrants
+        dropped[0] += heat.ruled_out
 
-    n_done = 0  # rounds
+    had_stand_ins = len(by_learner) == 1 and bool(dropped[0])
+    n_kept = partial(schedule.n_kept, had_stand_ins=had_stand_ins)
+    rounds, n_done = schedule.rounds, 0
     while running and n_done < len(rounds):
         splits, n_done = list(rounds[n_done]), n_done + 1
         # Rounds with no cut between them run as one, which keeps more workers busy.
-        while n_done < len(rounds) and _n_kept(len(running), n_done) == len(running):
+        while n_done < len(rounds) and n_kept(len(running), n_done) == len(running):
             splits, n_done = splits + rounds[n_done], n_done + 1
-        later_work = partial(_work_after, rounds, n_done)
+        later_work = partial(schedule.work_after, n_done, had_stand_ins)
         evaluate_in_order(evaluation, running, splits, deadline, later_work)
         running, means = _ranked(evaluation, running, list(chain(*rounds[:n_done])))
         if n_done < len(rounds) and _differ(_best_means(evaluation, splits, running)):
-            n_kept = _with_ties(means, _n_kept(len(running), n_done))
-            dropped.append(running[n_kept:])
-            running = running[:n_kept]
+            cut = _with_ties(means, n_kept(len(running), n_done))
+            dropped.append(running[cut:])
+            running = running[:cut]
     # If every leader failed on a later split, those that were dropped last go on.
     while dropped and not running:
         next_best = dropped.pop()
@@ -61,55 +69,28 @@ def run_race(evaluation: Evaluation, by_learner: list[list[Fit]], max_time: floa
         running, _ = _ranked(evaluation, next_best, evaluation.splits)
 
 
-def _rounds(splits: list[Split]) -> list[Round]:
-    """The largest training sets come first, since they say most about the refitted model."""
-    ordered = sorted(splits, key=lambda split: -split.n_training_rows)
-    n_rounds = min(_N_ROUNDS, len(splits))
-    ends = [len(splits) * number // n_rounds for number in range(n_rounds + 1)]
-    return [ordered[start:stop] for start, stop in pairwise(ends)]
-
-
-def _n_kept(n_fits: int, n_rounds_done: int) -> int:
-    """One split is too little to name the winner."""
-    fewest = 2 if n_rounds_done == 1 else 1
-    return min(n_fits, max(fewest, math.ceil(n_fits / _KEPT_ONE_IN)))
-
-
-def _n_past_stand_ins(n_tried: int) -> int:
-    return min(n_tried, max(2, round(math.sqrt(n_tried))))
-
-
-def _work_after(rounds: list[Round], n_done: int, n_fits: int) -> int:
-    """How many fits the rounds after the first `n_done` make, if `n_fits` are running."""
-    work = 0
-    for number in range(n_done, len(rounds)):
-        n_fits = _n_kept(n_fits, number) if number else n_fits
-        work += n_fits * len(rounds[number])
-    return work
-
-
-def _heat(
-    evaluation: Evaluation, fits: list[Fit], rounds: list[Round], deadline: float
-) -> tuple[list[Fit], list[Fit]]:
-    """One type of learner's fits that enter the race, and those that their stand-ins ruled out.
-
-    A large space is tried only in part. Stand-ins are used if they save more than they cost.
-    """
+def _heat(evaluation: Evaluation, fits: list[Fit], schedule: Schedule, deadline: float) -> Heat:
+    """A large space is tried only in part. Stand-ins are used if they save more than they cost."""
+    if len(fits) == _n_past_stand_ins(len(fits)):
+        return Heat(fits, [])
     rng = np.random.default_rng(evaluation.space.seed or 0)
     shuffled, features = in_random_order(fits, rng)
-    is_large = len(fits) > _MOST_UNGUIDED
-    n_wanted = round(_TRIED_PER_ROOT * math.sqrt(len(fits))) if is_large else len(fits)
-    times_cheaper = evaluation.saving_of_stand_ins(shuffled[:_MOST_UNGUIDED])
+    times_cheaper = evaluation.saving_of_stand_ins(shuffled)
+    n_wanted = _n_to_try(len(fits), is_thorough=schedule.is_noisy or times_cheaper == 1)
     has_stand_ins = n_wanted / times_cheaper + _n_past_stand_ins(n_wanted) < n_wanted
+    is_large = n_wanted < len(fits)
     if not (is_large or has_stand_ins):
-        return fits, []
+        return Heat(fits, [])
 
     def later_work(n_tried: int) -> float:
         if has_stand_ins:
-            return times_cheaper * _work_after(rounds, 0, _n_past_stand_ins(n_tried))
-        return _work_after(rounds, 1, n_tried)
+            return times_cheaper * schedule.work_after(0, True, _n_past_stand_ins(n_tried))
+        return schedule.work_after(1, False, n_tried)
 
-    judge = evaluation.on_stand_ins() if has_stand_ins else evaluation
+    judge, rounds = evaluation, schedule.rounds
+    if has_stand_ins:  # on other rows than the first round's, so that luck there counts only once
+        middle = len(rounds) // 2
+        judge, rounds = evaluation.on_stand_ins(), rounds[middle:] + rounds[:middle]
     n_random = math.ceil(n_wanted / 2) if is_large else len(fits)
     if is_large and deadline < np.inf:
         n_random = min(n_random, _MOST_RANDOM_IN_TIME)
@@ -121,15 +102,28 @@ def _heat(
             break
         shuffled, features = in_random_order(fits, rng)
     else:
-        return fits, []
-    if not has_stand_ins:
-        return tried, []
-    # Those whose stand-ins failed go on too, as only a candidate's own failure counts.
-    means = _best_means(judge, splits, tried)
-    ranked = [tried[place] for place in np.argsort(-means, kind="stable")]  # NaN comes last
-    n_scored = int(np.count_nonzero(~np.isnan(means)))
-    n_kept = _with_ties(-np.sort(-means)[:n_scored], _n_past_stand_ins(n_scored))
-    return ranked[:n_kept] + ranked[n_scored:], ranked[n_kept:n_scored]
+        return Heat(fits, [])
+    if has_stand_ins:
+        return _by_stand_ins(tried, _best_means(judge, splits, tried))
+    return Heat(tried, [])
+
+
+def _n_to_try(n_fits: int, is_thorough: bool) -> int:
+    if n_fits <= _MOST_UNGUIDED:
+        return n_fits
+    return round((4 if is_thorough else 3) * math.sqrt(n_fits))
+
+
+def _n_past_stand_ins(n_tried: int) -> int:
+    return min(n_tried, max(2, round(math.sqrt(n_tried))))
+
+
+def _by_stand_ins(fits: list[Fit], means: Floats) -> Heat:
+    """Those whose stand-ins failed go on too, as only a candidate's own failure counts."""
+    order = np.argsort(-means, kind="stable")  # NaN comes last
+    ranked, n_scored = [fits[place] for place in order], int(np.count_nonzero(~np.isnan(means)))
+    cut = _with_ties(means[order[:n_scored]], _n_past_stand_ins(n_scored))
+    return Heat(ranked[:cut] + ranked[n_scored:], ranked[cut:n_scored])
 
 
 def _follow(
@@ -142,8 +136,15 @@ def _follow(
 ) -> None:
     """Evaluate `n_wanted` of the guide's fits, or under a deadline as many as the time allows."""
     if deadline < np.inf:
-        pace = {"n_first": guide.n_random, "growth": _GROWTH_IN_TIME}
-        evaluate_in_time(evaluation, guide.next_fits, splits, deadline, later_work, **pace)  # type: ignore[arg-type]
+        evaluate_in_time(
+            evaluation,
+            guide.next_fits,
+            splits,
+            deadline,
+            later_work,
+            n_first=guide.n_random,
+            growth=_GROWTH_IN_TIME,
+        )
         return
     n_guided = n_wanted - guide.n_random
     for n_fits in filter(None, [guide.n_random, math.ceil(n_guided / 2), n_guided // 2]):

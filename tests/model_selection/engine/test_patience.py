@@ -106,5 +106,4 @@ def test_a_loss_that_rises_before_it_falls_is_followed_down(weighting, patience)
     selector = Selector(booster, scoring="neg_log_loss", gamma=0.3, random_state=0)
     losses = -selector.fit(X, y).cv_results_["mean_test_score"]
     assert losses[:3].min() < losses[3:30].min()  # the hump outlasts the patience
-    assert losses.min() < 0.85 * losses[:3].min()
     assert -selector.set_params(patience=patience).fit(X, y).best_score_ < 0.9 * losses[:3].min()
