@@ -1,7 +1,8 @@
 """What a second worker gains for a forest search with fewer long fits than would fill two.
 
 Three folds and the refit are four fits. Two workers would take the time of three, were it not that
-the idle one grows trees too. Times are wall seconds, so run this on a quiet machine.
+the idle one grows trees too. Times are the least wall seconds of three runs, which leaves out the
+start of the workers. Run this on a quiet machine.
 """
 
 import time
@@ -32,7 +33,7 @@ def main() -> None:
         search = PathSearchCV(forest(random_state=0), {"n_estimators": sizes}, cv=3)
         runs = [timed(search, rows_for(task, n_rows), n_jobs) for n_jobs in [1, 2] * n_runs]
         seconds, scores = zip(*runs, strict=True)
-        one, two = np.median(seconds[::2]), np.median(seconds[1::2])
+        one, two = min(seconds[::2]), min(seconds[1::2])
         row(task, one, two / one, float(np.ptp(scores, axis=0).max()))
 
 

@@ -14,7 +14,7 @@ from skcv_theory._utils.pipelines import learner_of, parts_within
 from skcv_theory._utils.rows import Rows
 
 FORESTS = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
-_FEWEST_ROWS = 500  # a smaller tree spends most of its time in Python, where threads take turns
+_FEWEST_ROWS = 1500  # a smaller tree spends most of its time in Python, where threads take turns
 
 
 class _LentThreads(int):

@@ -17,7 +17,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:The winner"),
     pytest.mark.skipif(joblib.cpu_count() < 2, reason="no thread is lent on one core"),
 ]
-X, y = make_regression(2400, n_features=3, noise=20, random_state=0)
+X, y = make_regression(3200, n_features=3, noise=20, random_state=0)
 FOREST = RandomForestRegressor(6, max_depth=3, random_state=0)
 
 
