@@ -8,7 +8,7 @@ from scipy.stats import uniform
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -33,6 +33,14 @@ PIPELINE = make_pipeline(StandardScaler(), PCA(), TREE)
 SEARCHES = [
     HoldoutComplexitySelector(PIPELINE, param_grid=GRID, rule="one_se", random_state=0),
     PathSearchCV(PIPELINE, GRID, cv=2, holdout=0.2, random_state=0),
+    PathSearchCV(  # with stand-ins, in a guided order
+        GradientBoostingClassifier(n_estimators=16, max_depth=1, max_features=2),
+        {"min_samples_leaf": range(1, 100, 5)},
+        cv=2,
+        scoring="neg_log_loss",
+        race=True,
+        random_state=0,
+    ),
     RandomizedPathSearchCV(
         GradientBoostingClassifier(n_estimators=9, max_features=2),
         {"learning_rate": uniform(0.3, 1)},
@@ -45,6 +53,8 @@ SEARCHES = [
         random_state=0,
     ),
 ]
+FORESTS = PathSearchCV(RandomForestClassifier(max_depth=2), {"n_estimators": [2, 12]}, cv=3)
+ENOUGH_FOR_THREADS = make_classification(2400, random_state=0)
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 
 
@@ -54,6 +64,11 @@ def results(n_jobs):
         (s.cv_results_["mean_test_score"].tobytes(), s.predict(X).tolist(), s.bound_, s.n_fits_)
         for s in fitted
     ]
+    for share in ("auto", "none"):  # threads must reach no prediction, whose last bits they move
+        options = {"share": share, "scoring": "neg_log_loss", "random_state": 0, "n_jobs": n_jobs}
+        forests = clone(FORESTS).set_params(**options).fit(*ENOUGH_FOR_THREADS)
+        trees = [tree.predict_proba(X).tobytes() for tree in forests.best_estimator_]
+        scores.append((forests.cv_results_["std_test_score"].tobytes(), trees))
     return scores, ExchangeableBound(n_splits=59, n_jobs=n_jobs).report(TREE, X, y)
 
 

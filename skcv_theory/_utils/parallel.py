@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from joblib import cpu_count, effective_n_jobs
+from joblib import cpu_count, effective_n_jobs, parallel_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from skcv_theory._utils.checks import import_extra
@@ -97,12 +98,12 @@ def run_tree(
         return
     while 0 < len(roots) < _TASKS_PER_WORKER * n_workers:
         calls, roots = [partial(_up_to_next_fork, task) for task in roots], []
-        calls = _sharing_idle_workers(calls, n_workers)
+        calls = _for_workers(calls, n_workers)
         for outputs in run_each(calls, n_jobs if len(calls) > 1 else 1, pre_dispatch):
             roots += _tasks_among(outputs)
             yield from _results_among(outputs)
     calls = [partial(_whole_branch, task, collect) for task in roots]
-    for results in run_each(_sharing_idle_workers(calls, n_workers), n_jobs, pre_dispatch):
+    for results in run_each(_for_workers(calls, n_workers), n_jobs, pre_dispatch):
         yield from results
 
 
@@ -120,15 +121,20 @@ def with_workers(n_workers: int, call: Callable[[], Result]) -> Result:
         _AT_HAND.reset(before)
 
 
-def _sharing_idle_workers(calls: list[Any], n_workers: int) -> list[Any]:
+def _for_workers(calls: list[Any], n_workers: int) -> list[Any]:
     """The calls of a last wave that does not fill the workers divide them among themselves."""
     n_last = len(calls) % n_workers
-    if n_last == 0:
-        return calls
     # Rounding up leaves no core idle, but would exceed an `n_jobs` that is meant to spare some.
     rounded = math.ceil if n_workers >= cpu_count() else math.floor
-    for_each = rounded(n_workers / n_last)
-    return calls[:-n_last] + [partial(with_workers, for_each, call) for call in calls[-n_last:]]
+    at_hand = [1] * (len(calls) - n_last) + [rounded(n_workers / max(n_last, 1))] * n_last
+    return [partial(_in_a_worker, n, call) for n, call in zip(at_hand, calls, strict=True)]
+
+
+def _in_a_worker(n_at_hand: int, call: Callable[[], Result]) -> Result:
+    # Under Dask `n_jobs=None` means all workers, and a forest then adds up its trees in any order.
+    is_nested = effective_n_jobs(None) > 1
+    with parallel_config(backend="threading", n_jobs=1) if is_nested else nullcontext():
+        return with_workers(n_at_hand, call)
 
 
 def depth_first(task: Task) -> Iterator[Any]:

@@ -63,8 +63,9 @@ class Standings:
         columns = {}
         for name in dict.fromkeys(name for settings in self.params for name in settings):
             values = [named(settings.get(name, np.nan)) for settings in self.params]
-            # pandas would turn None into NaN, which here stands for a parameter that a row lacks.
-            dtype = object if any(value is None for value in values) else None
+            # Left to pandas, None would become NaN, which marks a parameter that a row lacks.
+            # And beside a NaN, whole numbers would become fractions.
+            dtype = object if len(set(map(type, values))) > 1 else None
             is_taken = name in _OWN_COLUMNS or name in table.keys
             columns[f"param_{name}" if is_taken else name] = pandas.Series(values, dtype=dtype)
         for key in sorted(table.keys, key=lambda key: key != table.key):

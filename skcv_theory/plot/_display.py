@@ -66,7 +66,7 @@ def shortened(text: str, longest: int) -> str:
 def value_label(value: Any, longest: int = 30) -> str:
     """A parameter's value on one short line. An estimator gives up its settings first."""
     text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
-    if len(text) > longest and hasattr(value, "fit"):
+    if hasattr(value, "fit") and (len(text) > longest or text.endswith("()")):
         text = type(value).__name__
     return shortened(text, longest)
 

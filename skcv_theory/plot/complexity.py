@@ -3,7 +3,7 @@
 import textwrap
 from collections import defaultdict
 from dataclasses import KW_ONLY, dataclass
-from itertools import chain, cycle, repeat
+from itertools import chain, compress, cycle, repeat
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,7 @@ from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.wording import percent_confidence, percent_up
 from skcv_theory.model_selection._engine.table import ScoreTable
-from skcv_theory.model_selection._space.candidates import complexities
+from skcv_theory.model_selection._space.candidates import complexities, levels_of
 from skcv_theory.model_selection.leaderboard import Standings, differences, paired_gaps
 from skcv_theory.model_selection.penalized import PenalizedComplexitySelector
 from skcv_theory.model_selection.selector import Selector
@@ -96,7 +96,7 @@ class ComplexityCurveDisplay(Display):
             It must have chosen a winner.
         param_name : str, optional
             The parameter along the x axis. The default is a selector's path, the rounds under
-            `patience`, or else the parameter that takes most values.
+            `patience`, or else the parameter with most values around the winner.
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
         """
@@ -168,7 +168,7 @@ class ComplexityCurveDisplay(Display):
         )
         self._draw_guarantee(ax)
         if self.baseline is not None:
-            ax.axhline(self.baseline, color=NEUTRAL, linestyle=":", label="A constant model")
+            self._draw_baseline(ax, self.baseline)
         if self.unfinished is not None:
             hollow = {"color": NEUTRAL, "markerfacecolor": "white", "zorder": 3}
             ax.plot(rivals_x.pop(), self.unfinished[1], "o", label="On fewer splits", **hollow)
@@ -179,6 +179,15 @@ class ComplexityCurveDisplay(Display):
             _display.as_percent(ax.yaxis)
         self._scale(ax, x)
         _display.legend_below(ax, n_columns=1 if self.names else 2)
+
+    def _draw_baseline(self, ax: Any, height: float) -> None:
+        """If it is far away, it must not flatten the rivals into one line."""
+        low, high = ax.get_ylim()
+        if self.rivals and max(low - height, height - high) > high - low:
+            value = f"{height:.1%}" if self.is_error_rate else f"{height:.4g}"
+            ax.plot([], [], " ", label=f"A constant model is off the scale, at {value}")
+        else:
+            ax.axhline(height, color=NEUTRAL, linestyle=":", label="A constant model")
 
     def _draw_guarantee(self, ax: Any) -> None:
         if (found := self.certificate) is not None:
@@ -214,6 +223,8 @@ class ComplexityCurveDisplay(Display):
         if self._is_numeric:
             return [values.astype(np.float64) for values in self._all_values]
         distinct = {repr(value): value for values in self._all_values for value in values}
+        if all(value is None or isinstance(value, Real) for value in distinct.values()):
+            distinct = {repr(value): value for value in levels_of(list(distinct.values()))[0]}
         places = {name: float(place) for place, name in enumerate(distinct)}
         longest = max(_MOST_LETTERS // len(distinct), _FEWEST_LETTERS)
         ax.set_xticks(
@@ -268,14 +279,10 @@ def _lines(standings: Standings, param: str | None) -> tuple[str, list[_Line]]:
         return path_param, [_path(table, number) for number in with_path[:_MOST_LINES]]
 
     settings = {index: table.params(index) for index in scored.tolist()}
-    n_values = {
-        name: len({repr(each[name]) for each in standings.params if name in each})
-        for name in settings[winner]
-    }
-    if param is None and not n_values:
+    if param is None and not settings[winner]:
         return "candidate", [_Line(np.array(["as given"], dtype=object), np.array([winner]))]
-    if (param := param or max(n_values, key=n_values.__getitem__)) not in n_values:
-        raise ValueError(f"param_name must be one of {list(n_values)}; got {param!r}.")
+    if (param := param or _most_varied(settings[winner], standings)) not in settings[winner]:
+        raise ValueError(f"param_name must be one of {list(settings[winner])}; got {param!r}.")
     by_others = defaultdict(list)  # the best come first
     for index, each in settings.items():
         if param in each:
@@ -293,6 +300,18 @@ def _lines(standings: Standings, param: str | None) -> tuple[str, list[_Line]]:
         order = np.argsort(complexities(param, list(values), "smaller" if is_numeric else "first"))
         lines.append(_Line(values[order], np.array(indices)[order]))
     return param, lines
+
+
+def _most_varied(winner: dict[str, Any], standings: Standings) -> str:
+    """The parameter that gives the winner the longest line, or else the one with most values."""
+    is_scored = ~np.isnan(standings.gaps)
+    changes = [list(differences(each, winner)) for each in compress(standings.params, is_scored)]
+
+    def variety(name: str) -> tuple[int, int]:
+        values = {repr(each[name]) for each in standings.params if name in each}
+        return changes.count([name]), len(values)
+
+    return max(winner, key=variety)
 
 
 def _path(table: ScoreTable, number: int) -> _Line:

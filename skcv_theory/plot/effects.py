@@ -18,11 +18,12 @@ from skcv_theory.plot import _display
 from skcv_theory.plot._display import CHOICE, HELD_OUT, NEUTRAL, Display, plain
 
 _MOST_COLUMNS = 3
-_MOST_LEVELS = 8  # a parameter with more numbers than this is drawn on a scale
+_MOST_LEVELS, _FEWEST_DRAWS = 8, 5  # more numbers, or as many that seldom repeat, go on a scale
 _N_BINS = 4  # of such a parameter, to measure what it explains
 _LETTERS_ACROSS = 30  # that fit side by side under a panel
 _LOG_SCALE_RATIO = 10
-_FAR_BEHIND = 10  # times the typical gap
+_HEADING = 0.01  # of a panel's height. The layout adds what the text needs
+_FAR_BEHIND = 30  # times the typical gap
 
 
 @dataclass(eq=False)
@@ -107,11 +108,15 @@ class ParameterEffectsDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         ax.set_axis_off()
-        grid, n_columns = ax.get_subplotspec().subgridspec(*self._shape), self._shape[1]
+        n_rows, n_columns = self._shape
+        heights = [_HEADING] + [1] * n_rows
+        grid = ax.get_subplotspec().subgridspec(1 + n_rows, n_columns, height_ratios=heights)
         names = _display.short_names(self.panels)
         self.axes_: list[Any] = []
         for number, (name, (values, places)) in enumerate(self.panels.items()):
-            panel = ax.figure.add_subplot(grid[number], sharey=next(iter(self.axes_), None))
+            panel = ax.figure.add_subplot(
+                grid[n_columns + number], sharey=next(iter(self.axes_), None)
+            )
             self._draw_marks(panel, _positions(panel, values), places)
             panel.set_xlabel(names[name])
             panel.spines[["top", "right"]].set_visible(False)
@@ -121,16 +126,16 @@ class ParameterEffectsDisplay(Display):
                 panel.tick_params(labelleft=False)
             self.axes_.append(panel)
         self._scale_gaps(self.axes_[0])
+        self._draw_heading(ax.figure.add_subplot(grid[0, :]))
+
+    def _draw_heading(self, ax: Any) -> None:
         title = f"{len(self.gaps):,} settings, the best at the top"
         if self.n_left_out:
             title += f"; {self.n_left_out:,} more have no score"
-        ax.set_title(title, loc="left", fontsize="medium")
         marks = {line.get_label(): line for panel in self.axes_ for line in panel.lines}
         shown = [line for label, line in marks.items() if not label.startswith("_")]
-        ax.legend(
-            handles=shown, loc="lower right", bbox_to_anchor=(1, 0.99), ncols=3, frameon=False,
-            handletextpad=0, columnspacing=0.8,
-        )  # fmt: skip
+        ax.legend(handles=shown, title=title, loc="lower center", ncols=3, frameon=False)
+        ax.set_axis_off()
 
     def _draw_marks(self, ax: Any, x: Floats, places: Ints) -> None:
         gaps, is_winner, is_finished = self.gaps[places], places == 0, self.is_finished[places]
@@ -165,7 +170,10 @@ def standings_of(search: Estimator) -> Standings:
 
 
 def _is_on_a_scale(values: Array) -> bool:
-    return all(isinstance(value, Real) for value in values) and len(set(values)) > _MOST_LEVELS
+    if not all(isinstance(value, Real) for value in values):
+        return False
+    n_distinct = len(set(values))
+    return n_distinct > _MOST_LEVELS or n_distinct >= max(_FEWEST_DRAWS, len(values) / 2)
 
 
 def _explained(values: Array, gaps: Floats) -> float:
@@ -189,7 +197,7 @@ def _positions(ax: Any, values: Array) -> Floats:
             ax.xaxis.set_minor_formatter(import_extra("matplotlib.ticker", "plot").NullFormatter())
         return x
     levels, places = levels_of(values)
-    labels = [_display.value_label(value, longest=24) for value in levels]
+    labels = [_display.value_label(value) for value in levels]
     is_crowded = max(map(len, labels)) * len(labels) > _LETTERS_ACROSS
     slant = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(range(len(levels)), labels, **slant)

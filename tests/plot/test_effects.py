@@ -80,7 +80,10 @@ def test_a_familys_parameter_shows_only_its_own_settings():
 def test_the_title_counts_the_settings_that_a_race_never_scored():
     search = PathSearchCV(TREE, {"min_samples_leaf": range(1, 99)}, race=True).fit(X, y)
     display, n_untried = drawn(search), (search.cv_results_["n_splits_scored"] == 0).sum()
-    assert f"{n_untried} more have no score" in display.ax_.get_title("left")
+    assert (
+        f"{n_untried} more have no score"
+        in display.figure_.axes[-1].get_legend().get_title().get_text()
+    )
     assert len(marks(display.axes_[0])) == 98 - n_untried
 
 

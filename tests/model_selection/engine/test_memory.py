@@ -1,6 +1,7 @@
 """Resuming from `memory`."""
 
 import errno
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,7 @@ BOOSTER = GradientBoostingClassifier(n_estimators=12, learning_rate=0.6, subsamp
 SEARCHES = [
     PathSearchCV(FOREST, CUTS, cv=KFold(3, shuffle=True), holdout=0.2),
     PathSearchCV(FOREST, CUTS, race=True, scoring=["f1", "accuracy"], refit="f1"),
+    PathSearchCV(BOOSTER, {"min_samples_leaf": range(1, 21)}, cv=2, scoring="roc_auc", race=True),
     RandomizedPathSearchCV(BOOSTER, {"max_features": randint(1, 5)}, n_iter=4, cv=2, patience=2),
     Selector(
         FOREST,
@@ -105,6 +107,31 @@ def test_another_process_resumes_a_search_that_was_killed(tmp_path):
     )
     assert resumed.n_fits_ == unbroken.n_fits_ - 6
     assert_array_equal(*(search.cv_results_["mean_test_score"] for search in (resumed, unbroken)))
+
+
+KILLED_RACE = """
+import os, pickle, sys
+from sklearn.ensemble import GradientBoostingClassifier as Booster
+
+with open(sys.argv[1], "rb") as file:
+    search, X, y, n_fits = pickle.load(file)
+fit, calls = Booster.fit, iter(range(n_fits, -1, -1))
+Booster.fit = lambda *a, **k: fit(*a, **k) if next(calls) else os.kill(os.getpid(), 9)
+search.fit(X, y)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_fits", [11, 21], ids=["among stand-ins", "after them"])
+def test_a_race_that_was_killed_resumes(tmp_path, n_fits):
+    grid = {"min_samples_leaf": range(1, 21)}
+    search = PathSearchCV(BOOSTER, grid, scoring="neg_log_loss", race=True, random_state=0)
+    unbroken = clone(search).fit(X, y)
+    search.set_params(memory=tmp_path / "scores")
+    (tmp_path / "job").write_bytes(pickle.dumps((search, X, y, n_fits)))
+    assert subprocess.run([sys.executable, "-c", KILLED_RACE, tmp_path / "job"]).returncode == -9
+    assert_same_outcome(search.fit(X, y), unbroken)
+    assert search.n_fits_ == unbroken.n_fits_ - n_fits
 
 
 def test_a_grid_that_grew_fits_only_what_is_missing(tmp_path):

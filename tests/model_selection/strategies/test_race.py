@@ -1,83 +1,145 @@
-"""Races and time budgets."""
-
-import math
+"""Races."""
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from numpy.testing import assert_array_equal
 from scipy.stats import randint
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
+    GridSearchCV,
     KFold,
+    LeaveOneGroupOut,
     TimeSeriesSplit,
 )
+from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from skcv_theory import HoldoutComplexitySelector as Selector
 from skcv_theory import PathSearchCV, RandomizedPathSearchCV
-from skcv_theory.model_selection._engine import fitting
-from skcv_theory.model_selection._strategies import budget
+from tests.model_selection.strategies.scripted import Scripted
 from tests.model_selection.test_guarantees import Guesser, coin_flips
 
 pytestmark = pytest.mark.filterwarnings("ignore:The winner")
 X, y = make_classification(200, n_features=5, flip_y=0.1, random_state=0)
 TREE = DecisionTreeClassifier(random_state=0)
-BOOSTER = GradientBoostingClassifier(n_estimators=30, learning_rate=0.6, random_state=0)
+FOREST = RandomForestClassifier(60, max_depth=3, random_state=0)
+LARGE = make_classification(2600, n_features=5, flip_y=0.1, random_state=0)
 NUMBERED = np.arange(200.0)[:, None]
 
 
-class Scripted(ClassifierMixin, BaseEstimator):
-    """Scores `quality`, or fails on the fold that tests row `fails_at`. A fit takes a second."""
-
-    clock, starts = 0.0, []
-
-    def __init__(self, quality=0, fails_at=None):
-        self.quality, self.fails_at = quality, fails_at
-
-    def fit(self, X, y):
-        Scripted.starts.append(Scripted.clock)
-        Scripted.clock += 1
-        if self.fails_at is not None and self.fails_at not in X:
-            raise ValueError("as scripted")
-        self.classes_ = np.array([0, 1])
-        return self
-
-    def predict(self, X):
-        return np.zeros(len(X), dtype=int)
-
-    def score(self, X, y):
-        return self.quality
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    Scripted.clock, Scripted.starts = 0.0, []
-    for module in (fitting, budget):
-        monkeypatch.setattr(module, "time", lambda: Scripted.clock)
-
-
-def test_a_race_keeps_the_third_that_leads():
-    qualities = np.random.default_rng(0).permutation(20).tolist()
-    search = PathSearchCV(Scripted(), {"quality": qualities}, race=True).fit(X, y)
+@pytest.mark.parametrize(
+    ("rows", "n_scored"),
+    [
+        (LARGE, [5, 2, 2, 2] + [1] * 12),
+        ((X, y), [5, 4, 3, 3] + [2] * 4 + [1] * 8),
+        ((LARGE[0], np.arange(2600) % 30 == 0), [5, 4, 3, 3] + [2] * 4 + [1] * 8),
+    ],
+    ids=["many rows", "few rows", "a rare class"],
+)
+def test_a_race_keeps_the_quarter_that_leads_or_on_little_evidence_the_half(rows, n_scored):
+    qualities = np.random.default_rng(0).permutation(16).tolist()
+    search = PathSearchCV(Scripted(), {"quality": qualities}, race=True).fit(*rows)
     results, by_quality = search.cv_results_, np.argsort(qualities)[::-1]
-    assert results["n_splits_scored"][by_quality].tolist() == [5, 5, 3] + [2] * 4 + [1] * 13
-    assert results["rank_test_score"][by_quality].tolist() == [1, 2] + [3] * 18
-    assert np.isnan(results["mean_test_score"]).sum() == 18
-    assert (search.best_score_, search.n_fits_) == (19, 20 + 7 + 3 + 2 + 2 + 1)
-    assert "dropped 18 candidates" in search.summary()
+    assert results["n_splits_scored"][by_quality].tolist() == n_scored
+    assert results["rank_test_score"][by_quality].tolist() == [1] + [2] * 15
+    assert np.isnan(results["mean_test_score"]).sum() == 15
+    assert (search.best_score_, search.n_fits_) == (15, sum(n_scored) + 1)
+    assert "finished 1 setting, with 15 dropped after some splits." in search.summary()
 
 
 def test_a_race_is_between_fits_and_starts_on_the_largest_training_set():
-    grid = {"min_samples_leaf": [1, 5, 10, 20, 40, 60], "max_leaf_nodes": [2, 4, 8]}
-    options = {"cv": TimeSeriesSplit(3), "scoring": ["f1", "accuracy"], "refit": "accuracy"}
-    raced, whole = (PathSearchCV(TREE, grid, race=r, **options).fit(X, y) for r in (True, False))
+    grid = {"min_samples_leaf": [1, 50, 100, 200, 300, 400], "max_leaf_nodes": [2, 4, 8]}
+    options = {"cv": TimeSeriesSplit(3), "scoring": ["f1", "roc_auc"], "refit": "roc_auc"}
+    raced, whole = (PathSearchCV(TREE, grid, race=r, **options).fit(*LARGE) for r in (True, False))
     n_scored = raced.cv_results_["n_splits_scored"].reshape(3, 6)
     assert (n_scored == n_scored[0]).all()
-    assert sorted(n_scored[0]) == [1, 1, 1, 1, 3, 3]
+    assert sorted(n_scored[0]) == [1, 1, 1, 1, 2, 3]
     assert_array_equal(*(s.cv_results_["split2_test_f1"] for s in (raced, whole)))
-    assert raced.best_score_ == whole.cv_results_["mean_test_accuracy"][raced.best_index_]
+    assert raced.best_score_ == whole.cv_results_["mean_test_roc_auc"][raced.best_index_]
+
+
+def test_fits_that_tie_at_the_cut_all_go_on():
+    grid = {"quality": [1, 2, 3], "fails_at": [None, 0.5, 1.5]}  # no row is missing either value
+    rows = np.tile([[0.5], [1.5]], (1300, 1)), LARGE[1]
+    results = PathSearchCV(Scripted(), grid, race=True).fit(*rows).cv_results_
+    assert (results["n_splits_scored"][results["param_quality"] == 3] == 5).all()
+
+
+@pytest.mark.parametrize("n_values", [15, 40])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_clinic_without_a_case_drops_nobody(n_values, order):
+    X, y = make_classification(700, n_features=5, weights=[0.85], random_state=0)
+    clinics = np.arange(700) % 4
+    clinics[np.flatnonzero(y == 0)[:30]] = 4  # the smallest, so it is the first to be left out
+    grid = {"C": np.logspace(-5, 2, n_values)[::order]}
+    options = {"scoring": "f1", "cv": LeaveOneGroupOut(), "refit": False}
+    raced, whole = (
+        PathSearchCV(LogisticRegression(), grid, race=race, **options).fit(X, y, groups=clinics)
+        for race in (True, False)
+    )
+    assert raced.best_score_ > 0.97 * whole.best_score_ > 0.5
+
+
+def test_the_order_of_a_large_grid_decides_nothing():
+    grid = {"min_samples_leaf": range(1, 30), "max_features": [1, 2, 3]}
+    boards = [
+        PathSearchCV(TREE, each, scoring="roc_auc", race=True).fit(X, y).leaderboard()
+        for each in (grid, {name: values[::-1] for name, values in grid.items()})
+    ]
+    first, second = (
+        board.sort_values(list(grid))[["score", "n_splits_scored"]].to_numpy() for board in boards
+    )
+    assert_array_equal(first, second)
+
+
+def test_the_guide_finds_the_best_of_a_large_space_from_a_few():
+    search = PathSearchCV(Scripted(), {"quality": range(900)}, cv=2, race=True)
+    for seed in range(3):
+        results = search.set_params(random_state=seed).fit(X, y).cv_results_
+        tried = np.flatnonzero(results["n_splits_scored"])
+        assert len(tried) == 4 * 30
+        assert search.best_index_ >= 895
+        assert np.count_nonzero(tried >= 800) > 50  # by chance it would be 13
+        assert "780 not tried" in search.summary()
+
+
+@pytest.mark.parametrize(
+    "model", [FOREST, GradientBoostingClassifier(n_estimators=40, max_depth=2, random_state=0)]
+)
+def test_the_scores_of_stand_ins_appear_nowhere(model):
+    grid = {"max_features": [1, 2, 4], "min_samples_leaf": [1, 10, 60]}
+    options = {"cv": 2, "scoring": "neg_log_loss"}
+    raced = PathSearchCV(model, grid, race=True, **options).fit(X, y)
+    whole = GridSearchCV(model, grid, **options).fit(X, y).cv_results_
+    n_scored = raced.cv_results_["n_splits_scored"]
+    assert sorted(n_scored) == [0] * 6 + [1, 2, 2]
+    for column in ("split0_test_score", "split1_test_score"):
+        is_scored = ~np.isnan(raced.cv_results_[column])
+        assert not is_scored[n_scored == 0].any()
+        assert raced.cv_results_[column][is_scored] == pytest.approx(whole[column][is_scored])
+    assert raced.best_estimator_.get_params() == model.get_params() | raced.best_params_
+    assert raced.n_fits_ == 9 + n_scored.sum() + 1
+    assert "6 dropped as small stand-ins" in raced.summary()
+
+
+def test_a_stand_in_is_never_set_against_another_family():
+    grids = [
+        {"m": [FOREST], "m__max_features": [1, 2, 4], "m__min_samples_leaf": [1, 10]},
+        {"m": [LogisticRegression()], "m__C": [1e-4, 1, 10]},
+    ]
+    search = PathSearchCV(Pipeline([("m", TREE)]), grids, scoring="neg_log_loss", race=True)
+    board = search.fit(X, y).leaderboard()
+    n_entrants = board[board["n_splits_scored"] > 0]["m"].value_counts().to_dict()
+    assert n_entrants == {"RandomForestClassifier": 2, "LogisticRegression": 3}
+
+
+def test_a_candidate_that_fails_is_reported_though_its_stand_in_failed_first():
+    grid = {"max_features": [1, 2, 4], "min_samples_leaf": [-1, 1, 10]}
+    with pytest.raises(ValueError, match="min_samples_leaf"):
+        PathSearchCV(FOREST, grid, cv=2, race=True, error_score="raise").fit(X, y)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning", "ignore:One or more")
@@ -92,7 +154,7 @@ def test_a_split_on_which_all_fail_costs_a_race_no_more_than_the_whole_grid(cloc
     search = PathSearchCV(Scripted(fails_at=199), {"quality": range(30)}, cv=KFold(5), race=True)
     with pytest.warns(UserWarning, match="non-finite"):
         search.set_params(refit=False).fit(NUMBERED, y)
-    assert len(Scripted.starts) == 30 * 5
+    assert len(Scripted.starts) <= 30 * 5
 
 
 def test_a_race_in_which_no_candidate_has_a_score_warns():
@@ -119,50 +181,6 @@ def test_bad_options_are_named(options, message):
         PathSearchCV(Scripted(), {"quality": range(9)}, **options).fit(X, y)
 
 
-@pytest.mark.parametrize("max_time", [0.5, 12, 31, 1000])
-def test_no_fit_starts_after_max_time_but_one_candidate_is_completed(clock, max_time):
-    search = PathSearchCV(Scripted(), {"quality": range(20)}, cv=3, max_time=max_time, refit=False)
-    n_scored = search.fit(X, y).cv_results_["n_splits_scored"]
-    n_complete = np.count_nonzero(n_scored == 3)
-    assert max(Scripted.starts) < max(max_time, 3)
-    assert n_complete == min(max(max_time // 3, 1), 20) == search.best_index_ + 1
-    assert np.isnan(search.cv_results_["mean_test_score"]).sum() == 20 - n_complete
-    assert (f"{20 - n_complete} candidates were not reached" in search.summary()) == (
-        n_complete < 20
-    )
-
-
-def test_a_race_leaves_its_leaders_the_time_to_finish(clock):
-    search = PathSearchCV(Scripted(), {"quality": range(99)}, race=True, max_time=50, refit=False)
-    n_scored = search.fit(X, y).cv_results_["n_splits_scored"]
-    assert 40 < max(Scripted.starts) < 50
-    assert np.count_nonzero(n_scored == 5) == 2
-    assert search.best_index_ == np.flatnonzero(n_scored)[-1] > 20
-
-
-@pytest.mark.parametrize("options", [{}, {"inner_cv": 2}])
-def test_candidates_that_a_selector_did_not_reach_keep_their_shares(clock, options):
-    selector = Selector(Scripted(), "quality", range(50), max_time=9, **options).fit(X, y)
-    assert selector.n_fits_ == 9
-    assert selector.bound_.log_share == pytest.approx(-math.log(50))
-    assert "not reached" in selector.summary()
-
-
-def test_max_time_also_stops_the_separate_fits_of_a_default_range():
-    selector = Selector(BOOSTER, share="none", max_time=1e-9, random_state=0).fit(X, y)
-    assert selector.n_fits_ == 1
-    assert selector.bound_.n_candidates == 30
-    assert "29 candidates were not reached" in selector.summary()
-
-
-def test_under_a_budget_delta_goes_first_to_the_settings_then_to_their_default_ranges():
-    grid = {"min_samples_leaf": [10, 20, 30]}
-    selector = Selector(TREE, param_grid=grid, max_time=1e-9, random_state=0).fit(X, y)
-    n_sizes = np.count_nonzero(selector.cv_results_["n_splits_scored"])
-    assert (selector.n_fits_, selector.best_params_["min_samples_leaf"]) == (1, 10)
-    assert selector.bound_.log_share == pytest.approx(-math.log(3 * n_sizes))
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "search",
@@ -181,3 +199,16 @@ def test_certificates_are_true_after_a_race_a_budget_or_random_draws(search):
         misses.append([search.certify().lower > 0.5, search.best_score_ >= 37 / 60])
     true, naive = np.mean(misses, axis=0)
     assert true <= 0.05 + 2 * (0.05 * 0.95 / 100) ** 0.5 < 0.2 < naive
+
+
+@pytest.mark.slow
+def test_certificates_are_true_after_stand_ins_and_a_guided_order():
+    booster = LGBMClassifier(n_estimators=40, min_child_samples=3, n_jobs=1, verbose=-1)
+    search = PathSearchCV(booster, {"num_leaves": range(2, 20)}, cv=2, race=True, holdout=0.5)
+    rng, misses, n_narrowed = np.random.default_rng(0), [], 0
+    for seed in range(40):
+        search.set_params(random_state=seed).fit(*coin_flips(rng, 120, 20))
+        n_narrowed += "stand-ins" in search.summary()
+        misses.append(search.certify().lower > 0.5)
+    assert n_narrowed > 20  # in the other runs, all the stand-ins tie
+    assert np.mean(misses) <= 0.05 + 2 * (0.05 * 0.95 / 40) ** 0.5

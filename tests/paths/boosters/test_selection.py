@@ -7,8 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import beta
 from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -149,3 +151,16 @@ def test_with_patience_the_bound_holds_on_coin_flips_and_needs_its_correction():
         misses += np.array([bound.upper, uncorrected]) < 0.5
     assert misses[0] <= delta * n_runs
     assert misses[1] > 2 * delta * n_runs
+
+
+def test_where_a_booster_ends_its_own_fit_each_score_is_of_the_size_that_it_is_listed_at():
+    X, y = make_classification(400, n_features=5, flip_y=0.1, random_state=0)
+    booster = GradientBoostingClassifier(
+        n_estimators=600, max_depth=1, learning_rate=0.05, n_iter_no_change=20, random_state=0
+    )
+    options = {"scoring": lambda m, X, y: -log_loss(y, m.predict_proba(X)), "cv": KFold(3)}
+    found = HoldoutComplexitySelector(booster, refit=True, **options).fit(X, y).cv_results_
+    places = np.flatnonzero(np.isfinite(found["mean_test_score"]))[-3:]
+    grid = {"n_estimators": found["param_n_estimators"][places].tolist()}
+    separate = GridSearchCV(booster, grid, refit=False, **options).fit(X, y).cv_results_
+    assert_allclose(found["mean_test_score"][places], separate["mean_test_score"])
