@@ -338,9 +338,9 @@ class PathSearchCV(CrossValidatedSearch, GridSearchCV):
     random_state : int, RandomState or None, default=None
         Seeds the holdout and, unless it is None, any learner that has no seed.
     race : bool, default=False
-        After each fifth of the splits, go on with only the quarter of the fits that leads. Forests
-        and boosters are first tried as small stand-ins, and of more than 16 fits only the promising
-        ones are tried. A candidate that did not finish has a NaN mean, and ranks last.
+        After each fifth of the splits, go on with the quarter of the fits that leads, or on few
+        rows the half. Forests and boosters are first tried as small stand-ins, and of more than 16
+        fits only some are tried. A candidate that did not finish has a NaN mean, and ranks last.
     patience : int, optional
         Stop a booster on each split this many rounds after its best score there, unless the score
         is rising. Every round up to the largest that was given is then a candidate. A round that a
