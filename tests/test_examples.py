@@ -180,7 +180,7 @@ def check_sparse_rule(printed):
 
 
 def check_tune_pipeline(printed):
-    assert read(printed, "among {} settings, from {} fit") == [5, 1]
+    assert read(printed, "among {} sizes, from {} fit") == [5, 1]
     check_selected_accuracy(printed, at_least=0.55)
     (accuracy,) = read(printed, "(observed {}")
     (next_rows,) = read(printed, "the next 500 rows: {}")

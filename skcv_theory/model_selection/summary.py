@@ -126,7 +126,7 @@ def on_ties(standings: Standings) -> list[str]:
     is_assessed = ~np.isnan(standings.gap_errors[1:])
     not_assessed = f"{counted(n_others - int(is_assessed.sum()), 'setting')} not assessed"
     if not is_assessed.any():
-        return [f"Ties take scores on two splits, which leaves {not_assessed}."]
+        return [f"A tie can be judged only on two splits or more: {not_assessed}."]
     tied = standings.indices[1:][standings.is_tied[1:]]
     winner, shown = standings.table.params(standings.indices[0]), []
     for index in tied[:_MOST_SETTINGS_LISTED]:
