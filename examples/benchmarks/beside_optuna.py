@@ -24,7 +24,7 @@ from common import header, parser, real_table, row
 TABLES = ("credit_data", "mlc_churn", "wa_churn", "diamonds")
 PATIENCE, MOST_ROUNDS = 20, 1000
 N_TRIALS, N_DRAWS = 50, 500
-OUR_TIME = 0.27  # `max_time` over Optuna's time. The rest of a third is for the draws and the refit
+OUR_TIME = 0.3  # `max_time` over Optuna's time. The rest of a third is for the draws and the refit
 RANGES = {  # each is drawn evenly on a log scale
     "learning_rate": (0.02, 0.3),
     "num_leaves": (4, 64),

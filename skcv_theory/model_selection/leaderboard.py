@@ -65,7 +65,8 @@ class Standings:
             values = [named(settings.get(name, np.nan)) for settings in self.params]
             # Left to pandas, None would become NaN, which marks a parameter that a row lacks.
             # And beside a NaN, whole numbers would become fractions.
-            dtype = object if len(set(map(type, values))) > 1 else None
+            kinds = {float if isinstance(value, float) else type(value) for value in values}
+            dtype = object if len(kinds) > 1 else None
             is_taken = name in _OWN_COLUMNS or name in table.keys
             columns[f"param_{name}" if is_taken else name] = pandas.Series(values, dtype=dtype)
         for key in sorted(table.keys, key=lambda key: key != table.key):

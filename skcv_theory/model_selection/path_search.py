@@ -119,6 +119,9 @@ class CrossValidatedSearch(BaseSearch):
             )
 
     def _set_up(self, X: Table, y: Column, params: dict[str, Any], seed: Any) -> Setup:
+        # An earlier fit's winner would travel to the workers, and this fit may have none.
+        for name in _OF_THE_WINNER:
+            self.__dict__.pop(name, None)
         series = [Series(settings) for settings in self._settings(seed)]
         # As in GridSearchCV, an unseeded search leaves NumPy's global state to the learners.
         rng = generator(0 if self.holdout is None and seed is None else seed)
@@ -167,8 +170,6 @@ class CrossValidatedSearch(BaseSearch):
             _check_refit(self.refit, table.keys)
         self.cv_results_ = table.cv_results
         _warn_of_infinite_scores(table)
-        for name in _OF_THE_WINNER:  # an earlier fit may have had a winner where this one has none
-            self.__dict__.pop(name, None)
         if self.refit or not self.multimetric_:
             self.best_index_ = _best_index(table, self.refit)
             self.best_params_ = self.cv_results_["params"][self.best_index_]
