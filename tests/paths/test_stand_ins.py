@@ -53,7 +53,6 @@ def test_forests_have_few_trees_and_boosters_learn_faster(estimator, settings):
     [
         SVR(),
         OwnForest(),
-        XGBRFRegressor(),
         AdaBoostRegressor(),
         RandomForestRegressor(20),
         RandomForestRegressor(-5),
@@ -63,3 +62,8 @@ def test_forests_have_few_trees_and_boosters_learn_faster(estimator, settings):
 )
 def test_unknown_small_and_invalid_models_have_none(estimator):
     assert stand_in(estimator) == ({}, 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*XGBRFRegressor.* is deprecated")
+def test_xgboosts_forest_has_no_rate_to_raise():
+    assert stand_in(XGBRFRegressor(learning_rate=0.1)) == ({}, 1)
