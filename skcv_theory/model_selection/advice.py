@@ -7,7 +7,7 @@ from skcv_theory._utils.failures import warn
 from skcv_theory._utils.rows import Rows
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.model_selection._engine.evaluation import Evaluation
-from skcv_theory.model_selection._engine.results import NOT_RUN, SCORED
+from skcv_theory.model_selection._engine.results import SCORED
 from skcv_theory.model_selection._engine.table import ScoreTable
 
 _MOST_NAMED = 5
@@ -16,7 +16,7 @@ _MOST_NAMED = 5
 def report_failures(evaluation: Evaluation, table: ScoreTable) -> None:
     """Programs match on these messages, so they begin as `GridSearchCV`'s do."""
     fits, scores = evaluation.failures("fit"), evaluation.failures("score")
-    n_fits = max(int((table.by_split["state"] != NOT_RUN).sum()), len(fits))
+    n_fits = max(int(table.was_run.sum()), len(fits))
     details = "Set error_score='raise' to stop at the first.\n" + "".join(
         f"\n{count} fits failed with the following error:\n{trace}"
         for trace, count in fits.traces.items()

@@ -8,9 +8,8 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints, Table
 from skcv_theory._utils.checks import import_extra
-from skcv_theory.model_selection._engine.results import NOT_RUN
 from skcv_theory.model_selection._engine.table import TIE, ScoreTable
-from skcv_theory.model_selection._space.candidates import token
+from skcv_theory.model_selection._space.candidates import is_estimator, token
 from skcv_theory.paths.family import Settings
 
 _OWN_COLUMNS = ("score", "gap", "gap_se", "tied", "n_splits_scored", "fit_time")
@@ -30,7 +29,7 @@ class Standings:
         """`test_to_train` is the ratio of their rows, on each split."""
         indices = _best_sizes(table, winner)
         gaps, errors = paired_gaps(table, indices, winner), np.full(len(indices), np.nan)
-        was_run = table.by_split["state"][:, indices] != NOT_RUN
+        was_run = table.was_run[:, indices]
         n_splits = was_run.sum(axis=0)
         if len(was_run) > 1:
             # Folds share training rows, so their gaps vary less than those of new samples would.
@@ -45,8 +44,13 @@ class Standings:
         return len(self.indices)
 
     @property
+    def is_assessed(self) -> Array:
+        """Whether there is a standard error to judge a tie by. The winner needs none."""
+        return np.r_[True, ~np.isnan(self.gap_errors[1:])]
+
+    @property
     def is_tied(self) -> Array:
-        """False also where there is no standard error to judge by, except for the winner."""
+        """False also for a setting that is not assessed."""
         return np.r_[True, self.gaps[1:] <= self.gap_errors[1:]]
 
     @property
@@ -59,10 +63,10 @@ class Standings:
 
     def to_frame(self) -> Table:
         pandas, table = import_extra("pandas", "pandas"), self.table
-        was_run = table.by_split["state"][:, self.indices] != NOT_RUN
+        was_run = table.was_run[:, self.indices]
         columns = {}
         for name in dict.fromkeys(name for settings in self.params for name in settings):
-            values = [named(settings.get(name, np.nan)) for settings in self.params]
+            values = [_named(settings.get(name, np.nan)) for settings in self.params]
             # Left to pandas, None would become NaN, which marks a parameter that a row lacks.
             # And beside a NaN, whole numbers would become fractions.
             kinds = {float if isinstance(value, float) else type(value) for value in values}
@@ -72,11 +76,10 @@ class Standings:
         for key in sorted(table.keys, key=lambda key: key != table.key):
             name = "score" if key == table.key else f"test_{key}" if key in _OWN_COLUMNS else key
             columns[name] = _mean(table.by_split[f"test_{key}"][:, self.indices], was_run)
-        is_assessed = np.r_[True, ~np.isnan(self.gap_errors[1:])]
         columns |= {
             "gap": self.gaps,
             "gap_se": self.gap_errors,
-            "tied": pandas.Series(self.is_tied, dtype="boolean").where(is_assessed),
+            "tied": pandas.Series(self.is_tied, dtype="boolean").where(self.is_assessed),
             "n_splits_scored": self.n_splits,
             "fit_time": table.extras["mean_fit_time"][self.indices],
         }
@@ -85,7 +88,7 @@ class Standings:
 
 def paired_gaps(table: ScoreTable, indices: Ints, winner: int) -> Floats:
     """How far some models are behind the winner, each over the splits that it was run on."""
-    return _mean(_behind(table, indices, winner), table.by_split["state"][:, indices] != NOT_RUN)
+    return _mean(_behind(table, indices, winner), table.was_run[:, indices])
 
 
 def differences(settings: Settings, others: Settings) -> Settings:
@@ -97,10 +100,9 @@ def differences(settings: Settings, others: Settings) -> Settings:
     }
 
 
-def named(value: Any) -> Any:
+def _named(value: Any) -> Any:
     """An estimator goes by the name of its class."""
-    is_estimator = hasattr(value, "fit") and not isinstance(value, type)
-    return type(value).__name__ if is_estimator else value
+    return type(value).__name__ if is_estimator(value) else value
 
 
 def _behind(table: ScoreTable, indices: Ints, winner: int) -> Floats:
@@ -123,7 +125,7 @@ def _best_sizes(table: ScoreTable, winner: int) -> Ints:
     indices[(starts <= winner) & (winner < stops)] = winner
     for place in np.flatnonzero((stops - starts > 1) & (indices != winner)):
         sizes = slice(starts[place], stops[place])
-        was_run = table.by_split["state"][:, sizes] != NOT_RUN
+        was_run = table.was_run[:, sizes]
         means = _mean(table.split_scores[:, sizes], was_run)
         complexities = table.series[table.locate(starts[place])[0]].complexities()
         by_merit = np.lexsort((complexities, -means, -was_run.sum(axis=0), np.isnan(means)))

@@ -123,7 +123,7 @@ def on_ties(standings: Standings) -> list[str]:
     """Which settings the splits cannot tell from the winner."""
     if (n_others := len(standings) - 1) == 0:
         return []
-    is_assessed = ~np.isnan(standings.gap_errors[1:])
+    is_assessed = standings.is_assessed[1:]
     not_assessed = f"{counted(n_others - int(is_assessed.sum()), 'setting')} not assessed"
     if not is_assessed.any():
         return [f"A tie can be judged only on two splits or more: {not_assessed}."]

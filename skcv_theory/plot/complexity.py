@@ -321,10 +321,8 @@ def _path(table: ScoreTable, number: int) -> _Line:
 
 
 def _other_settings(table: ScoreTable, index: int, param: str) -> dict[str, Any]:
-    """Without `param`, and without a size that we added, which is each setting's own best."""
-    series = table.series[table.locate(index)[0]]
-    left_out = (param, series.param if series.is_added else None)
-    return {name: value for name, value in table.params(index).items() if name not in left_out}
+    """A size that we added is left out, since it is each setting's own best."""
+    return {name: value for name, value in table.params_as_given(index).items() if name != param}
 
 
 def _differ_only_in(param: str, table: ScoreTable, indices: Ints) -> bool:

@@ -73,10 +73,8 @@ class ParameterEffectsDisplay(Display):
         table, gaps = standings.table, standings.gaps[kept]
         by_name: dict[str, dict[int, Any]] = {}
         for place, index in enumerate(standings.indices[kept].tolist()):
-            series = table.series[table.locate(index)[0]]
-            for name, value in table.params(index).items():
-                if not (series.is_added and name == series.param):
-                    by_name.setdefault(name, {})[place] = value
+            for name, value in table.params_as_given(index).items():
+                by_name.setdefault(name, {})[place] = value
         panels = {
             name: (np.fromiter(values.values(), dtype=object), np.array(list(values)))
             for name, values in by_name.items()

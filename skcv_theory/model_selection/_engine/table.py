@@ -51,6 +51,11 @@ class ScoreTable:
         return np.cumsum([0, *map(len, self.series)])
 
     @cached_property
+    def was_run(self) -> Array:
+        """By split and model."""
+        return self.by_split["state"] != NOT_RUN
+
+    @cached_property
     def setting_starts(self) -> Ints:
         """The index at which each setting starts. Sizes that we added make one setting."""
         is_start = np.repeat([not one.is_added for one in self.series], np.diff(self.starts))
@@ -93,12 +98,12 @@ class ScoreTable:
 
     @property
     def n_splits_scored(self) -> Ints:
-        return (self.by_split["state"] != NOT_RUN).sum(axis=0)
+        return self.was_run.sum(axis=0)
 
     @property
     def is_complete(self) -> Array:
         """Which models were run on every split."""
-        return (self.by_split["state"] != NOT_RUN).all(axis=0)
+        return self.n_splits_scored == len(self.was_run)
 
     @cached_property
     def order(self) -> Ints:
@@ -137,13 +142,19 @@ class ScoreTable:
     def is_reached(self) -> Array:
         """False for the rounds before which early stopping ended the fit on every split."""
         state = self.by_split["state"]
-        was_fitted = ((state != CARRIED_OVER) & (state != NOT_RUN)).any(axis=0)
+        was_fitted = ((state != CARRIED_OVER) & self.was_run).any(axis=0)
         was_carried_over = (state == CARRIED_OVER).any(axis=0)
         return was_fitted | ~was_carried_over
 
+    def params_as_given(self, index: int) -> Settings:
+        """A model's parameters, without a size that we added."""
+        series = self.series[self.locate(index)[0]]
+        added = series.param if series.is_added else None
+        return {name: value for name, value in self.params(index).items() if name != added}
+
     def times(self, name: str) -> np.ma.MaskedArray:
         """Seconds, masked where a model was not run."""
-        return np.ma.masked_array(self.by_split[name], self.by_split["state"] == NOT_RUN)
+        return np.ma.masked_array(self.by_split[name], ~self.was_run)
 
     def only(self, is_kept: Array) -> Self:
         """The table without some values of its ranges."""
@@ -162,7 +173,6 @@ class ScoreTable:
         """`GridSearchCV`'s columns. They are made on first use, as a path can be very long."""
         params = [one.params(offset) for one in self.series for offset in range(len(one))]
         results: dict[str, Any] = {}
-        was_run = self.by_split["state"] != NOT_RUN
         for name in [name for name in _TIMES if name in self.by_split]:
             times = self.times(name)
             results[f"mean_{name}"] = times.mean(axis=0).filled(np.nan)
@@ -175,7 +185,7 @@ class ScoreTable:
                 if name.startswith("test_"):
                     results[f"rank_{name}"] = _ranks(results[f"mean_{name}"], self.tolerance)
                 if not np.isnan(self.error_score):
-                    shown = np.where(np.isnan(scores) & was_run, self.error_score, scores)
+                    shown = np.where(np.isnan(scores) & self.was_run, self.error_score, scores)
                     results |= _score_columns(name, shown)
         return results | self.extras
 
