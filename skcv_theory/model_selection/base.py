@@ -334,7 +334,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         self.route_, self.route_note_ = route.described(
             evaluation.notes,
             evaluation.why_separate,
-            evaluation.unshared.names,
+            evaluation.unshared_params,
             self._tells_what_was_shared,
         )
         self.n_fits_, self.n_splits_ = evaluation.n_fits, len(plan.splits)

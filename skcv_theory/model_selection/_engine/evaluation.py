@@ -151,6 +151,11 @@ class Evaluation:
         """The reasons for separate fits, each once."""
         return list(dict.fromkeys(filter(None, (result.why_separate for result in self.results))))
 
+    @property
+    def unshared_params(self) -> list[str]:
+        """Those that forced separate fits. What only a stand-in changes is not among them."""
+        return list(filter(self.space.varies, self.unshared.names))
+
     def failures(self, kind: str) -> Failures:
         """Those of every "fit" or every "score"."""
         failures = Failures()

@@ -140,6 +140,13 @@ class SearchSpace:
         flat = self.candidates
         return np.array([each.series for each in flat]), np.array([each.start for each in flat])
 
+    def varies(self, param: str) -> bool:
+        """Whether the candidates differ in it."""
+        first = token(self.series[0].settings.get(param))
+        return any(
+            one.param == param or token(one.settings.get(param)) != first for one in self.series
+        )
+
     def with_seeds(self, settings: Settings) -> Settings:
         return {name: self.seeded_values.get(id(value), value) for name, value in settings.items()}
 

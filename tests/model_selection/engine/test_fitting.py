@@ -53,6 +53,14 @@ def test_the_note_names_every_parameter_that_forced_separate_fits(options):
     assert all(name in note for name in grid)
 
 
+def test_the_note_leaves_out_what_only_the_stand_ins_of_a_race_changed():
+    grid = {"max_depth": [1, 2], "max_features": [1, 2, 3]}
+    grid |= {"learning_rate": [0.1], "n_estimators": [40]}
+    search = PathSearchCV(GradientBoostingClassifier(), grid, cv=2, scoring="roc_auc", race=True)
+    assert "stand-ins" in search.fit(X, y).summary()
+    assert "differ in max_depth or max_features were" in search.route_note_
+
+
 def test_a_selectors_note_names_them_too():
     grid = {"criterion": ["gini", "entropy"], "max_features": [1, 2]}
     tree = DecisionTreeClassifier(random_state=0)
