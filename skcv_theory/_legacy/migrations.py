@@ -13,7 +13,7 @@ from sklearn import model_selection as splitters
 from skcv_theory._leakage.causes import FRESH_ROWS
 from skcv_theory._utils.stored import State, migration
 from skcv_theory.bounds.deviation_report import DeviationReport
-from skcv_theory.classifiers._scorecards.driver import pooled_rates
+from skcv_theory.classifiers._scorecards.risks import pooled_rates
 from skcv_theory.classifiers._steps.segmentation import ManyClassSegmentations, sparse_weights
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.classifiers.interval_path import IntervalPath
@@ -268,6 +268,13 @@ def _scorecard_from_format_2(state: State) -> State:
     return state
 
 
+@migration(ScorecardClassifier, from_format=3)
+def _scorecard_from_format_3(state: State) -> State:
+    """It knew one loss, and counted towards the second class. Its rates stay unshrunk."""
+    state["loss"] = "error"
+    return state | {"_positive": 1, "_curve": None} if "classes_" in state else state
+
+
 @migration(IntervalPath, from_format=2)
 def _interval_path_from_format_2(state: State) -> State:
     for column in state["columns"].values():
@@ -288,6 +295,13 @@ def _rule_path_from_format_2(state: State) -> State:
     else:
         rules = {size: _card(*card) for size, card in state.pop("cards").items()}
     return state | {"rules": rules}
+
+
+@migration(RulePath, from_format=3)
+def _rule_path_from_format_3(state: State) -> State:
+    if isinstance(state["template"], ScorecardClassifier):
+        state["rules"] = {size: card | {"curve": None} for size, card in state["rules"].items()}
+    return state
 
 
 def _linear_rule(rule: Any, error_rate: float, is_optimal: bool, features: Any = ()) -> State:

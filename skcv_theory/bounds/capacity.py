@@ -14,13 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn import linear_model
 from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.svm import SVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import _safe_indexing
 
@@ -29,6 +27,7 @@ from skcv_theory._typing import Array, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.pipelines import flat_steps
 from skcv_theory._utils.rows import n_rows_of
+from skcv_theory.export.linear import is_linear_classifier
 from skcv_theory.protocols import offers
 from skcv_theory.theory.model_classes import (
     ColumnShape,
@@ -42,16 +41,6 @@ from skcv_theory.theory.model_classes import (
     VCClass,
 )
 
-_LINEAR = (
-    linear_model.LogisticRegression,
-    linear_model.LogisticRegressionCV,
-    linear_model.Perceptron,
-    linear_model.RidgeClassifier,
-    linear_model.RidgeClassifierCV,
-    linear_model.SGDClassifier,
-    LinearDiscriminantAnalysis,
-    LinearSVC,
-)
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 _LARGEST_EXACT_FLOAT = 2**53
 
@@ -76,10 +65,8 @@ def _class_of_classifier(estimator: Estimator, n_leaves: int | None) -> ModelCla
     kind = type(estimator)  # exact types only: a subclass may predict in any way
     if offers(estimator, "model_class") and not _replaces_a_helper(estimator):
         return estimator.model_class()
-    if kind in _LINEAR:
-        return Halfspaces()
-    if kind in (SVC, NuSVC) and estimator.kernel == "linear":
-        return Halfspaces(two_classes_only=True)  # more classes vote in pairs
+    if is_linear_classifier(estimator):
+        return Halfspaces(two_classes_only=kind in (SVC, NuSVC))  # theirs vote in pairs
     if kind in (DecisionTreeClassifier, ExtraTreeClassifier):
         return _class_of_tree(estimator, n_leaves)
     raise UncountableError(kind.__name__)

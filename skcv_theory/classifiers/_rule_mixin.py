@@ -58,10 +58,12 @@ class RuleMixin(NotebookView):
         ----------
         feature_names : sequence of str, default=None
             Names for the columns. A model that was fitted without names needs them.
-        output : {"label", "score", "probability"}, default="label"
-            Whether the expression equals `predict`, `decision_function` or `predict_proba`.
+        output : {"label", "score", "probability", "points"}, default="label"
+            Whether the expression equals `predict`, `decision_function`, `predict_proba`, or a
+            scorecard's `total_points`.
         pos_label : label, default=None
-            The class whose score or probability is wanted. Of two classes, the second by default.
+            The class whose score or probability is wanted. Of two classes, the default is the
+            second, or a scorecard's own `pos_label`.
         X : table, default=None
             Never needed here, since the classifier knows its own columns' types.
 

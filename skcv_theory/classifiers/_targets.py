@@ -21,6 +21,7 @@ class EncodedTargets(NamedTuple):
     codes: Array  # each row's index into `classes`
     weights: Ints | None  # of the errors: with class weights. None when every row counts the same
     sample_weights: Ints | None  # of the rates: without class weights
+    are_counts: bool  # the sample weights were given as whole numbers
 
 
 def read_targets(
@@ -32,15 +33,16 @@ def read_targets(
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(codes)} labels."
         )
-    sample_weights = None
+    sample_weights, are_counts = None, True
     if sample_weight is not None:
-        sample_weights = _checked_weights("sample_weight", sample_weight, len(codes))
+        given = _checked_weights("sample_weight", sample_weight, len(codes))
+        sample_weights, are_counts = _unless_equal(given), not (given % 1).any()
     if class_weight is None:
-        return EncodedTargets(classes, codes, sample_weights, sample_weights)
+        return EncodedTargets(classes, codes, sample_weights, sample_weights, are_counts)
     factors = _class_factors(class_weight, classes, np.bincount(codes, sample_weights))[codes]
     products = factors if sample_weights is None else sample_weights * factors
-    weights = _checked_weights("class_weight", products, len(codes))
-    return EncodedTargets(classes, codes, weights, sample_weights)
+    weights = _unless_equal(_checked_weights("class_weight", products, len(codes)))
+    return EncodedTargets(classes, codes, weights, sample_weights, are_counts)
 
 
 def warn_of_spellings(classes: Array) -> None:
@@ -134,8 +136,7 @@ def _two_numbers(y: Array) -> tuple[Array, Array] | None:
     return classes, is_second.view(np.uint8)
 
 
-def _checked_weights(name: str, weights: Column, n_rows: int) -> Ints | None:
-    """As whole numbers, or None if they are all the same."""
+def _checked_weights(name: str, weights: Column, n_rows: int) -> Floats:
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
     weights = as_typed(weights, name)
@@ -146,7 +147,12 @@ def _checked_weights(name: str, weights: Column, n_rows: int) -> Ints | None:
         raise ValueError(f"{name} must not be negative.")
     if not checked.any():
         raise ValueError(f"{name} leaves every weight zero; at least one must be positive.")
-    whole = whole_weights(checked)
+    return checked
+
+
+def _unless_equal(weights: Floats) -> Ints | None:
+    """As whole numbers, or None if they are all the same."""
+    whole = whole_weights(weights)
     return None if (whole == 1).all() else whole
 
 

@@ -65,7 +65,7 @@ class IntervalPath(Stored, ComplexityPath):
     ) -> None:
         self.template = template
         table = check_table(template, X, y, reset=True)
-        self.classes, codes, weights, sample_weights = read_targets(
+        self.classes, codes, weights, sample_weights, _ = read_targets(
             y, sample_weight, template.class_weight, table.shape[0]
         )
         warn_of_spellings(self.classes)

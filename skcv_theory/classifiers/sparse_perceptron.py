@@ -269,7 +269,7 @@ class SparsePerceptron(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         limits.check_room("max_nonzero", largest)
         settings = self._settings()
         X = read_numbers(table, fitting=True)
-        classes, codes, weights, _ = read_targets(y, sample_weight, self.class_weight, X.shape[0])
+        classes, codes, weights, *_ = read_targets(y, sample_weight, self.class_weight, X.shape[0])
         check_two_classes(classes, "SparsePerceptron")
         self.classes_ = classes
         levels = fit_levels(X, codes == 1, weights, largest, limits, settings)

@@ -9,8 +9,9 @@ from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.checks import check_count, check_option
 from skcv_theory._utils.columns import as_column, check_aligned
 from skcv_theory.export.models import ExportedPart, has_threshold, parts_of, raw_rule, threshold_of
+from skcv_theory.export.raw_rules import Contest, RawPoints, RawRule
 from skcv_theory.export.sources import NotExportable
-from skcv_theory.export.sql import label_sql, probability_sql, score_sql
+from skcv_theory.export.sql import label_sql, points_sql, probability_sql, score_sql
 from skcv_theory.export.tables import raw_values
 from skcv_theory.export.text import Sample, rule_page
 
@@ -28,8 +29,9 @@ def to_text(
     Parameters
     ----------
     model : estimator
-        A fitted `IntervalClassifier`, `SparsePerceptron` or `ScorecardClassifier`: bare, or inside
-        Pipelines, selectors, searches, threshold classifiers and `OneVsRestClassifier`.
+        A fitted `IntervalClassifier`, `SparsePerceptron` or `ScorecardClassifier`, or a linear
+        classifier of scikit-learn with two classes: bare, or inside Pipelines, selectors, searches,
+        threshold classifiers and `OneVsRestClassifier`.
     digits : int, default=None
         The significant digits of each number; 17 loses nothing. By default a short decimal stays
         whole, and other numbers get six digits, or more where six would distort the rule. If a
@@ -87,11 +89,13 @@ def to_sql(
         A fitted model, as in `to_text`.
     feature_names : sequence of str, default=None
         Names for the raw columns. A model that was fitted without names needs them.
-    output : {"label", "score", "probability"}, default="label"
-        Whether the expression equals `predict`, `decision_function` or `predict_proba`.
+    output : {"label", "score", "probability", "points"}, default="label"
+        Whether the expression equals `predict`, `decision_function`, `predict_proba`, or a
+        scorecard's `total_points`.
     pos_label : label, default=None
-        The class whose score or probability is wanted. Of two classes, the second by default; for
-        a probability under a threshold, the class that the threshold is set on.
+        The class whose score or probability is wanted. Of two classes, the default is the second,
+        or a scorecard's own `pos_label`. Under a threshold, a score is the second's, and a
+        probability that of the class that the threshold is set on.
     X : table, default=None
         Some rows of the raw table, which a Pipeline needs if steps come before its rule. Only rows
         show which columns hold dates or booleans, and whether missing text is None, which an
@@ -118,7 +122,7 @@ def to_sql(
       ELSE 1
     END
     """
-    check_option("output", output, ("label", "score", "probability"))
+    check_option("output", output, ("label", "score", "probability", "points"))
     raw = raw_rule(model, feature_names, X)
     parts = parts_of(model)
     _check_columns_are_known(parts, feature_names, X)
@@ -126,15 +130,14 @@ def to_sql(
         return label_sql(raw)
     classes, label = model.classes_.tolist(), pos_label
     if label is None and len(classes) == 2:
-        thresholds = [threshold_of(each) for each in parts[0].wrappers[-1:] if has_threshold(each)]
-        # A score is `decision_function`, which always speaks of the second class.
-        label = classes[thresholds[0].positive if thresholds and output == "probability" else 1]
+        label = classes[_default_class(raw, parts[0].wrappers, output)]
     if label not in classes:
         raise ValueError(
-            f"A {output} is that of one class, so pos_label must be one of {classes[:20]}; "
+            f"output={output!r} speaks of one class, so pos_label must be one of {classes[:20]}; "
             f"got {pos_label!r}."
         )
-    return score_sql(raw, label) if output == "score" else probability_sql(raw, label)
+    writers = {"score": score_sql, "probability": probability_sql, "points": points_sql}
+    return writers[output](raw, label)
 
 
 def can_export(model: Estimator) -> bool:
@@ -155,6 +158,15 @@ def can_export(model: Estimator) -> bool:
     except NotExportable:
         return False
     return True
+
+
+def _default_class(raw: RawRule | Contest, wrappers: list[Estimator], output: str) -> int:
+    """Which of two classes the output speaks of, if the caller named none."""
+    if wrappers and output == "score":
+        return 1  # as the wrapper's `decision_function`
+    if wrappers and output == "probability" and has_threshold(wrappers[-1]):
+        return threshold_of(wrappers[-1]).positive
+    return raw.rule.positive if isinstance(raw, RawPoints) else 1
 
 
 def _check_columns_are_known(

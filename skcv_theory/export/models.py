@@ -1,4 +1,4 @@
-"""Finding our classifiers inside Pipelines, searches, thresholds and `OneVsRestClassifier`."""
+"""Finding the rules inside Pipelines, searches, thresholds and `OneVsRestClassifier`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcv_theory._typing import Estimator, Table
 from skcv_theory._utils.pipelines import answering, flat_steps, inside
+from skcv_theory.export.linear import check_one_score, is_linear_classifier, linear_rule
 from skcv_theory.export.raw_rules import Contest, RawRule, in_raw_terms
 from skcv_theory.export.rules import LinearRule, Rule, Threshold
 from skcv_theory.export.sources import NotExportable
@@ -26,7 +27,7 @@ _CERTIFIED = "skcv_theory", "CertifiedThresholdClassifier"  # by name, as it imp
 
 
 class ExportedPart(NamedTuple):
-    """One of our classifiers within a model."""
+    """One classifier within a model."""
 
     steps: list[Estimator]  # the transformers that a row passes first
     classifier: Estimator
@@ -37,6 +38,15 @@ class ExportedPart(NamedTuple):
     def first(self) -> Estimator:
         """What receives the raw table."""
         return self.steps[0] if self.steps else self.classifier
+
+    @property
+    def is_ours(self) -> bool:
+        return not is_linear_classifier(self.classifier)
+
+    @property
+    def forgets_types(self) -> bool:
+        """Whether the raw columns become plain numbers before anything notes what they held."""
+        return bool(self.steps) or not self.is_ours
 
 
 def unwrapped(model: Estimator) -> list[Estimator]:
@@ -55,11 +65,14 @@ def parts_of(model: Estimator) -> list[ExportedPart]:
         inner = [getattr(last, "estimator_", last.estimator)]
     elif offers(last, "_rule"):
         inner = []
+    elif is_linear_classifier(last):
+        check_one_score(last)
+        inner = []
     else:
         raise NotExportable(
             f"Cannot export {type(last).__name__}. The model must end in IntervalClassifier, "
-            "SparsePerceptron or ScorecardClassifier, with their own ways to fit and predict. "
-            "A search must have a best_estimator_."
+            "SparsePerceptron, ScorecardClassifier or a linear classifier of scikit-learn, with "
+            "their own ways to fit and predict. A search must have a best_estimator_."
         )
     check_steps(steps)
     types = _noted_types(model)
@@ -104,18 +117,18 @@ def raw_rule(
 
 def _traced(part: ExportedPart, feature_names: Sequence[str] | None, X: Table) -> RawRule:
     check_is_fitted(part.classifier)
-    rule = part.classifier._rule()
+    rule = part.classifier._rule() if part.is_ours else linear_rule(part.classifier)
     for wrapper in part.wrappers:
         if len(rule.classes) != 2:
             raise NotExportable(f"{type(wrapper).__name__} needs a model of two classes.")
         rule = rule.under(threshold_of(wrapper)) if has_threshold(wrapper) else _one(rule, wrapper)
     type_of: Callable[[int], ColumnType] | None = None
-    if part.steps and X is not None:
+    if part.forgets_types and X is not None:
         type_of = partial(raw_type, X, part.first)
-    elif part.steps and part.types is not None:
+    elif part.forgets_types and part.types is not None:
         type_of = part.types.__getitem__
     inputs = outputs_of(part.steps, raw_inputs(part.first, feature_names, type_of))
-    return in_raw_terms(rule, inputs, bool(part.steps))
+    return in_raw_terms(rule, inputs, part.forgets_types)
 
 
 def _one(rule: Rule, one_vs_rest: Estimator) -> Rule:

@@ -9,8 +9,8 @@ import numpy as np
 
 from skcv_theory._utils.columns import is_missing
 from skcv_theory.export.rules import Condition, Feature, LinearRule, PointsRule, Rule, StepRule
-from skcv_theory.export.sources import Formula, Lookup, NotExportable, Source
-from skcv_theory.export.tracing import Inputs
+from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
+from skcv_theory.export.tracing import MOST_CATEGORIES, Inputs
 from skcv_theory.export.values import TIME_KINDS, as_number
 
 _FEWEST_IDENTIFIERS = 20
@@ -45,14 +45,14 @@ class Contest:
     rules: tuple[RawRule, ...]
 
 
-def in_raw_terms(rule: Rule, inputs: Inputs, has_steps: bool) -> RawRule:
+def in_raw_terms(rule: Rule, inputs: Inputs, forgets_types: bool) -> RawRule:
     """The rule of a classifier that receives `inputs`."""
 
     def source(feature: Feature) -> Source:
         found = inputs(feature.index)
-        if has_steps:
+        if forgets_types:
             _check_against_fit(found, feature)
-        return _typed(found, feature, has_steps)
+        return _typed(found, feature, forgets_types)
 
     if isinstance(rule, StepRule):
         return RawSteps(source(rule.feature).segments(rule.thresholds), rule)
@@ -77,12 +77,24 @@ def _check_against_fit(source: Source, feature: Feature) -> None:
             "classifier turned into counts of ticks. SQL cannot repeat that. Let the column reach "
             "the classifier as it is, or convert it to numbers in the table, and fit again."
         )
-    if feature.n_rows and column.n_categories > max(feature.n_rows / 2, _FEWEST_IDENTIFIERS):
+    if _may_name_rows(column, feature):
+        rows = f" in {feature.n_rows:,} rows" if feature.n_rows else ""
         raise NotExportable(
-            f"Column {column.name!r} has {column.n_categories:,} categories in {feature.n_rows:,} "
-            "rows, so the rule would name single rows. Drop the column, or encode it with "
+            f"Column {column.name!r} has {column.n_categories:,} categories{rows}, so the rule "
+            "would name single rows. Drop the column, or encode it with "
             "OneHotEncoder(min_frequency=10, handle_unknown='infrequent_if_exist'), and fit again."
         )
+
+
+def _may_name_rows(column: RawColumn, feature: Feature) -> bool:
+    """Whether an encoder knows a category for every other row."""
+    if column.n_categories <= _FEWEST_IDENTIFIERS:
+        return False
+    if feature.n_rows:
+        return column.n_categories > feature.n_rows / 2
+    # The classifier did not count its rows. Raw rows tell as much if they show all the categories.
+    are_identifiers = column.n_identifiers / 2 < column.n_categories <= column.n_identifiers
+    return are_identifiers or column.n_categories > MOST_CATEGORIES
 
 
 def _was_read_as_number(source: Source, feature: Feature) -> bool:
@@ -92,7 +104,7 @@ def _was_read_as_number(source: Source, feature: Feature) -> bool:
     return any(isinstance(value, Real) for value in source.cases)
 
 
-def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
+def _typed(source: Source, feature: Feature, forgets_types: bool) -> Source:
     """The source, with what the classifier's view of it tells about the raw column."""
     may_hide_boolean = source.column.seen_as != "number"
     if not isinstance(source.other, Formula):
@@ -101,8 +113,9 @@ def _typed(source: Source, feature: Feature, has_steps: bool) -> Source:
     if feature.kind == "boolean":
         cases = {False: 0.0, True: 1.0} | source.cases
         return Source(replace(source.column, kind="category"), source.missing, cases, None)
-    zero_one = False
-    if has_steps and may_hide_boolean and feature.kind == "number" and feature.n_values <= 3:
+    zero_one = source.column.seen_as == "boolean"
+    is_unseen = forgets_types and source.column.seen_as is None and feature.n_rows > 0
+    if is_unseen and feature.kind == "number" and feature.n_values <= 3:
         images = source.other(0.0), source.other(1.0), source.missing
         numbers = [image for image in images if isinstance(image, int | float)]
         zero_one = all(np.isclose(end, numbers).any() for end in (feature.low, feature.high))

@@ -1,12 +1,15 @@
 """Rules as plain data that know no classifier."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import expit
 
 from skcv_theory._typing import Array, Floats, Ints
-from skcv_theory.export.values import Kind, as_number, category_text, value_text
+from skcv_theory.export.sources import NotExportable
+from skcv_theory.export.values import Kind, as_number, category_text, last_floats_where, value_text
 
 Operator: TypeAlias = Literal["<=", ">", "is", "is not", "is missing", "is present"]
 
@@ -135,56 +138,78 @@ class LinearRule:
     classes: tuple[Any, ...]
     comparison: Literal[">", ">="] = ">"
     cutoff: float = 0.0
-    shift: Threshold | None = None  # from which `decision_function` gives the distance
+    log_odds_per_unit: float | None = None  # of the sum, if there are probabilities
+    is_in_order: bool = True  # `predict` adds the terms one by one, and SQL can round alike
+    thresholds: tuple[Threshold, ...] = ()  # around it, the innermost first
 
     @property
-    def origin(self) -> float:
-        """The sum at which `decision_function` changes its sign."""
-        if self.shift is None:
-            return 0.0
-        return self.shift.value if self.shift.positive else -self.shift.value
+    def shifts(self) -> list[Threshold]:
+        """The thresholds from which `decision_function` gives the distance."""
+        return [each for each in self.thresholds if each.shifts_scores]
 
     def under(self, threshold: Threshold) -> "LinearRule":
-        if self.shift is not None and threshold.value == 0:  # no distance is 0, so its sign decides
-            threshold = self.shift
-        else:
-            origin = self.origin if threshold.positive else -self.origin
-            threshold = threshold._replace(value=threshold.value + origin)
-        rule = replace(self, shift=threshold) if threshold.shifts_scores else self
-        if threshold.positive:
-            return replace(rule, comparison=">=", cutoff=threshold.value)
-        return replace(rule, comparison=">", cutoff=0.0 - threshold.value)
+        if threshold.method == "predict_proba" and self.log_odds_per_unit is None:
+            raise NotExportable(
+                "The threshold is on probabilities that are no logistic curve of the score. Set "
+                "response_method='decision_function', and fit again."
+            )
+
+        def is_first_class(sums: Floats) -> Array:
+            second = expit((self.log_odds_per_unit or 1) * sums)
+            scores, probabilities = sums, np.column_stack([1 - second, second])
+            for each in [*self.shifts, threshold]:
+                scores = each.distances_of(scores, probabilities)
+            return ~(scores > 0)
+
+        last = float(last_floats_where(is_first_class, 1)[0])
+        rule = replace(self, comparison=">", cutoff=last, thresholds=(*self.thresholds, threshold))
+        # No distance is 0, so a threshold of 0 on them leaves the decision to the one before.
+        decisive = self.shifts[-1] if self.shifts and threshold.value == 0 else threshold
+        if decisive.positive and math.isfinite(last):  # so that the threshold itself is written
+            return replace(rule, comparison=">=", cutoff=math.nextafter(last, math.inf) + 0.0)
+        return rule
 
 
 class TrainingRows(NamedTuple):
     """A card's training rows by their totals."""
 
     totals: Ints
-    counts: Ints | None  # of each class; None if an old pickle lacks them
-    weighted_rates: Floats | None  # of the second class, if there were sample weights
+    counts: Ints | None  # of each of `classes`; None if an old pickle lacks them
+    weighted_rates: Floats | None  # of the positive class, if there were sample weights
 
 
 @dataclass(frozen=True)
 class PointsRule:
-    """`classes[1]` where the points of the conditions that hold add up to `cutoff` or more."""
+    """The `positive` class where the points of the conditions that hold reach `cutoff`."""
 
     features: tuple[Feature, ...]  # the column of each condition
     conditions: tuple[Condition, ...]
     points: tuple[int, ...]
     classes: tuple[Any, ...]
+    positive: int  # 0 or 1
     cutoff: int
-    score_offset: float  # what `decision_function` adds to the total
+    threshold: float  # the total from which the card's own `decision_function` gives the distance
     totals: Ints  # every whole number from the lowest possible total to the highest
-    probabilities: Floats  # of each class at each of them; the second's rises
+    probabilities: Floats  # of each class at each of them; the positive one's rises
     has_real_rates: bool
     training: TrainingRows
     distances: Floats | None = None  # at each total, if `decision_function` gives those instead
 
+    @property
+    def sign(self) -> int:
+        """Whether `decision_function` rises or falls with the total."""
+        return 1 if self.positive else -1
+
+    def label_at(self, total: int) -> Any:
+        return self.classes[self.positive if total >= self.cutoff else 1 - self.positive]
+
     def under(self, threshold: Threshold) -> "PointsRule":
-        scores = self.totals + self.score_offset if self.distances is None else self.distances
+        own = self.sign * (self.totals - self.threshold)
+        scores = own if self.distances is None else self.distances
         distances = threshold.distances_of(scores, self.probabilities)
         rule = replace(self, distances=distances) if threshold.shifts_scores else self
-        return replace(rule, cutoff=int(self.totals[0] + np.count_nonzero(distances < 0)))
+        n_negative = np.count_nonzero(self.sign * distances < 0)
+        return replace(rule, cutoff=int(self.totals[0] + n_negative))
 
 
 Rule: TypeAlias = StepRule | LinearRule | PointsRule

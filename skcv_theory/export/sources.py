@@ -11,7 +11,7 @@ import numpy as np
 
 from skcv_theory._typing import Array, Floats
 from skcv_theory._utils.columns import is_missing
-from skcv_theory.export.values import Kind, as_number
+from skcv_theory.export.values import Kind, as_number, last_floats_where
 
 _UFUNCS: dict[str, np.ufunc] = {
     "+": np.add,
@@ -22,7 +22,6 @@ _UFUNCS: dict[str, np.ufunc] = {
     "at most": np.minimum,
 }
 NONE = float("nan")  # known by its identity: missing text that reaches a step as None
-_LARGEST = int(np.array(np.finfo(np.float64).max).view(np.int64))
 
 
 class NotExportable(ValueError, TypeError):
@@ -70,15 +69,8 @@ class Formula:
         return Line(float(slope), float(offset), float(low), float(high))
 
     def last_before(self, thresholds: Floats, rises: bool) -> Floats:
-        """The greatest float at which the formula has not yet crossed each threshold.
-
-        Bisecting the floats in their order lets even a row on a threshold keep its side.
-        """
-        ranks = np.full(len(thresholds), -1 - _LARGEST)
-        for bit in (62, 62, *range(62, -1, -1)):
-            trial = np.minimum(ranks, _LARGEST + 1 - 2**bit) + 2**bit
-            ranks = np.where((self(_floats(trial)) <= thresholds) == rises, trial, ranks)
-        return _floats(ranks)
+        """The greatest float at which the formula has not yet crossed each threshold."""
+        return last_floats_where(lambda x: (self(x) <= thresholds) == rises, len(thresholds))
 
 
 @dataclass(frozen=True)
@@ -90,6 +82,7 @@ class RawColumn:
     may_be_boolean: bool = False  # the steps hide whether it was
     has_namesake: bool = False  # another column's name differs from it at most in case
     n_categories: int = 0  # that an encoder knows, and that SQL may have to name
+    n_identifiers: int = 0  # its distinct values, if most rows of that sample have their own
 
 
 @dataclass(frozen=True)
@@ -213,8 +206,3 @@ class Source:
 
 def _unless_refused(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda value: None if value is None else function(value)
-
-
-def _floats(ranks: Array) -> Floats:
-    """The floats in their order: rank 0 is zero, and one past the largest is infinity."""
-    return np.sign(ranks) * np.abs(ranks).view(np.float64)

@@ -1,6 +1,7 @@
 """Rules as one expression in standard SQL."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -13,7 +14,7 @@ import numpy as np
 
 from skcv_theory._typing import Floats
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
-from skcv_theory.export.rules import AT_THRESHOLD
+from skcv_theory.export.rules import AT_THRESHOLD, Threshold
 from skcv_theory.export.sources import Formula, Lookup, NotExportable, RawColumn, Source
 from skcv_theory.export.values import (
     TIME_KINDS,
@@ -24,6 +25,9 @@ from skcv_theory.export.values import (
 )
 
 MAX_CONTESTANTS = 100  # each pair of classes is compared
+_LARGEST_EXPONENT = 700  # PostgreSQL raises where EXP overflows or underflows, from about 709
+_LONGEST_SUM = 250  # SQLite and DuckDB refuse an expression that is 1,000 terms deep
+_LONGEST_LINE = 4  # in terms
 Branch = tuple[str, str]
 _WRITABLE = (str, Real, Decimal, np.bool_, time, UUID)  # beside dates and durations
 
@@ -34,8 +38,8 @@ def label_sql(raw: RawRule | Contest) -> str:
     if isinstance(raw, RawSteps):
         labels = raw.segments.mapped(list(map(_label, raw.rule.labels)).__getitem__)
         return _case(*_branches(labels, always_null=True), indent="\n  ")
-    negative, positive = map(_label, raw.rule.classes)
     if isinstance(raw, RawLinear):
+        negative, positive = map(_label, raw.rule.classes)
         score, rule = _linear_score(raw), raw.rule
         if math.isinf(rule.cutoff):  # a tuned threshold may be
             always = negative if rule.cutoff > 0 else positive
@@ -45,6 +49,7 @@ def label_sql(raw: RawRule | Contest) -> str:
         tests = f"{score} {rule.comparison} {limit}", f"{score} {opposite} {limit}"
         return _case(list(zip(tests, (positive, negative), strict=True)), None)
     total, cutoff = _total(raw), raw.rule.cutoff
+    negative, positive = (_label(raw.rule.label_at(each)) for each in (cutoff - 1, cutoff))
     if any(None in (a.missing, *a.cases.values(), *a.results) for a in raw.answers):
         branches = [(f"{total} >= {cutoff}", positive), (f"{total} < {cutoff}", negative)]
         return _case(branches, None, indent="\n  ")
@@ -73,9 +78,19 @@ def probability_sql(raw: RawRule | Contest, label: Any) -> str:
     return _case([(f"{total} = 0", "0e0")], f"{own} / ({total})", indent="\n  ")
 
 
+def points_sql(raw: RawRule | Contest, label: Any) -> str:
+    """`total_points` of the card that counts towards the class `label`."""
+    card = raw.rules[raw.classes.index(label)] if isinstance(raw, Contest) else raw
+    if not isinstance(card, RawPoints):
+        raise NotExportable("Only a ScorecardClassifier has points. Use output='score'.")
+    if card is raw and label != (own := card.rule.classes[card.rule.positive]):
+        raise ValueError(f"The points count towards {_label(own)}. Leave out pos_label={label!r}.")
+    return _total(card)
+
+
 def _probability(raw: RawRule, code: int) -> str:
     if isinstance(raw, RawLinear):
-        raise NotExportable("SparsePerceptron has no probabilities. Use output='score'.")
+        return _logistic(raw) if code else f"(1e0 - {_logistic(raw)})"
     if not raw.rule.has_real_rates:
         raise NotExportable(
             "This model was stored by an earlier release, whose probabilities include the class "
@@ -84,6 +99,19 @@ def _probability(raw: RawRule, code: int) -> str:
     if isinstance(raw, RawSteps):
         return _by_segment(raw, raw.rule.probabilities[:, code])
     return _by_total(raw, raw.rule.probabilities[:, code])
+
+
+def _logistic(raw: RawLinear) -> str:
+    """The probability of the second class."""
+    if (per_unit := raw.rule.log_odds_per_unit) is None:
+        raise NotExportable(
+            "This linear rule has no probabilities that are a logistic curve of its score. Use "
+            "output='score', or a LogisticRegression."
+        )
+    score, limit = _linear_score(raw), _LARGEST_EXPONENT / per_unit
+    exponent = f"-({score})" if per_unit == 1 else f"{_double(-per_unit)} * ({score})"
+    ends = [(f"{score} > {limit:g}", "1e0"), (f"{score} < {-limit:g}", "0e0")]
+    return _case(ends, f"1e0 / (1e0 + EXP({exponent}))", indent="\n  ")
 
 
 def _by_total(raw: RawPoints, numbers: Floats) -> str:
@@ -114,15 +142,27 @@ def _score(raw: RawRule) -> str:
     if isinstance(raw, RawSteps):
         return _by_segment(raw, raw.rule.scores)
     if isinstance(raw, RawLinear):
-        score, shift = _linear_score(raw), raw.rule.shift
-        if shift is None:
-            return score
-        origin, tied = _double(raw.rule.origin), AT_THRESHOLD if shift.positive else -AT_THRESHOLD
-        return _case([(f"{score} = {origin}", _double(tied))], f"{score} - ({origin})")
+        score = _linear_score(raw)
+        for shift in raw.rule.shifts:
+            score = _distance(raw, score, shift)
+        return score
     if raw.rule.distances is not None:
         return _by_total(raw, raw.rule.distances)
-    offset = raw.rule.score_offset
-    return f"CAST({_total(raw)} AS DOUBLE PRECISION) {'-' if offset < 0 else '+'} {abs(offset)}"
+    total, threshold = f"CAST({_total(raw)} AS DOUBLE PRECISION)", raw.rule.threshold
+    if not raw.rule.positive:
+        return f"{threshold} - {total}"
+    return f"{total} {'-' if threshold > 0 else '+'} {abs(threshold)}"
+
+
+def _distance(raw: RawLinear, score: str, shift: Threshold) -> str:
+    """`Threshold.distances`, where `score` is the decision function inside that threshold."""
+    if shift.method == "predict_proba":
+        response = _probability(raw, shift.positive)
+    else:
+        response = score if shift.positive else f"-({score})"
+    value = _double(shift.value)
+    excess = _case([(f"{response} = {value}", _double(AT_THRESHOLD))], f"{response} - ({value})")
+    return excess if shift.positive else f"-({excess})"
 
 
 def _by_segment(raw: RawSteps, numbers: Floats) -> str:
@@ -138,17 +178,48 @@ def _total(raw: RawPoints) -> str:
 
 
 def _linear_score(raw: RawLinear) -> str:
-    """The very operations of `predict` in their order, so that the sum rounds alike."""
-    terms = [
-        (weight, f" * {_input(source)}")
-        for weight, source in zip(raw.rule.weights, raw.sources, strict=True)
-    ]
+    """The very operations of `predict`, in their order if it has one, so that it rounds alike."""
+    terms: list[str] = []
+    by_category: dict[int, list[tuple[float, Source]]] = defaultdict(list)
+    for weight, source in zip(raw.rule.weights, raw.sources, strict=True):
+        if raw.rule.is_in_order or isinstance(source.other, Formula):
+            terms.append(f"{_signed(weight)} * {_input(source)}")
+        else:
+            by_category[source.column.position].append((weight, source))
+    terms += [f"+ {_doubles(_weighted_sum(each))}" for each in by_category.values()]
     if raw.rule.intercept or not terms:
-        terms.append((raw.rule.intercept, ""))
-    (weight, factor), *others = terms
-    return f"{_double(weight)}{factor}" + "".join(
-        f" {'-' if weight < 0 else '+'} {_double(abs(weight))}{factor}" for weight, factor in others
+        terms.append(_signed(raw.rule.intercept))
+    if len(terms) > _LONGEST_SUM:
+        starts = range(0, len(terms), _LONGEST_SUM)
+        terms = [f"+ ({_sum(terms[start : start + _LONGEST_SUM])})" for start in starts]
+    return _sum(terms)
+
+
+def _signed(number: float) -> str:
+    return f"{'-' if number < 0 else '+'} {_double(abs(number))}"
+
+
+def _sum(terms: list[str]) -> str:
+    """Each term starts with its sign and a space."""
+    sign, first = terms[0].split(" ", 1)
+    return ("\n    " if len(terms) > _LONGEST_LINE else " ").join(
+        [sign.strip("+") + first, *terms[1:]]
     )
+
+
+def _weighted_sum(terms: list[tuple[float, Source]]) -> Lookup:
+    """What all the outputs of an encoder add for each value of their raw column."""
+    weights, sources = zip(*terms, strict=True)
+
+    def total(inputs: list[Any]) -> float | None:
+        return None if None in inputs else float(np.dot(weights, inputs))
+
+    values = dict.fromkeys(value for source in sources for value in source.cases)
+    cases = {value: total([s.cases.get(value, s.other) for s in sources]) for value in values}
+    missing, rest = total([s.missing for s in sources]), total([s.other for s in sources])
+    may_be_boolean = any(source.column.may_be_boolean for source in sources)
+    column = replace(sources[0].column, may_be_boolean=may_be_boolean)
+    return Lookup(column, missing, cases, (rest,))
 
 
 def _input(source: Source) -> str:

@@ -19,7 +19,7 @@ from skcv_theory._utils.checks import is_count
 from skcv_theory._utils.columns import are_missing
 from skcv_theory.export.rules import Feature
 from skcv_theory.export.sources import RawColumn
-from skcv_theory.export.tracing import ColumnType
+from skcv_theory.export.tracing import MOST_CATEGORIES, ColumnType
 from skcv_theory.export.values import TIME_KINDS, Kind
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
@@ -65,11 +65,16 @@ def cells_of(table: Table, index: int) -> Cells:
 
 
 def column_type(table: Table, index: int) -> ColumnType:
-    """What a column's cells are, and whether scikit-learn's steps get its missing text as None."""
+    """What SQL needs to know of a raw column, and the steps of a Pipeline forget."""
     present, _, declared = cells_of(table, index)
     has_no_cells = present.dtype == object and not len(present)
     kind = declared if has_no_cells or declared == "zoned date" else typed(present)[0]
-    return kind, kind == "category" and _writes_missing_as_none(table, index)
+    writes_none = kind == "category" and _writes_missing_as_none(table, index)
+    # In a longer column, identifiers would be more categories than are exported at all.
+    n_distinct = 0
+    if present.dtype.kind != "f" and len(present) <= 2 * MOST_CATEGORIES:
+        n_distinct = len(set(map(str, present)) if present.dtype == object else np.unique(present))
+    return kind, writes_none, n_distinct if n_distinct > table.shape[0] / 2 else 0
 
 
 def _writes_missing_as_none(table: Table, index: int) -> bool:
@@ -243,8 +248,8 @@ def column_types(X: Table, names: Array | None) -> list[ColumnType]:
     if isinstance(table, Frame) and names is not None:
         places = {name: position for position, name in enumerate(table.columns)}
         return [column_type(table, places[name]) for name in names]
-    if not isinstance(table, Frame) and table.dtype != object:  # all are alike
-        return [column_type(table, 0)] * table.shape[1]
+    if not isinstance(table, Frame) and (issparse(table) or table.dtype.kind == "f"):
+        return [(column_type(table, 0)[0], False, 0)] * table.shape[1]  # all are alike
     return [column_type(table, position) for position in range(table.shape[1])]
 
 

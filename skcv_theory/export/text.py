@@ -17,7 +17,7 @@ from skcv_theory._reports.pages import Page, TextTable
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.columns import is_missing
 from skcv_theory.export.raw_rules import Contest, RawLinear, RawPoints, RawRule, RawSteps
-from skcv_theory.export.rules import Condition, PointsRule
+from skcv_theory.export.rules import Condition, LinearRule, PointsRule, Threshold
 from skcv_theory.export.sources import Formula, Lookup, RawColumn, Source
 from skcv_theory.export.values import (
     ALL_DIGITS,
@@ -32,6 +32,7 @@ from skcv_theory.export.values import (
 )
 
 _BRACKETS = "A condition in [brackets] counts 1 if it holds, and otherwise 0."
+_MOST_TERMS_ON_A_LINE = 12
 _SCORE_TOLERANCE = 1e-4  # of the range of the scores, for the default number of digits
 
 
@@ -53,7 +54,7 @@ class Sample:
 def rule_page(
     raw: RawRule | Contest, digits: int | None, sample: Sample | None = None, *, wide: bool = True
 ) -> Page:
-    """The rule. A `wide` page has a linear rule on one line, and another has it as a table."""
+    """The rule. A `wide` page has a short linear rule on one line, and another has a table."""
     rules = raw.rules if isinstance(raw, Contest) else (raw,)
     rounder = Rounder(digits or max(map(_default_digits, rules)), keeps_decimals=digits is None)
     if isinstance(raw, Contest):
@@ -115,31 +116,52 @@ def _linear(raw: RawLinear, rounder: Rounder, sample: Sample | None, wide: bool)
     terms = linear_terms(raw, rounder)
     negative, positive = raw.rule.classes
     cutoff = value_text(raw.rule.cutoff)
-    if not wide:
-        rows = [[number_text(rounder(t.weight)), t.factor or "1"] for t in terms]
-        enough = f"{'above' if raw.rule.comparison == '>' else 'at least'} {cutoff}"
-        verdict = (
-            f"Predict {_label(positive)} if the sum is {enough}, and otherwise {_label(negative)}."
-        )
-        return [TextTable(["weight", "times"], rows, "><"), verdict]
-    test = f"if {sum_text(terms, rounder)} {raw.rule.comparison} {cutoff}"
-    rows = [[test, _label(positive)], ["else", _label(negative)]]
-    table = TextTable(["if", "predict"], rows, "<<", "{}: {}")
-    return [_counted(table, [positive, negative], sample.predictions if sample else [], sample)]
+    predictions = sample.predictions if sample else []
+    if wide and len(terms) <= _MOST_TERMS_ON_A_LINE:
+        test = f"if {sum_text(terms, rounder)} {raw.rule.comparison} {cutoff}"
+        rows = [[test, _label(positive)], ["else", _label(negative)]]
+        table = TextTable(["if", "predict"], rows, "<<", "{}: {}")
+        return [_counted(table, [positive, negative], predictions, sample), *_curve(raw.rule)]
+    rows = [[number_text(rounder(t.weight)), t.factor or "1"] for t in terms]
+    enough = f"{'above' if raw.rule.comparison == '>' else 'at least'} {cutoff}"
+    return [
+        TextTable(["weight", "times"], rows, "><"),
+        f"Predict {_label(positive)} if the sum is {enough}, and otherwise {_label(negative)}.",
+        *_curve(raw.rule),
+        *_by_prediction(raw.rule.classes, sample),
+    ]
+
+
+def _curve(rule: LinearRule) -> list[str]:
+    """How the sum gives a probability, and which probability the cutoff stands for."""
+    if rule.log_odds_per_unit is None:
+        return []
+    exponent = "-sum" if rule.log_odds_per_unit == 1 else f"{-rule.log_odds_per_unit:g} * sum"
+    lines = [f"The probability of {_label(rule.classes[1])} is 1 / (1 + exp({exponent}))."]
+    if rule.thresholds and (last := rule.thresholds[-1]).method == "predict_proba":
+        label, value = _label(rule.classes[last.positive]), value_text(last.value)
+        lines.append(f"The rule predicts {label} where its probability is at least {value}.")
+    return lines
 
 
 def _card(raw: RawPoints, rounder: Rounder, sample: Sample | None) -> Page:
     rule = raw.rule
-    negative, positive = map(_label, rule.classes)
     page: Page = [
         "Add up the points of the conditions that hold.",
         _points(raw, rounder),
         *_missing_values(raw),
         "",
-        f"Predict {positive} if the total is {rule.cutoff} or more, and otherwise {negative}.",
+        _decision(rule),
         *_training_rows(rule),
     ]
     return page if sample is None else [*page, "", *_given_rows(raw, sample)]
+
+
+def _decision(rule: PointsRule) -> str:
+    lowest, highest = (_verdict(rule, total) for total in rule.totals[[0, -1]])
+    if lowest == highest:
+        return f"Predict {lowest} at every total."
+    return f"Predict {highest} if the total is {rule.cutoff} or more, and otherwise {lowest}."
 
 
 def _missing_values(raw: RawPoints) -> list[str]:
@@ -168,7 +190,9 @@ def _training_rows(rule: PointsRule) -> Page:
             "weights. For real rates, fit it again or call risk_table."
         )
     if rule.has_real_rates:
-        columns["probability"] = _percents(rule.probabilities[totals - rule.totals[0], 1])
+        columns["probability"] = _percents(
+            rule.probabilities[totals - rule.totals[0], rule.positive]
+        )
     return [title, _by_total(rule, totals, columns)]
 
 
@@ -190,9 +214,10 @@ def _rows_and_rates(
 ) -> dict[str, list[str]]:
     names = list(map(_label, rule.classes))
     columns = {f"rows of {n}": list(map(str, c)) for n, c in zip(names, counts.T, strict=True)}
+    event, events = names[rule.positive], counts[:, rule.positive]
     if weighted_rates is not None:
-        return columns | {f"weighted rate of {names[1]}": _percents(weighted_rates)}
-    return columns | {f"rate of {names[1]}": _percents(counts[:, 1] / counts.sum(axis=1))}
+        return columns | {f"weighted rate of {event}": _percents(weighted_rates)}
+    return columns | {f"rate of {event}": _percents(events / counts.sum(axis=1))}
 
 
 def _by_total(rule: PointsRule, totals: Ints, columns: dict[str, list[str]]) -> TextTable:
@@ -204,7 +229,7 @@ def _by_total(rule: PointsRule, totals: Ints, columns: dict[str, list[str]]) -> 
 
 
 def _verdict(rule: PointsRule, total: int) -> str:
-    return _label(rule.classes[total >= rule.cutoff])
+    return _label(rule.label_at(total))
 
 
 def _percents(rates: Floats) -> list[str]:
@@ -224,16 +249,39 @@ def _contest(contest: Contest, rounder: Rounder, sample: Sample | None) -> Page:
     for label, raw in zip(map(_label, contest.classes), contest.rules, strict=True):
         if isinstance(raw, RawLinear):
             page.append(f"score of {label}: {sum_text(linear_terms(raw, rounder), rounder)}")
+            page += [_shift(raw.rule, shift) for shift in raw.rule.shifts]
         elif isinstance(raw, RawSteps):
             scores = [number_text(rounder(score)) for score in raw.rule.scores.tolist()]
             page += ["", f"score of {label}:", _steps(raw, scores, rounder, None)]
         else:
-            start = f"score of {label}: {raw.rule.score_offset}, plus the points of what holds"
-            page += ["", start, _points(raw, rounder)]
-    if sample is not None:
-        table = TextTable(["predicted"], [[_label(label)] for label in contest.classes], "<")
-        page += ["", _counted(table, contest.classes, sample.predictions, sample)]
-    return page
+            page += ["", *_card_in_contest(raw, label, rounder)]
+    return [*page, *_by_prediction(contest.classes, sample)]
+
+
+def _shift(rule: LinearRule, shift: Threshold) -> str:
+    """What a certified threshold makes of a score in a contest."""
+    is_on_probability = shift.method == "predict_proba"
+    origin = shift.value if shift.positive else is_on_probability - shift.value
+    curve = f"1 / (1 + exp({-(rule.log_odds_per_unit or 1):g} * that))"
+    return f"  and then {curve if is_on_probability else 'that'}, less {value_text(origin)}"
+
+
+def _card_in_contest(raw: RawPoints, label: str, rounder: Rounder) -> Page:
+    rule = raw.rule
+    if rule.distances is None:
+        start = f"{-rule.sign * rule.threshold}, {'plus' if rule.positive else 'less'}"
+        return [f"score of {label}: {start} the points of what holds", _points(raw, rounder)]
+    pairs = zip(rule.totals.tolist(), rule.distances.tolist(), strict=True)
+    rows = [[str(total), number_text(rounder(score))] for total, score in pairs]
+    start = f"score of {label}: by the total of the points of what holds"
+    return [start, _points(raw, rounder), TextTable(["total", "score"], rows, ">>")]
+
+
+def _by_prediction(classes: Sequence[Any], sample: Sample | None) -> Page:
+    if sample is None:
+        return []
+    table = TextTable(["predicted"], [[_label(label)] for label in classes], "<")
+    return ["", _counted(table, classes, sample.predictions, sample)]
 
 
 def _counted(

@@ -36,8 +36,10 @@ from skcv_theory.export.values import Kind
 Inputs = Callable[[int], Source]  # the source of each column that a step receives
 _UNKNOWN = "\0 no such category"
 _CATEGORIES_AT_ONCE = 256  # a dense one-hot answer is as wide as all the categories
-# What a column holds, if any cell shows it, and whether its missing text reaches a step as None.
-ColumnType: TypeAlias = tuple[Kind | None, bool]
+# What a column holds, if any cell shows it; whether its missing text reaches a step as None; and
+# its `n_identifiers`. It is a plain tuple, since searches store it.
+ColumnType: TypeAlias = tuple[Kind | None, bool, int]
+MOST_CATEGORIES = 1000  # in one column
 
 
 def steps_of(model: Estimator) -> list[Estimator]:
@@ -266,8 +268,8 @@ def raw_inputs(
         column = RawColumn(position, name, has_namesake=by_case[name.casefold()] > 1)
         if type_of is None:
             return Source(column)
-        kind, writes_none = type_of(position)
-        column = replace(column, seen_as=kind)
+        kind, writes_none, n_identifiers = type_of(position)
+        column = replace(column, seen_as=kind, n_identifiers=n_identifiers)
         return Source(column, NONE) if kind == "category" and writes_none else Source(column)
 
     return source

@@ -2,17 +2,21 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from skcv_theory._typing import Array, Floats
+
 Kind: TypeAlias = Literal["number", "boolean", "date", "zoned date", "duration", "category"]
 TIME_KINDS = ("date", "zoned date", "duration")
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 DEFAULT_DIGITS, ALL_DIGITS = 6, 17
 _DECIMAL_DIGITS = 12  # a number of so few digits was written as a decimal, not computed
+_LARGEST = int(np.array(np.finfo(np.float64).max).view(np.int64))
 _NOISE = 8 * sys.float_info.epsilon
 
 
@@ -75,6 +79,24 @@ def is_just_below_decimal(number: float) -> bool:
     above = math.nextafter(number, math.inf)
     is_short, next_is_short = (to_digits(x, _DECIMAL_DIGITS) == x for x in (number, above))
     return next_is_short and not is_short
+
+
+def last_floats_where(holds: Callable[[Floats], Array], n_tests: int) -> Floats:
+    """For each of several tests that hold up to some float, that float. It may be infinite.
+
+    Bisecting the floats in their order lets even a value on a boundary keep its side.
+    """
+    ranks = np.full(n_tests, -1 - _LARGEST)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for bit in (62, 62, *range(62, -1, -1)):
+            trial = np.minimum(ranks, _LARGEST + 1 - 2**bit) + 2**bit
+            ranks = np.where(holds(_floats(trial)), trial, ranks)
+    return _floats(ranks)
+
+
+def _floats(ranks: Array) -> Floats:
+    """The floats in their order: rank 0 is zero, and one past the largest is infinity."""
+    return np.sign(ranks) * np.abs(ranks).view(np.float64)
 
 
 @dataclass

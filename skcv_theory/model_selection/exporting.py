@@ -20,7 +20,7 @@ def _winner_exports(search: Any) -> bool:
 
 
 class Exports:
-    """For a search whose winner may be one of the readable rules."""
+    """For a search whose winner may be a readable rule or a linear classifier."""
 
     @available_if(_winner_exports)
     def to_text(self, feature_names: Any = None, **options: Any) -> str:
@@ -47,10 +47,10 @@ class Exports:
         return export.to_sql(self, feature_names=feature_names, **options)
 
     def _note_column_types(self, X: Table) -> None:
-        """Keep what SQL needs of the raw table, if the winner has steps that would forget it."""
+        """Keep what SQL needs of the raw table, if the winner would forget it."""
         parts = parts_of(self) if export.can_export(self) else []
         self._column_types = None
-        if any(part.steps for part in parts):
+        if any(part.forgets_types for part in parts):
             names = getattr(parts[0].first, "feature_names_in_", None)
             # A column that the steps drop may be unreadable. `to_sql` then asks for rows.
             types = attempt(lambda: column_types(X, names))

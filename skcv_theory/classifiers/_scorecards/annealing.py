@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.jit import kernel
-from skcv_theory.classifiers._scorecards.conditions import Problem
+from skcv_theory.classifiers._scorecards.problem import Problem
 
 WORD = 64
 _SIGNIFICANT_BITS = 8

@@ -1,31 +1,36 @@
 """From a raw table to fitted cards, each with its threshold and its rates."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.isotonic import isotonic_regression
 
-from skcv_theory._typing import Array, Floats, Ints, Table
+from skcv_theory._typing import Array, Ints, Table
 from skcv_theory.classifiers._constraints import Constraints
-from skcv_theory.classifiers._scorecards.conditions import (
-    MIN_ROWS,
-    Granularity,
-    Offer,
-    Problem,
-    merge_rows,
-    offers_of,
-)
-from skcv_theory.classifiers._scorecards.search import CardOptions, fit_levels
+from skcv_theory.classifiers._scorecards.conditions import MIN_ROWS, Granularity, Offer, offers_of
+from skcv_theory.classifiers._scorecards.likelihood import likely_cards
+from skcv_theory.classifiers._scorecards.problem import CardOptions, Problem, merge_rows
+from skcv_theory.classifiers._scorecards.risks import by_curve, by_fewest_errors
+from skcv_theory.classifiers._scorecards.search import fit_levels
 from skcv_theory.classifiers._targets import EncodedTargets, sums_by
 from skcv_theory.classifiers.rule_path import FittedRule
 from skcv_theory.export.tables import TableColumn, column_name, read_column
 
 MOST_CONDITIONS = 20_000  # to choose from, over all columns
 MOST_SPARSE_CELLS = 2 * 10**8  # the solver stores the zeros too
-_SLOPE_WEIGHT = 0.001
+
+
+class FoundCard(NamedTuple):
+    """What either search gives for one size."""
+
+    conditions: Sequence[int]  # by index
+    points: tuple[int, ...]
+    is_optimal: bool
+    threshold_and_risks: Callable[[Ints], dict[str, Any]]  # from the training rows' totals
 
 
 def fit_cards(
@@ -35,29 +40,38 @@ def fit_cards(
     granularity: Granularity,
     settings: CardOptions,
     *,
+    loss: str,
     max_conditions: int,
     max_points: int,
 ) -> dict[int, FittedRule]:
-    """The card of each size from `limits.smallest_size` on, until no larger one can do better."""
-    problem, offers = _problem(table, targets, limits, granularity, max_points)
-    levels = fit_levels(problem, max_conditions, settings)
+    """The card of each size from `limits.smallest_size` on, until no larger one can do better.
+
+    Points count towards the class whose code is 1.
+    """
+    # Class weights shape a card of fewest errors. Of a card by likelihood they move the threshold.
+    weights = targets.weights if loss == "error" else targets.sample_weights
+    problem, offers = _problem(table, targets.codes, weights, limits, granularity, max_points)
+    search = _with_fewest_errors if loss == "error" else _most_likely
+    found = search(problem, targets, max_conditions, settings)
 
     # The errors are counted on the raw values, by the conditions as they are printed.
-    used = sorted({index for level in levels for index in level.card.conditions})
+    used = sorted({index for card in found for index in card.conditions})
     positions = {index: int(problem.column[index]) for index in used}
     columns = {position: read_column(table, position) for position in set(positions.values())}
     features = {position: asdict(column.feature()) for position, column in columns.items()}
     conditions = {index: offers[index].condition(columns[positions[index]]) for index in used}
     holds = {index: conditions[index].holds(columns[positions[index]].values) for index in used}
     cards = {}
-    for size, ((indices, points, _), is_optimal) in enumerate(levels, start=limits.smallest_size):
-        totals = add_points([holds[index] for index in indices], points, table.shape[0])
+    for size, card in enumerate(found, start=limits.smallest_size):
+        totals = add_points(
+            [holds[index] for index in card.conditions], card.points, len(targets.codes)
+        )
         cards[size] = {
-            "features": [features[positions[index]] for index in indices],
-            "conditions": [conditions[index] for index in indices],
-            "points": points,
-            "is_optimal": is_optimal,
-            **_tally(totals, targets),
+            "features": [features[positions[index]] for index in card.conditions],
+            "conditions": [conditions[index] for index in card.conditions],
+            "points": card.points,
+            "is_optimal": card.is_optimal,
+            **card.threshold_and_risks(totals),
         }
     return cards
 
@@ -70,28 +84,55 @@ def add_points(holds: Sequence[Array], points: Sequence[int] | Ints, n_rows: int
     return totals
 
 
-def _tally(totals: Ints, targets: EncodedTargets) -> dict[str, Any]:
-    """The threshold, which follows the class weights, and the rates, which do not."""
-    is_positive, sample_weights = targets.codes == 1, targets.sample_weights
-    threshold, error_rate = best_threshold(*weights_by_total(totals, is_positive, targets.weights))
-    seen, real = weights_by_total(totals, is_positive, sample_weights)
-    counts, weighted_rates = real, None
-    if sample_weights is not None:
-        _, counts = weights_by_total(totals, is_positive, np.sign(sample_weights))
-        weighted_rates = real[:, 1] / real.sum(axis=1)
-    return {
-        "threshold": threshold,
-        "error_rate": error_rate,
-        "totals": seen,
-        "counts": counts,
-        "rates": pooled_rates(real),
-        "weighted_rates": weighted_rates,
-    }
+def _with_fewest_errors(
+    problem: Problem, targets: EncodedTargets, max_conditions: int, settings: CardOptions
+) -> list[FoundCard]:
+    row_weight = _row_weight(sums_by(targets.codes, targets.sample_weights, 2), targets)
+    finish = partial(by_fewest_errors, targets=targets, row_weight=row_weight)
+    return [
+        FoundCard(card.conditions, card.points, is_optimal, finish)
+        for card, is_optimal in fit_levels(problem, max_conditions, settings)
+    ]
+
+
+def _most_likely(
+    problem: Problem, targets: EncodedTargets, max_conditions: int, settings: CardOptions
+) -> list[FoundCard]:
+    by_class = np.array([problem.negative.sum(), problem.positive.sum()])
+    if not by_class.all():
+        raise ValueError("sample_weight is 0 for all rows of one class, and a risk needs both.")
+    return [
+        FoundCard(
+            card.conditions.tolist(),
+            tuple(card.points.tolist()),
+            is_optimal=False,
+            threshold_and_risks=partial(by_curve, targets=targets, fitted=card.curve),
+        )
+        for card in likely_cards(problem, max_conditions, settings, _row_weight(by_class, targets))
+    ]
+
+
+def _row_weight(by_class: Ints, targets: EncodedTargets) -> float:
+    """How many rows a unit of weight is worth as evidence, where the classes weigh `by_class`.
+
+    Rows tell a log odds ratio with a variance that goes as 1 / negatives + 1 / positives, whatever
+    factor a whole class carries. The result gives the weights that very variance.
+    """
+    if not by_class.all():
+        return 1.0
+    codes, weights, counts = targets.codes, targets.sample_weights, None
+    if weights is not None:
+        codes, weights = codes[weights > 0], weights[weights > 0]
+        counts = _copies(weights, codes == 1, math.inf if targets.are_counts else MIN_ROWS)
+    # In Python's integers, so that weights and repeated rows give the very same float.
+    (rows_0, rows_1), (weight_0, weight_1) = sums_by(codes, counts, 2).tolist(), by_class.tolist()
+    return rows_0 * rows_1 * (weight_0 + weight_1) / (weight_0 * weight_1 * (rows_0 + rows_1))
 
 
 def _problem(
     table: Table,
-    targets: EncodedTargets,
+    codes: Array,
+    weights: Ints | None,
     limits: Constraints,
     granularity: Granularity,
     max_points: int,
@@ -101,9 +142,9 @@ def _problem(
             f"X has {table.shape[0]:,} x {table.shape[1]:,} cells, and the limit for a sparse "
             f"matrix is {MOST_SPARSE_CELLS:,}, as its zeros are stored too. Use fewer columns."
         )
-    weights = np.ones(table.shape[0], np.int64) if targets.weights is None else targets.weights
+    weights = np.ones(table.shape[0], np.int64) if weights is None else weights
     rows = slice(None) if weights.all() else np.flatnonzero(weights)
-    weights, is_positive = weights[rows], targets.codes[rows] == 1
+    weights, is_positive = weights[rows], codes[rows] == 1
     copies = _copies(weights, is_positive)
     bins = np.empty((table.shape[1], len(weights)), dtype=np.uint16)
     offers: list[Offer] = []
@@ -134,11 +175,11 @@ def _problem(
     return problem, offers
 
 
-def _copies(weights: Ints, is_positive: Array) -> Ints:
+def _copies(weights: Ints, is_positive: Array, too_many: float = MIN_ROWS) -> Ints:
     """How many rows each row stands for. Only small whole weights within a class mean repeats."""
     units = [np.gcd.reduce(weights[is_positive == side]) for side in (False, True)]
     copies = weights // np.where(is_positive, units[1], units[0])
-    return copies if copies.max() < MIN_ROWS else np.ones_like(weights)
+    return copies if copies.max() < too_many else np.ones_like(weights)
 
 
 def _check_limits(column: TableColumn, offers: list[Offer], limits: Constraints) -> None:
@@ -152,43 +193,3 @@ def _check_limits(column: TableColumn, offers: list[Offer], limits: Constraints)
             f"include lists column {column.name!r}, which is the same in all training rows, or "
             "differs in too few for any condition. Leave it out, or lower min_samples_condition."
         )
-
-
-def weights_by_total(totals: Ints, is_positive: Array, weights: Ints | None) -> tuple[Ints, Ints]:
-    """The totals that rows of any weight have, rising, and the two classes' weights at each."""
-    lowest = int(totals.min())
-    n_totals = int(totals.max()) - lowest + 1
-    by_class = sums_by(2 * (totals - lowest) + is_positive, weights, 2 * n_totals).reshape(-1, 2)
-    seen = np.flatnonzero(by_class.any(axis=1))
-    return seen + lowest, by_class[seen]
-
-
-def best_threshold(seen: Ints, by_class: Ints) -> tuple[float, float]:
-    """The threshold with the fewest errors, midway between two totals, and its error rate."""
-    negative, positive = by_class.T
-    errors = negative.sum() + np.append(0, np.cumsum(positive - negative))
-    n_below = len(errors) - 1 - int(errors[::-1].argmin())  # a tie goes to the first class
-    below, above = np.concatenate([seen[:1] - 1, seen, seen[-1:] + 1])[n_below : n_below + 2]
-    return int(below + above) // 2 + 0.5, int(errors[n_below]) / int(by_class.sum())
-
-
-def pooled_rates(by_class: Ints) -> Floats:
-    """The proportion of the second class at each total, pooled where it would fall."""
-    both = by_class.sum(axis=1)
-    rates = isotonic_regression(by_class[:, 1] / both, sample_weight=both / both.sum())
-    # Pools that are tied but for rounding must not seem to contradict the threshold.
-    return np.where(np.abs(rates - 0.5) < 1e-12, 0.5, rates)
-
-
-def probabilities(totals: Array, threshold: float, seen: Ints, rates: Floats) -> Floats:
-    """The rate at each total, on straight lines between those `seen`.
-
-    Without class weights the rates cross a half at `threshold`, and so do the lines. A small
-    proportion of a rising curve keeps the result off 0 and 1, and keeps different totals in order.
-    """
-    place, knots = np.searchsorted(seen, threshold), seen.astype(np.float64)
-    if (rates[:place] <= 0.5).all() and (rates[place:] >= 0.5).all():
-        knots, rates = np.insert(knots, place, threshold), np.insert(rates, place, 0.5)
-    margins = totals - threshold
-    rising = 0.5 + 0.5 * margins / (1 + np.abs(margins))
-    return (1 - _SLOPE_WEIGHT) * np.interp(totals, knots, rates) + _SLOPE_WEIGHT * rising

@@ -1,11 +1,11 @@
-"""The best card of each size. Each size starts from the last, so a path equals separate fits.
+"""The card of each size that makes the fewest errors.
 
-Cards of one and of two conditions are found by trying them all. A card that annealing found is
-given fewer conditions and smaller points, at no more errors.
+Cards of one and of two conditions are found by trying them all. Each larger size anneals from the
+last, so a path equals separate fits. It then gets fewer conditions and smaller points, at no more
+errors.
 """
 
 import math
-import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -15,17 +15,33 @@ import numpy as np
 from skcv_theory._typing import Array, Floats, Ints
 from skcv_theory._utils.jit import kernel
 from skcv_theory.classifiers._scorecards.annealing import RUNS, Annealer
-from skcv_theory.classifiers._scorecards.conditions import Card, Problem
+from skcv_theory.classifiers._scorecards.problem import (
+    CardOptions,
+    Problem,
+    parity_problem,
+    patterns_of,
+    timed_sizes,
+)
 from skcv_theory.classifiers._targets import sums_by
 
 MOST_PAIR_STEPS = 2e9  # times `effort`, if that is above 1
 _MOST_TRIED = 1024
 
 
-class CardOptions(NamedTuple):
-    effort: float
-    max_time: float | None
-    seed: int
+class Card(NamedTuple):
+    """Conditions by index, and their points. `gain` is that of the best cutoff.
+
+    The gain is the weight of the positive rows that reach the cutoff, less that of the negative
+    ones. So the weight of the errors is that of all positive rows, less the gain.
+    """
+
+    conditions: tuple[int, ...]
+    points: tuple[int, ...]
+    gain: int
+
+    def rank(self) -> tuple[int, int, int]:
+        """Lower is better: fewer errors, then fewer conditions, then smaller points."""
+        return -self.gain, len(self.points), sum(map(abs, self.points))
 
 
 class Level(NamedTuple):
@@ -40,15 +56,10 @@ def fit_levels(problem: Problem, max_conditions: int, settings: CardOptions) -> 
     """
     if settings.max_time is not None:
         _compile()
-    deadline = time.monotonic() + (settings.max_time or math.inf)
     search = _CardSearch(problem, settings)
-    largest = max(min(max_conditions, len(problem.column)), 1)
     levels: list[Level] = []
-    for size in range(max(len(problem.included), 1), largest + 1):
-        # Two conditions may take all the time, since they are quick and end in a proof.
-        now = time.monotonic()
-        end = deadline if size <= 2 else now + (deadline - now) / (largest + 1 - size)
-        levels.append(search.level(size, levels[-1].card if levels else None, _later_than(end)))
+    for size, is_late in timed_sizes(problem, max_conditions, settings.max_time):
+        levels.append(search.level(size, levels[-1].card if levels else None, is_late))
         if levels[-1].card.gain == problem.largest_gain:
             break
     return levels
@@ -92,17 +103,8 @@ class _CardSearch:
         return np.where(self.problem.direction[conditions] < 0, -1, 1)
 
 
-def _later_than(end: float) -> Callable[[], bool]:
-    return lambda: time.monotonic() > end
-
-
 def _compile() -> None:
-    """Run every kernel, on the parity of three columns, before the clock starts."""
-    bins = (np.arange(8) >> np.arange(3)[:, None] & 1).astype(np.uint16)
-    odd, zeros = bins.sum(axis=0, dtype=np.int64) % 2, np.zeros(3, dtype=np.int64)
-    low = zeros.astype(np.uint16)
-    problem = Problem(bins, odd, 1 - odd, np.arange(3), low, low + 1, zeros, (), 1)
-    fit_levels(problem, 3, CardOptions(effort=1 / RUNS, max_time=None, seed=0))
+    fit_levels(parity_problem(), 3, CardOptions(effort=1 / RUNS, max_time=None, seed=0))
 
 
 def empty_card(problem: Problem) -> Card:
@@ -131,7 +133,7 @@ def pair_steps(problem: Problem) -> float:
 
 def best_pair(problem: Problem, known: Card, is_late: Callable[[], bool]) -> tuple[Card, bool]:
     """The best card of at most two conditions, given a `known` one, and whether all were tried."""
-    starts = np.append(0, np.cumsum(problem.bins.max(axis=1).astype(np.int64) + 1))
+    starts = problem.bin_starts
     low, high = starts[problem.column] + problem.low, starts[problem.column] + problem.high
     best = np.array([known.gain, sum(map(abs, known.points)), -1, -1, 0, 0])
     is_complete = True
@@ -215,7 +217,8 @@ def simplest(problem: Problem, conditions: Ints, points: Ints, rng: np.random.Ge
     order = np.argsort(conditions)
     conditions, points = conditions[order], points[order]
     while True:
-        patterns, net = _patterns(problem.holds(conditions), problem.net)
+        patterns, pattern = patterns_of(problem.holds(conditions))
+        net = sums_by(pattern, problem.net, patterns.shape[1])
         options = np.sign(points) * _smaller_sizes(np.abs(points), rng)
         for column in problem.included:
             options = options[options[:, problem.column[conditions] == column].any(axis=1)]
@@ -234,18 +237,6 @@ def _smaller_sizes(sizes: Ints, rng: np.random.Generator) -> Ints:
     scaled = (sizes * factors + rng.random((len(factors), len(sizes)))).astype(np.int64)
     one_each = np.eye(len(sizes), dtype=np.int64)
     return np.vstack([sizes, sizes - one_each, sizes * (1 - one_each), np.minimum(scaled, sizes)])
-
-
-def _patterns(holds: Array, net: Ints) -> tuple[Array, Ints]:
-    """The distinct answers to the conditions, as [condition, pattern], and their net weights."""
-    pattern = np.zeros(len(net), dtype=np.intp)
-    for start in range(0, len(holds), 8):
-        some = holds[start : start + 8]
-        pattern = (pattern << len(some)) + np.packbits(some, axis=0, bitorder="little")[0]
-        pattern = (np.cumsum(np.bincount(pattern) > 0) - 1)[pattern]
-    member = np.empty(pattern.max() + 1, dtype=np.intp)
-    member[pattern] = np.arange(len(pattern))
-    return holds.take(member, axis=1), sums_by(pattern, net, len(member))
 
 
 @kernel
