@@ -7,7 +7,8 @@ from skcv_theory.bounds.error_report import ErrorBound
 from skcv_theory.bounds.exchangeable import ExchangeableBound, WholeSample
 from skcv_theory.certificates.certificate import Certificate, Certificates
 from skcv_theory.certificates.certification import certify, certify_predictions
-from skcv_theory.certificates.risk_table import RiskTable, risk_table
+from skcv_theory.certificates.risk_report import RiskTable
+from skcv_theory.certificates.risk_table import risk_table
 from skcv_theory.certificates.tables import Subgroups
 from skcv_theory.classifiers.interval import IntervalClassifier
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
@@ -61,6 +62,6 @@ __all__ = [
     "theory",
     "training_bound",
 ]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _legacy.register_old_names()

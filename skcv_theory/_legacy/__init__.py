@@ -24,6 +24,7 @@ _MOVED = {
     "bounds.error_bound.ClassCount": "bounds.error_report.ClassCount",
     "bounds.error_bound.ErrorBound": "ErrorBound",
     "bounds.evidence.Evidence": "certificates.predictions.HoldoutPredictions",
+    "certificates.risk_table.RiskTable": "RiskTable",
     "classifiers._halfspaces.driver.Level": "_legacy.migrations.OldTuple",
     "classifiers._halfspaces.path.HalfspacePath": "classifiers.rule_path.RulePath",
     "classifiers._scorecards.driver.FittedCard": "_legacy.migrations.OldTuple",

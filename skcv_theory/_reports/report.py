@@ -21,7 +21,7 @@ from skcv_theory._utils.stored import Stored
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-JSON_FORMAT = 2
+JSON_FORMAT = 3
 
 
 def as_json(value: Any) -> Any:
@@ -145,15 +145,17 @@ class Report(Stored):
         object
             A result that equals the one that was written.
         """
-        kind, read = cls.__name__, JsonRecord(record, cls.__name__)
+        kind = cls.__name__
+        JsonRecord(record, kind)  # refuses what is no dict
         if record.get("kind") != kind or record.get("format") not in range(1, JSON_FORMAT + 1):
             raise ValueError(
                 f"This release reads formats up to {JSON_FORMAT} of the kind {kind}; got format "
                 f"{record.get('format')!r} of {record.get('kind')!r}."
             )
-        if record["format"] == 1:
-            read = JsonRecord(cls._added_since_format_1(record) | record, kind)
-        return cls._from_record(read)
+        added = cls._added_since_format_1(record) if record["format"] == 1 else {}
+        if record["format"] <= 2:
+            added |= cls._added_since_format_2(record)
+        return cls._from_record(JsonRecord(added | record, kind))
 
     def to_frame(self) -> "DataFrame":
         """The result as a table. It needs pandas.
@@ -197,4 +199,8 @@ class Report(Stored):
     @classmethod
     def _added_since_format_1(cls, record: Mapping[str, Any]) -> dict[str, Any]:
         """The values of the fields that a record of format 1 lacks."""
+        return {}
+
+    @classmethod
+    def _added_since_format_2(cls, record: Mapping[str, Any]) -> dict[str, Any]:
         return {}

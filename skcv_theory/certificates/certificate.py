@@ -21,7 +21,7 @@ class Certificate(Statement):
     metric, quantity : str
         The metric's name, and the same in words.
     greater_is_better : bool or None
-        Whether it is a score. A loss has its natural sign. None for a metric that is best at 1.
+        Whether it is a score. A loss has its natural sign. None for a metric of calibration.
     observed : float
         The value on the rows, weighed by `class_mix`, or with each group counting alike. After
         tuning it is optimistic. It is NaN where it is undefined, as for a recall with no positives.
@@ -35,7 +35,7 @@ class Certificate(Statement):
     counts : str or None
         For a metric of one class, the counts that it rests on, in words.
     delta : float
-        The probability that this statement, or any other of its table, is false.
+        The probability that this statement, or any other that shares `delta`, is false.
     side : {"worst", "both"}
         Which sides are claimed.
     n_rows, n_units, n_classes : int
@@ -82,7 +82,7 @@ class Certificate(Statement):
 
 
 class Certificates(MetricTable[Certificate]):
-    """A mapping from each metric's name to its `Certificate`. All are true together."""
+    """A mapping from each metric's name to its `Certificate`. By default all hold together."""
 
     _entry = Certificate
 

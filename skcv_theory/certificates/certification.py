@@ -4,10 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
-import numpy as np
-
 from skcv_theory._leakage.gate import Verdict
-from skcv_theory._typing import Column, Estimator, Ints, Table
+from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.columns import check_aligned
 from skcv_theory.certificates.certificate import Certificate, Certificates, CertifyResult
 from skcv_theory.certificates.limits import limits_of, why_no_limits
@@ -48,6 +46,7 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
     pos_label: Any = None,
     n_candidates: int = 1,
     by: Any = None,
+    simultaneous: bool = True,
 ) -> CertifyResult:
     """Bound a metric of a fitted model, from rows that it has not seen.
 
@@ -80,13 +79,16 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
         The certificate is then on the value of `estimator` minus the value of this one.
     pos_label : label, optional
         The class that recall, precision and the like speak of. The default is the one that the
-        model's threshold or its search's `scoring` names, and else `classes_[1]`.
+        model's threshold, its scorecard or its search's `scoring` names, and else `classes_[1]`.
     n_candidates : int, default=1
         How many models, or pairs with `versus`, you compared on these rows, all of them fixed
         beforehand.
     by : column, table, list or dict of columns, or names of columns of X, optional
         Makes a certificate for each subgroup: each value, or combination of values, that occurs.
         Missing values are a subgroup too. At most 1,000 are allowed.
+    simultaneous : bool, default=True
+        Whether the metrics of a list and the subgroups share `delta`, so that all hold together.
+        Otherwise each holds on its own, as in a journal's table. A correction for tuning stays.
 
     Returns
     -------
@@ -110,7 +112,9 @@ def certify(  # type: ignore[misc]  # the overloads leave the other keywords to 
         estimator, versus, X, y, metric, groups, Verdict.require_certificate, n_candidates
     )
     pos_label = positive_class(estimator, pos_label)
-    return certify_holdout(predictions, metric, delta, side, class_mix, rival, pos_label, by, X)
+    return certify_holdout(
+        predictions, metric, delta, side, class_mix, rival, pos_label, by, X, simultaneous
+    )
 
 
 @overload
@@ -141,6 +145,7 @@ def certify_predictions(  # type: ignore[misc]
     pos_label: Any = None,
     n_candidates: int = 1,
     by: Any = None,
+    simultaneous: bool = True,
 ) -> CertifyResult:
     """Bound a metric from predictions alone: a log, a CSV file, or another framework's model.
 
@@ -164,7 +169,7 @@ def certify_predictions(  # type: ignore[misc]
         Another model's predictions. The certificate is then on the first's value minus this one's.
     name : str, or a pair with `versus`, optional
         What the text calls the model.
-    delta, side, groups, class_mix, n_candidates, by
+    delta, side, groups, class_mix, n_candidates, by, simultaneous
         As in `certify`.
     pos_label : label, optional
         The class that the scores, and recall and the like, speak of. The default is the greater
@@ -196,7 +201,9 @@ def certify_predictions(  # type: ignore[misc]
         groups,
         n_candidates,
     )
-    return certify_holdout(first, metric, delta, side, class_mix, rival, pos_label, by)
+    return certify_holdout(
+        first, metric, delta, side, class_mix, rival, pos_label, by, simultaneous=simultaneous
+    )
 
 
 def certify_holdout(
@@ -209,6 +216,7 @@ def certify_holdout(
     pos_label: Any = None,
     by: Any = None,
     X: Table = None,
+    simultaneous: bool = True,
 ) -> CertifyResult:
     """`certify`, for predictions that have been collected. `by` may name columns of `X`."""
     if predictions.y.ndim > 1:
@@ -216,13 +224,15 @@ def certify_holdout(
             f"A certificate needs y to have one output, and it has {predictions.y.shape[1]}; "
             "estimate_interval gives an approximate interval."
         )
-    request = IntervalRequest.of(predictions, versus, metric, pos_label, delta, side, class_mix)
+    request = IntervalRequest.of(
+        predictions, versus, metric, pos_label, delta, side, class_mix, simultaneous=simultaneous
+    )
     for each in request.metrics.values():
         if reason := why_no_limits(each, request.groups is not None):
             raise ValueError(reason)
     partition = None if by is None else Partition.of(by, len(request.targets), X)
     if partition is not None and request.groups is not None:
-        _check_whole_groups(request.groups, partition)
+        partition.check_whole_groups(request.groups)
     return statements_for(request, partition, _certify, Certificates)
 
 
@@ -246,14 +256,3 @@ def _certify(request: IntervalRequest, metric: Metric) -> Certificate:
         observed=observed,
         method=limits.method,
     )
-
-
-def _check_whole_groups(groups: Ints, partition: Partition) -> None:
-    groups_by_subgroup = [np.unique(groups[rows]) for rows in partition.subgroups.values()]
-    n_subgroups_by_group = np.bincount(np.concatenate(groups_by_subgroup))
-    if n_divided := np.count_nonzero(n_subgroups_by_group > 1):
-        raise ValueError(
-            f"With groups, each group must lie in one subgroup, and by divides {n_divided:,} of "
-            "them. Use a column that is the same for all rows of a group; estimate_interval "
-            "gives an approximate interval for any column."
-        )

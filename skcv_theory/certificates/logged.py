@@ -21,7 +21,7 @@ from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.losses import Cost
 from skcv_theory.metrics.names import each_given
-from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers
+from skcv_theory.metrics.outcomes import Targets, check_same_kind, finite_numbers, reaches
 
 _MOST_LIKELY_CLASSES = 10
 
@@ -206,10 +206,8 @@ def _of_scores(
             pair = (1 - scores, scores) if code == 1 else (scores, 1 - scores)
             responses["predict_proba"] = np.column_stack(pair)
     if threshold is not None:
-        # In single precision, a score of 0.7 is a little below the double 0.7.
-        precision = array.dtype if array.dtype.kind == "f" else np.float64
-        with np.errstate(over="ignore"):
-            is_positive = scores >= np.array(threshold).astype(precision)
+        as_given = scores.astype(array.dtype) if array.dtype.kind == "f" else scores
+        is_positive = reaches(as_given, threshold)
         responses["predict"] = classes[np.where(is_positive, code, 1 - code)]
     return responses
 

@@ -193,4 +193,10 @@ def positive_class(estimator: Estimator, pos_label: Any) -> Any:
             return named
     if isinstance(last, FixedThresholdClassifier):
         return last.pos_label
-    return getattr(last, "pos_label_", None)
+    return getattr(last, "pos_label_", card_label(last))
+
+
+def card_label(estimator: Estimator) -> Any:
+    """The `pos_label` of the scorecard that gives the model's predictions, if there is one."""
+    last = answering(estimator)[-1]
+    return last.pos_label if offers(last, "total_points") else None

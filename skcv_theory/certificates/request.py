@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcv_theory._typing import Column, Floats, Ints
-from skcv_theory._utils.checks import check_between, check_option
+from skcv_theory._utils.checks import check_between, check_flag, check_option
 from skcv_theory._utils.columns import as_column, distinct_values, listed
 from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.statement import SIDES
@@ -17,6 +17,7 @@ from skcv_theory.certificates.wording import at_threshold, counted
 from skcv_theory.metrics.base import Metric, row_weights
 from skcv_theory.metrics.calibration import ObservedToExpected
 from skcv_theory.metrics.names import is_several, resolve_all
+from skcv_theory.metrics.net_benefit import NetBenefit
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import Averaged, ClassRate, OfOneClass
 
@@ -46,6 +47,7 @@ class IntervalRequest:
     is_mix_given: bool = False  # and not just observed
     rows: Ints | None = None  # a subgroup's places among all the rows
     n_subgroups: int = 1
+    simultaneous: bool = True  # or else each metric in each subgroup has the whole of delta
 
     @classmethod
     def of(
@@ -58,6 +60,8 @@ class IntervalRequest:
         side: str,
         class_mix: Any = None,
         sample_weight: Column | None = None,
+        *,
+        simultaneous: bool,
     ) -> Self:
         check_option("side", side, SIDES)
         models = [predictions.outcomes()]
@@ -90,6 +94,7 @@ class IntervalRequest:
             sample_weight=weights,
             class_mix=mix,
             is_mix_given=hasattr(class_mix, "items"),
+            simultaneous=check_flag("simultaneous", simultaneous),
         )
 
     def for_subgroup(self, rows: Ints, condition: str, n_subgroups: int) -> Self:
@@ -117,9 +122,15 @@ class IntervalRequest:
         return self.models[0].targets
 
     @property
+    def sharing_delta(self) -> dict[str, int]:
+        """How many metrics, and how many subgroups, divide delta."""
+        counts = {"n_metrics": len(self.metrics), "n_subgroups": self.n_subgroups}
+        return counts if self.simultaneous else dict.fromkeys(counts, 1)
+
+    @property
     def level(self) -> float:
         """The log of the chance that any one limit may fail."""
-        n_limits = len(self.metrics) * self.n_subgroups * (2 if self.side == "both" else 1)
+        n_limits = math.prod(self.sharing_delta.values()) * (2 if self.side == "both" else 1)
         return math.log(self.delta) + self.log_share - math.log(n_limits)
 
     @cached_property
@@ -190,8 +201,7 @@ class IntervalRequest:
             "class_mix": proportions,
             "n_classes": targets.n_classes,
             "n_candidates": self.n_candidates,
-            "n_metrics": len(self.metrics),
-            "n_subgroups": self.n_subgroups,
+            **self.sharing_delta,
         } | known
 
 
@@ -266,7 +276,12 @@ def _in_words(metric: Metric, outcomes: Outcomes) -> str:
         return f"{counted(fraction[0], 'event')} for {fraction[1]:,.1f} expected"
     if isinstance(metric, ClassRate) and metric.rate in _DENOMINATORS and fraction:
         return f"{fraction[0]:,} of {counted(fraction[1], _DENOMINATORS[metric.rate])}"
-    if metric.methods != ("predict",):
-        return counted(outcomes.targets.counts[code], "positive")
-    _, alarms, misses, hits = outcomes.one_vs_rest_counts[code]
-    return f"{hits:,} of {counted(hits + misses, 'positive')} and {counted(alarms, 'false alarm')}"
+    n_positives = outcomes.targets.counts[code]
+    if isinstance(metric, NetBenefit):
+        gains = metric.of_rows(outcomes)
+        hits, alarms = np.count_nonzero(gains > 0), np.count_nonzero(gains < 0)
+    elif metric.methods == ("predict",):
+        _, alarms, _, hits = outcomes.one_vs_rest_counts[code]
+    else:
+        return counted(n_positives, "positive")
+    return f"{hits:,} of {counted(n_positives, 'positive')} and {counted(alarms, 'false alarm')}"

@@ -2,17 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context, Decimal
 from itertools import pairwise
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 
 from skcv_theory._leakage.delta_shares import DeltaShare
-from skcv_theory._reports.pages import Page, TextTable, page_text
-from skcv_theory._reports.report import Count, Delta, JsonRecord, Reader, Report
-from skcv_theory._typing import Array, Column, Floats, Ints
-from skcv_theory._utils.checks import check_between, check_count
+from skcv_theory._typing import Array, Column, Floats, Ints, Table
+from skcv_theory._utils.checks import check_between, check_count, check_flag
 from skcv_theory._utils.columns import (
     as_column,
     check_aligned,
@@ -22,139 +19,35 @@ from skcv_theory._utils.columns import (
     listed,
     repeated_groups,
 )
-from skcv_theory.certificates import wording
 from skcv_theory.certificates.logged import with_positive_class
+from skcv_theory.certificates.risk_report import RiskTable
 from skcv_theory.certificates.sampling import rate_limit
-from skcv_theory.certificates.subgroups import MOST_SUBGROUPS
-from skcv_theory.metrics.outcomes import Targets
+from skcv_theory.certificates.subgroups import MOST_SUBGROUPS, Partition
+from skcv_theory.certificates.tables import Subgroups
+from skcv_theory.metrics.outcomes import Targets, without_rounding_error
 from skcv_theory.theory.means import mean_bound
 
+RiskResult: TypeAlias = RiskTable | Subgroups[RiskTable]
+
 DEFAULT_EDGES = 0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0
-_COUNTS, _RATES = ("n_rows", "n_events", "n_groups"), ("predicted", "observed", "lower", "upper")
 
 
-def _array_of(dtype: Any, low: float, high: float, *width: int) -> Reader:
-    """Reads from JSON a field that has a number, or `width` of them, for each band."""
+@dataclass(frozen=True)
+class _Banded:
+    """Rows in the bands of their risks, or by a scorecard's totals."""
 
-    def read_array(read: JsonRecord, name: str) -> Array:
-        values: Array = np.array(read.entries(name), dtype=object)
-        is_valid = values.shape == (len(read.entries("n_rows")), *width) and all(
-            isinstance(value, int | dtype) and low <= value <= high for value in values.flat
-        )
-        read.require(name, is_valid, f"a list with an entry in [{low}, {high}] for each band")
-        return values.astype(dtype)
-
-    return read_array
+    event: str
+    is_event: Array
+    risks: Floats
+    bands: Ints  # each row's number among the `edges`, or its total
+    edges: Floats | None  # [band, end]
 
 
-Sizes: TypeAlias = Annotated[Ints, _array_of(int, 1, math.inf)]
-Rates: TypeAlias = Annotated[Floats, _array_of(float, 0, 1)]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class RiskTable(Report):
-    """Predicted and observed risk by band, with limits on the true risk that all hold together.
-
-    `risk_table` and `ScorecardClassifier.risk_table` return it. Each array has an entry for each
-    band that holds any rows. It prints as a table, and `plot.RiskTableDisplay` draws it.
-
-    Attributes
-    ----------
-    event : str
-        The label whose risk is given.
-    delta : float
-        The chance that any band's true rate lies outside its limits is at most this.
-    n_candidates : int
-        The models among which these rows chose, and which share `delta`.
-    edges : ndarray of shape (n_bands, 2) or None
-        Where each band starts, and where it stops. Only the band that stops at 1 holds its end.
-    totals : ndarray of int or None
-        For a scorecard, the totals that take the place of bands.
-    n_rows, n_events : ndarray of int
-        The rows, and those of them that have the label.
-    n_groups : ndarray of int or None
-        The groups, if there were any. The four rates then weigh all groups equally.
-    predicted, observed : ndarray
-        The mean predicted risk, and the proportion of events.
-    lower, upper : ndarray
-        The limits on the true proportion of events.
-    """
-
-    event: Annotated[str, lambda read, name: str(read[name])]
-    delta: Delta
-    n_candidates: Count
-    edges: Annotated[Floats, _array_of(float, 0, 1, 2)] | None
-    totals: Annotated[Ints, _array_of(int, -math.inf, math.inf)] | None
-    n_rows: Sizes
-    n_events: Annotated[Ints, _array_of(int, 0, math.inf)]
-    n_groups: Sizes | None
-    predicted: Rates
-    observed: Rates
-    lower: Rates
-    upper: Rates
-
-    def __len__(self) -> int:
-        return len(self.n_rows)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, RiskTable) and self.to_dict() == other.to_dict()
-
-    def __repr__(self) -> str:
-        return page_text(self._page())
-
-    def _frame_rows(self) -> list[dict[str, Any]]:
-        columns: dict[str, Any] = {"total": self.totals}
-        if self.edges is not None:
-            columns = {"start": self.edges[:, 0], "stop": self.edges[:, 1]}
-        columns |= {name: getattr(self, name) for name in (*_COUNTS, *_RATES)}
-        present = {name: values for name, values in columns.items() if values is not None}
-        return [{name: present[name][band] for name in present} for band in range(len(self))]
-
-    def _check_fields_agree(self, read: JsonRecord) -> None:
-        read.require(
-            "edges", (self.edges is None) != (self.totals is None), "given, or else totals"
-        )
-
-    def _page(self) -> Page:
-        band = "total" if self.edges is None else "band"
-        method, units, rows = "Clopper-Pearson", "rows", f"{self.n_rows.sum():,} rows"
-        counts = {"rows": self.n_rows, "events": self.n_events}
-        if self.n_groups is not None:
-            method, units = "Gaffke", "groups"
-            counts = {"groups": self.n_groups} | counts
-            rows += f" in {self.n_groups.sum():,} groups, which count equally"
-        corrections = wording.corrections(self.n_candidates, n_subgroups=len(self))
-        notes = "; ".join([rows, method, *corrections]).replace("subgroups", f"{band}s")
-        fixed = "card" if self.edges is None else "model or the bands"
-        beyond = " otherwise" if self.n_candidates > 1 else ""
-        sides = {"predicted": 0, "observed": 0, "lower": -1, "upper": 1}  # limits round outwards
-        columns = {
-            band: self._band_names(),
-            **{name: [f"{count:,}" for count in values] for name, values in counts.items()},
-            **{
-                name: [wording.rounded(rate, side, percent=True) for rate in getattr(self, name)]
-                for name, side in sides.items()
-            },
-        }
-        cells = list(map(list, zip(*columns.values(), strict=True)))
-        return [
-            f"With {wording.percent_confidence(self.delta)} confidence, the true rate of "
-            f"{wording.one_line(self.event)} lies between lower and upper for every {band} at once "
-            f"({notes}).",
-            TextTable(list(columns), cells, ">" * len(columns)),
-            f"Assumes i.i.d. {units}, not drawn by class, that did not shape the {fixed}{beyond}.",
-        ]
-
-    def _band_names(self) -> list[str]:
-        if self.edges is None:
-            return list(map(str, np.asarray(self.totals)))
-        return [
-            f"[{_edge_text(start)}, {_edge_text(stop)}{']' if stop == 1 else ')'}"
-            for start, stop in self.edges.tolist()
-        ]
-
-
-def risk_table(
+@overload
+def risk_table(y_true: Column, risks: Column, *, by: None = ..., **_: Any) -> RiskTable: ...
+@overload
+def risk_table(y_true: Column, risks: Column, **_: Any) -> RiskResult: ...
+def risk_table(  # type: ignore[misc]  # the overloads leave the other keywords to this signature
     y_true: Column,
     risks: Column,
     *,
@@ -162,7 +55,9 @@ def risk_table(
     delta: float = 0.05,
     groups: Column | None = None,
     pos_label: Any = None,
-) -> RiskTable:
+    by: Any = None,
+    simultaneous: bool = True,
+) -> RiskResult:
     """Check calibration: bound the true rate of events in each band of predicted risk.
 
     With probability at least ``1 - delta``, the limits of all bands hold together. They need rows
@@ -185,11 +80,16 @@ def risk_table(
         The rates are then those of a random row of a random group.
     pos_label : label, default=None
         The event. By default, the second of two labels. Name it if no row may have had it.
+    by : column, table, or list or dict of columns, default=None
+        Makes a table for each subgroup, as in `certify`. They divide `delta` equally, and each
+        divides its part among its bands.
+    simultaneous : bool, default=True
+        If False, each band of each subgroup has the whole of `delta`, and holds on its own.
 
     Returns
     -------
-    table : RiskTable
-        The bands that hold any rows.
+    table : RiskTable or Subgroups
+        The bands that hold any rows. `by` gives a mapping from each subgroup to its table.
 
     Examples
     --------
@@ -198,21 +98,21 @@ def risk_table(
     >>> table.observed, table.lower.round(3), table.upper.round(3)
     (array([0.03, 0.6 ]), array([0.005, 0.432]), array([0.094, 0.752]))
     """
-    return table_by_band(y_true, risks, DeltaShare(), None, bands, delta, groups, pos_label)
+    options = {"groups": groups, "by": by, "simultaneous": simultaneous}
+    return table_by_band(y_true, risks, bands=bands, delta=delta, pos_label=pos_label, **options)
 
 
 def table_by_band(
     y_true: Column,
     risks: Column,
-    delta_share: DeltaShare,
-    classes: Array | None,
+    classes: Array | None = None,
+    *,
     bands: int | Column | None = None,
-    delta: float = 0.05,
-    groups: Column | None = None,
     pos_label: Any = None,
-) -> RiskTable:
-    """`risk_table`, after a choice on these rows, for a model whose `classes` may be known."""
-    check_aligned(y_true=y_true, risks=risks, groups=groups)
+    **options: Any,
+) -> RiskResult:
+    """`risk_table`, for a model whose `classes` may be known. `options` are those of `_tables`."""
+    check_aligned(y_true=y_true, risks=risks, groups=options.get("groups"), by=options.get("by"))
     y = _flat_labels(y_true)
     targets = _targets(y, _classes_of(y, pos_label) if classes is None else classes)
     labels, code = targets.labels, targets.code_of(pos_label)
@@ -221,54 +121,73 @@ def table_by_band(
     edges = _edges(bands)
     # In single precision, a risk of 0.7 is a little below the double 0.7.
     by_row = np.searchsorted(edges[1:-1].astype(checked.dtype), checked, side="right")
-    occurring, places = distinct_values(by_row)
-    return RiskTable(
-        event=str(labels[code]),
-        edges=np.column_stack([edges[:-1], edges[1:]])[occurring],
-        totals=None,
-        **_by_band(places, targets.codes == code, checked, delta, groups, delta_share),
-    )
+    ends = np.column_stack([edges[:-1], edges[1:]])
+    banded = _Banded(str(labels[code]), targets.codes == code, checked, by_row, ends)
+    return _tables(banded, **options)
 
 
 def table_by_total(
-    y_true: Column,
-    totals: Ints,
-    risks: Floats,
-    classes: Array,
-    delta: float,
-    groups: Column | None,
-    pos_label: Any,
-) -> RiskTable:
+    y_true: Column, totals: Ints, risks: Floats, classes: Array, pos_label: Any, **options: Any
+) -> RiskResult:
     """The risk table of a scorecard, whose `risks` have a column for each of its two `classes`."""
-    y, labels = _flat_labels(y_true), classes.tolist()
+    y = _flat_labels(y_true)
     if len(y) != len(totals):
         raise ValueError(f"X has {len(totals):,} rows, and y has {len(y):,} labels.")
     targets = _targets(y, classes)
-    code = 1 if pos_label is None else targets.code_of(pos_label)
-    occurring, places = np.unique(totals, return_inverse=True)
-    return RiskTable(
-        event=str(labels[code]),
-        edges=None,
-        totals=occurring,
-        **_by_band(places, targets.codes == code, risks[:, code], delta, groups, DeltaShare()),
-    )
+    code = targets.code_of(pos_label)
+    banded = _Banded(str(targets.labels[code]), targets.codes == code, risks[:, code], totals, None)
+    return _tables(banded, **options)
+
+
+def _tables(
+    banded: _Banded,
+    *,
+    delta: float = 0.05,
+    groups: Column | None = None,
+    by: Any = None,
+    simultaneous: bool = True,
+    delta_share: DeltaShare = DeltaShare(),  # noqa: B008
+    X: Table = None,
+) -> RiskResult:
+    """One table, or one for each subgroup. `by` may name columns of `X`."""
+    delta, n_rows = check_between("delta", delta, 0, 1), len(banded.bands)
+    simultaneous, codes = check_flag("simultaneous", simultaneous), repeated_groups(groups, n_rows)
+
+    def table_of(rows: Ints | slice, subgroup: str | None, n_subgroups: int) -> RiskTable:
+        occurring, places = np.unique(banded.bands[rows], return_inverse=True)
+        n_subgroups, n_bands = (n_subgroups, len(occurring)) if simultaneous else (1, 1)
+        level = _level(delta / n_subgroups, n_bands) + delta_share.log_share
+        own_groups = None if codes is None else distinct_values(codes[rows])[1]
+        return RiskTable(
+            event=banded.event,
+            delta=delta,
+            n_candidates=delta_share.n_candidates,
+            edges=None if banded.edges is None else banded.edges[occurring],
+            totals=occurring if banded.edges is None else None,
+            **_by_band(places, banded.is_event[rows], banded.risks[rows], own_groups, level),
+            simultaneous=simultaneous,
+            subgroup=subgroup,
+            n_subgroups=n_subgroups,
+        )
+
+    if by is None:
+        return table_of(slice(None), None, 1)
+    partition = Partition.of(by, n_rows, X)
+    if codes is not None:
+        partition.check_whole_groups(codes)
+    parts = partition.subgroups
+    tables = {
+        key: table_of(rows, partition.condition(key), len(parts)) for key, rows in parts.items()
+    }
+    return Subgroups(tables, partition.names)
 
 
 def _by_band(
-    places: Ints,
-    is_event: Array,
-    risks: Floats,
-    delta: float,
-    groups: Column | None,
-    delta_share: DeltaShare,
+    places: Ints, is_event: Array, risks: Floats, codes: Ints | None, level: float
 ) -> dict[str, Any]:
-    """The counts, rates and limits, given each row's place among the bands that occur."""
-    delta = check_between("delta", delta, 0, 1)
-    n_rows = np.bincount(places)
+    """The counts, rates and limits, given each row's place among the bands, and its group's code."""
+    n_rows, outcomes = np.bincount(places), is_event.astype(np.float64)
     n_events = np.bincount(places[is_event], minlength=len(n_rows))
-    n_candidates, log_share = delta_share
-    level = _level(delta, len(n_rows)) + log_share
-    codes, outcomes = repeated_groups(groups, len(places)), is_event.astype(np.float64)
     if codes is None:
         counts = zip(n_events.tolist(), n_rows.tolist(), strict=True)
         limits = [(rate_limit(k, n, -1, level), rate_limit(k, n, 1, level)) for k, n in counts]
@@ -281,8 +200,6 @@ def _by_band(
         ]
     n_units, (lower, upper) = np.bincount(places), np.transpose(limits)
     return {
-        "delta": delta,
-        "n_candidates": n_candidates,
         "n_rows": n_rows,
         "n_events": n_events,
         "n_groups": None if codes is None else n_units,
@@ -373,21 +290,6 @@ def _edges(bands: int | Column | None) -> Floats:
     are_in_range = are_numbers and inner[0] >= 0 and inner[-1] <= 1
     if not are_in_range or any(low >= high for low, high in pairwise(inner)):
         raise ValueError(f"bands must be a count, or rising edges in [0, 1]; got {bands!r}.")
-    # `np.linspace` gives 0.7000000000000001, which a risk of 0.7 would not reach.
-    edges = np.union1d([_without_rounding_error(edge) for edge in inner], [0.0, 1.0])
+    edges = np.union1d([without_rounding_error(edge) for edge in inner], [0.0, 1.0])
     check_count("The number of bands", len(edges) - 1, maximum=MOST_SUBGROUPS)
     return edges
-
-
-def _without_rounding_error(edge: Any) -> float:
-    """The decimal of at most six digits that an edge stands for, or else the edge as it is."""
-    short, precision = float(f"{edge:.6g}"), np.finfo(np.result_type(edge, np.float32)).eps
-    return short if math.isclose(short, edge, rel_tol=4 * float(precision)) else float(edge)
-
-
-def _edge_text(edge: float) -> str:
-    """Exact if it is short, and else rounded up, so that a band holds its printed left edge."""
-    percent = Decimal(repr(edge)).scaleb(2)
-    if len(percent.normalize().as_tuple().digits) > 6:
-        percent = Context(4, ROUND_CEILING).plus(percent)
-    return f"{percent.normalize():f}%"

@@ -21,6 +21,7 @@ from skcv_theory._reports.report import (
     one_of,
 )
 from skcv_theory.certificates import wording
+from skcv_theory.metrics.names import NAMED
 
 SIDES = ("worst", "both")
 _RATES = {"accuracy", "error", "balanced_accuracy", "specificity", "npv"}
@@ -77,9 +78,10 @@ class Statement(Report, ABC):
 
     @property
     def limit(self) -> float:
-        """The worst side: `lower` for a score, `upper` for a loss, or else the farther from 1."""
+        """The worst side: `lower` for a score, `upper` for a loss, or the farther from an ideal."""
         if self.greater_is_better is None:
-            return max(self.lower, self.upper, key=lambda end: abs(end - 1))
+            ideal = NAMED[self.metric].ideal or 0.0
+            return max(self.lower, self.upper, key=lambda end: abs(end - ideal))
         return self.lower if self.greater_is_better else self.upper
 
     @property

@@ -36,8 +36,8 @@ class Partition:
             shapes = ", ".join(str(np.shape(column)) for column in columns) or "no column"
             raise ValueError(
                 f"by must be a column, or several, with one entry for each of the {n_rows:,} "
-                f"rows; got {shapes}. Only certify(model, X, y, by=...) and estimate_interval take "
-                "names, which must be those of columns of X."
+                f"rows; got {shapes}. Only a call that is given X, as certify(model, X, y, by=...) "
+                "is, takes names, which must be those of its columns."
             )
         are_named = all(name not in (None, "") for name in names)
         return cls(list(map(distinct_values, columns)), tuple(map(str, names)) if are_named else ())
@@ -64,6 +64,17 @@ class Partition:
         return {
             key if len(key) > 1 else key[0]: rows for key, rows in zip(keys, parts, strict=True)
         }
+
+    def check_whole_groups(self, groups: Ints) -> None:
+        """A bound needs each group to lie in one subgroup."""
+        groups_by_subgroup = [np.unique(groups[rows]) for rows in self.subgroups.values()]
+        n_subgroups_by_group = np.bincount(np.concatenate(groups_by_subgroup))
+        if n_divided := np.count_nonzero(n_subgroups_by_group > 1):
+            raise ValueError(
+                f"With groups, each group must lie in one subgroup, and by divides {n_divided:,} of "
+                "them. Use a column that is the same for all rows of a group; estimate_interval "
+                "gives an approximate interval for any column."
+            )
 
     def condition(self, key: Any) -> str:
         """A subgroup in words, to follow "where"."""

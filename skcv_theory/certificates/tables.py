@@ -1,4 +1,4 @@
-"""Statements that hold together: one for each metric of a list, for each subgroup, or both."""
+"""Tables of statements: one for each metric of a list, for each subgroup, or both."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self, TypeVar
@@ -7,13 +7,14 @@ from skcv_theory._reports.pages import Page, TextTable, page_text
 from skcv_theory._reports.report import JsonRecord, Report
 from skcv_theory._utils.columns import is_missing
 from skcv_theory.certificates import wording
+from skcv_theory.certificates.risk_report import RiskTable, risk_page
 from skcv_theory.certificates.statement import Statement, common_class
 
 Entry = TypeVar("Entry")
 
 
 class StatementTable(Report, Mapping[Any, Entry]):
-    """A read-only mapping whose statements share one `delta`."""
+    """A read-only mapping of statements that have one `delta`."""
 
     def __init__(self, reports: Mapping[Any, Entry]) -> None:
         self._reports = dict(reports)
@@ -31,7 +32,9 @@ class StatementTable(Report, Mapping[Any, Entry]):
 
     def _frame_rows(self) -> list[dict[str, Any]]:
         # The keys stand twice: to come first, and to win over a field of the same name.
-        return [keys | each._frame_rows()[0] | keys for keys, each in self._statements()]
+        return [
+            keys | row | keys for keys, each in self._statements() for row in each._frame_rows()
+        ]
 
     def _statements(self) -> list[tuple[dict[str, Any], Statement]]:
         """Each statement, with the columns that tell it from the others."""
@@ -57,7 +60,9 @@ class StatementTable(Report, Mapping[Any, Entry]):
         population = first._population()
         if len({each.class_mix for each in statements}) > 1:
             population = ", at each subgroup's observed class mix"
-        claim = f"all these hold together for {first._subject()}{population}"
+        share_delta = first.n_metrics * first.n_subgroups >= len(statements)
+        holding = "all these hold together" if share_delta else "each of these holds on its own"
+        claim = f"{holding} for {first._subject()}{population}"
         sentence = f"{first._opening()} {claim} ({'; '.join(details)})."
         # One line must serve all the metrics, so it is that of the most demanding.
         caveats = {each._if_stratified() for each in statements}
@@ -102,10 +107,10 @@ class MetricTable(StatementTable[Entry]):
 
 
 class Subgroups(StatementTable[Entry]):
-    """The result of `by=`: a mapping from each subgroup to its statement, or its table of them.
+    """The result of `by=`: a mapping from each subgroup to its statements, or its risk table.
 
-    All hold together. A key is a column's value, or a tuple for several columns, and None stands
-    for a missing value.
+    By default all hold together. A key is a column's value, or a tuple for several columns, and
+    None stands for a missing value.
 
     Attributes
     ----------
@@ -136,7 +141,7 @@ class Subgroups(StatementTable[Entry]):
     def _from_record(cls, read: JsonRecord) -> Self:
         reports = {}
         read.require("reports", bool(read.entries("reports")), "a list of statements")
-        known: list[Any] = [*Statement.__subclasses__(), *MetricTable.__subclasses__()]
+        known: list[Any] = [*Statement.__subclasses__(), *MetricTable.__subclasses__(), RiskTable]
         kinds = {kind.__name__: kind for kind in known}
         for entry in (JsonRecord(each, "Subgroups") for each in read.entries("reports")):
             key, report = entry["key"], entry["report"]
@@ -144,6 +149,15 @@ class Subgroups(StatementTable[Entry]):
             reports[tuple(key) if isinstance(key, list) else key] = kind.from_dict(report)
         n_groups = read.count("n_groups") if "n_groups" in read else None
         return cls(reports, tuple(read.entries("names")), n_groups)
+
+    def _page(self) -> Page:
+        tables = [each for each in self.values() if isinstance(each, RiskTable)]
+        if not tables:
+            return super()._page()
+        return risk_page(tables, self._title(), list(map(wording.key_text, self)))
+
+    def _title(self) -> str:
+        return ", ".join(self.names) or "subgroup"
 
     def _n_units(self, parts: list[Statement]) -> int | None:
         # An estimate's group may lie in several subgroups, and would be counted in each.
@@ -166,6 +180,6 @@ class Subgroups(StatementTable[Entry]):
 
     def _line(self, keys: dict[str, Any], statement: Statement) -> dict[str, str]:
         label = wording.key_text(keys["subgroup"])
-        title, cells = ", ".join(self.names) or "subgroup", super()._line(keys, statement)
+        title, cells = self._title(), super()._line(keys, statement)
         title = f"by {title}" if title in {*cells, "rows"} else title
         return {title: label, "rows": f"{statement.n_rows:,}"} | cells

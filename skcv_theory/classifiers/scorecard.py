@@ -17,7 +17,7 @@ from skcv_theory._utils.checks import check_between, check_count, check_option
 from skcv_theory._utils.columns import check_aligned
 from skcv_theory._utils.failures import atomic
 from skcv_theory._utils.stored import Stored
-from skcv_theory.certificates.risk_table import RiskTable, table_by_total
+from skcv_theory.certificates.risk_table import RiskResult, table_by_total
 from skcv_theory.classifiers._constraints import Constraints
 from skcv_theory.classifiers._rule_mixin import RuleMixin
 from skcv_theory.classifiers._scorecards.conditions import Granularity
@@ -308,7 +308,9 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
         delta: float = 0.05,
         groups: Column | None = None,
         pos_label: Any = None,
-    ) -> RiskTable:
+        by: Any = None,
+        simultaneous: bool = True,
+    ) -> RiskResult:
         """Bound the true rate of events at each total, from rows that the card has not seen.
 
         Parameters
@@ -321,17 +323,20 @@ class ScorecardClassifier(Stored, RuleMixin, ClassifierMixin, BaseEstimator):
             Rows of one group may depend on each other, and must have one total.
         pos_label : label, default=None
             The event. By default, the card's positive class.
+        by, simultaneous
+            As in `skcv_theory.risk_table`. `by` may also name columns of `X`.
 
         Returns
         -------
-        table : RiskTable
-            A line for each total that occurs. All its limits hold together.
+        table : RiskTable or Subgroups
+            A line for each total that occurs. `by` gives a mapping from each subgroup to its table.
         """
         totals = self.total_points(X)
-        check_aligned(X=X, y=y, groups=groups)
+        check_aligned(X=X, y=y, groups=groups, by=by)
         risks = self._probabilities(totals)
         pos_label = self.classes_.tolist()[self._positive] if pos_label is None else pos_label
-        table = table_by_total(y, totals, risks, self.classes_, delta, groups, pos_label)
+        options = {"delta": delta, "groups": groups, "by": by, "simultaneous": simultaneous}
+        table = table_by_total(y, totals, risks, self.classes_, pos_label, X=X, **options)
         judge(Case.of(self, X, y, groups)).require_certificate()
         return table
 

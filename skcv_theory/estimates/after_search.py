@@ -43,6 +43,7 @@ def estimate_after_search(
     groups: Column | None = None,
     block_length: int | None = None,
     by: Any = None,
+    simultaneous: bool = True,
     delta: float = 0.05,
     side: str = "both",
     pos_label: Any = None,
@@ -77,7 +78,9 @@ def estimate_after_search(
     )
     metric = own if metric is None else metric
     pos_label = chosen_label if pos_label is None else pos_label
-    request = IntervalRequest.of(predictions, None, metric, pos_label, delta, side)
+    request = IntervalRequest.of(
+        predictions, None, metric, pos_label, delta, side, simultaneous=simultaneous
+    )
     partition = None if by is None else Partition.of(by, len(y)).take(rows)
 
     search = _OutOfFold(request.targets, responses, request.n_candidates, resampler, places)

@@ -69,7 +69,7 @@ class Estimate(Statement):
 
 
 class Estimates(MetricTable[Estimate]):
-    """A mapping from each metric's name to its `Estimate`. They share one `delta`."""
+    """A mapping from each metric's name to its `Estimate`. By default they share `delta`."""
 
     _entry = Estimate
 

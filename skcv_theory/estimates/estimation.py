@@ -51,6 +51,7 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     sample_weight: Column | None = None,
     class_mix: Any = None,
     by: Any = None,
+    simultaneous: bool = True,
 ) -> EstimateResult:
     """An approximate interval for any metric of a fitted model, by the bootstrap.
 
@@ -65,8 +66,8 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     X, y : array-like
         The holdout.
     metric : str, metric object, scorer, or a list of them, optional
-        Anything that `certify` takes, any scorer name of scikit-learn, "calibration_slope", or a
-        `make_scorer` object.
+        Anything that `certify` takes, any scorer name of scikit-learn, "calibration_slope",
+        "calibration_intercept", or a `make_scorer` object.
     delta : float, default=0.05
         How often the interval, or any of a table, is meant to miss.
     side : {"both", "worst"}, default="both"
@@ -92,6 +93,8 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
         Rows are then resampled within their classes.
     by : column, table, list or dict of columns, or names of columns of X, optional
         Makes an estimate for each subgroup, as in `certify`.
+    simultaneous : bool, default=True
+        Whether the metrics of a list and the subgroups share `delta`, as in `certify`.
 
     Returns
     -------
@@ -114,7 +117,15 @@ def estimate_interval(  # type: ignore[misc]  # the overloads leave the other ke
     predictions, rival = from_estimators(estimator, versus, X, y, metric, groups, require)
     pos_label = positive_class(estimator, pos_label)
     request = IntervalRequest.of(
-        predictions, rival, metric, pos_label, delta, side, class_mix, sample_weight
+        predictions,
+        rival,
+        metric,
+        pos_label,
+        delta,
+        side,
+        class_mix,
+        sample_weight,
+        simultaneous=simultaneous,
     )
     return _estimates(request, block_length, n_resamples, random_state, by, X)
 
@@ -150,6 +161,7 @@ def estimate_predictions(  # type: ignore[misc]
     sample_weight: Column | None = None,
     class_mix: Any = None,
     by: Any = None,
+    simultaneous: bool = True,
 ) -> EstimateResult:
     """An approximate interval for any metric, from predictions alone.
 
@@ -159,7 +171,7 @@ def estimate_predictions(  # type: ignore[misc]
         As in `certify_predictions`.
     metric, delta, side, groups, block_length, n_resamples, random_state
         As in `estimate_interval`.
-    sample_weight, class_mix, by
+    sample_weight, class_mix, by, simultaneous
         As in `estimate_interval`.
 
     Returns
@@ -179,7 +191,15 @@ def estimate_predictions(  # type: ignore[misc]
         y_true, predictions, versus, metric, threshold, labels, name, pos_label, groups
     )
     request = IntervalRequest.of(
-        first, rival, metric, pos_label, delta, side, class_mix, sample_weight
+        first,
+        rival,
+        metric,
+        pos_label,
+        delta,
+        side,
+        class_mix,
+        sample_weight,
+        simultaneous=simultaneous,
     )
     return _estimates(request, block_length, n_resamples, random_state, by)
 
@@ -196,9 +216,12 @@ def estimate_holdout(
     random_state: Seed = 0,
     class_mix: Any = None,
     by: Any = None,
+    simultaneous: bool = True,
 ) -> EstimateResult:
     """`estimate_interval`, for predictions that have been collected."""
-    request = IntervalRequest.of(predictions, None, metric, pos_label, delta, side, class_mix)
+    request = IntervalRequest.of(
+        predictions, None, metric, pos_label, delta, side, class_mix, simultaneous=simultaneous
+    )
     return _estimates(request, block_length, n_resamples, random_state, by)
 
 

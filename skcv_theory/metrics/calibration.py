@@ -1,7 +1,9 @@
-"""Metrics of whether predicted risks are right. Each is ideal at 1, and can err either way."""
+"""Metrics of whether predicted risks are right. Each has an ideal value, and can err either way."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -21,9 +23,16 @@ class Calibration(OfOneClass):
     def parts(self, outcomes: Outcomes) -> tuple[Floats, Floats]:
         """For each row, 1 if it is of the class and else 0, and the predicted risk of that."""
         code = self.code(outcomes.targets)
-        _ = outcomes.probabilities  # refuses values outside [0, 1]
-        risks = outcomes.scores(code, self.methods)
+        risks = outcomes.risks(code)
         return (outcomes.targets.codes == code).astype(np.float64), risks.astype(np.float64)
+
+    def log_odds(self, risks: Floats) -> Floats:
+        if n_certain := np.count_nonzero((risks == 0) | (risks == 1)):
+            raise ValueError(
+                f"{self.name} needs risks strictly between 0 and 1, whose log-odds are "
+                f"finite; {n_certain:,} are exactly 0 or 1. Clip them, or use risk_table."
+            )
+        return logit(risks)
 
     def baseline(self, targets: Targets, weights: Floats | None = None) -> None:
         return None
@@ -58,23 +67,44 @@ class CalibrationSlope(Calibration):
 
     def statistic(self, outcomes: Outcomes) -> Statistic:
         events, risks = self.parts(outcomes)
-        if n_certain := np.count_nonzero((risks == 0) | (risks == 1)):
-            raise ValueError(
-                f"calibration_slope needs risks strictly between 0 and 1, whose log-odds are "
-                f"finite; {n_certain:,} are exactly 0 or 1. Clip them, or use risk_table."
-            )
-        log_odds = logit(risks)
+        log_odds = self.log_odds(risks)
         log_odds -= log_odds.mean()
+        design = np.column_stack([np.ones(len(events)), log_odds])
+        return _last_coefficient(design, 0.0, events, partial(_overlap, log_odds, events))
 
-        def slopes(weights: Floats, start: Floats) -> Floats:
-            found = np.full((len(weights), 2), np.nan)
-            fits = _overlap(log_odds, events, weights)
-            found[fits] = _logistic_lines(log_odds, events, weights[fits], start)
-            return found
 
-        # Every weighting's line is close to that of all the rows, so each starts from there.
-        start = np.nan_to_num(slopes(np.ones((1, len(events))), np.zeros(2))[0])
-        return lambda weights: slopes(weights, start)[:, 1]
+@dataclass(frozen=True)
+class CalibrationIntercept(Calibration):
+    """What must be added to every risk's log-odds for the expected events to equal those seen."""
+
+    name = "calibration_intercept"
+    words = "calibration intercept"
+    ideal = 0.0
+    span = -math.inf, math.inf
+    undefined_when = "every row had the event, or none"
+
+    def statistic(self, outcomes: Outcomes) -> Statistic:
+        events, risks = self.parts(outcomes)
+
+        def has_both(weights: Floats) -> Array:
+            return (weights @ events > 0) & (weights @ (1 - events) > 0)
+
+        return _last_coefficient(np.ones((len(events), 1)), self.log_odds(risks), events, has_both)
+
+
+def _last_coefficient(
+    design: Floats, offsets: Floats | float, events: Floats, has_fit: Callable[[Floats], Array]
+) -> Statistic:
+    """Of a logistic regression, for the weightings under which it has a finite fit."""
+
+    def coefficients(weights: Floats, start: Floats) -> Floats:
+        found, fits = np.full((len(weights), len(start)), np.nan), has_fit(weights)
+        found[fits] = _logistic_fits(design, offsets, events, weights[fits], start)
+        return found
+
+    # Every weighting's fit is close to that of all the rows, so each starts from there.
+    start = np.nan_to_num(coefficients(np.ones((1, len(events))), np.zeros(design.shape[1]))[0])
+    return lambda weights: coefficients(weights, start)[:, -1]
 
 
 def _overlap(x: Floats, events: Floats, weights: Floats) -> Array:
@@ -85,19 +115,21 @@ def _overlap(x: Floats, events: Floats, weights: Floats) -> Array:
     return (least[0] < greatest[1]) & (least[1] < greatest[0])
 
 
-def _logistic_lines(x: Floats, events: Floats, weights: Floats, start: Floats) -> Floats:
-    """The intercept and the slope for each weighting, by Newton's method with halved steps."""
-    powers = np.column_stack([np.ones(len(x)), x, x * x])
-    design, signs = powers[:, :2], 1 - 2 * events
-    lines, steps = np.tile(start, (len(weights), 1)), np.zeros((len(weights), 2))
+def _logistic_fits(
+    design: Floats, offsets: Floats | float, events: Floats, weights: Floats, start: Floats
+) -> Floats:
+    """The coefficients for each weighting, by Newton's method with halved steps."""
+    size, signs = len(start), 1 - 2 * events
+    products = (design[:, :, np.newaxis] * design[:, np.newaxis]).reshape(len(design), -1)
+    lines, steps = np.tile(start, (len(weights), 1)), np.zeros((len(weights), size))
     losses = np.full(len(weights), np.inf)
     for _ in range(_MOST_NEWTON_STEPS):
-        margins = (lines + steps) @ design.T
+        margins = (lines + steps) @ design.T + offsets
         tried = (weights * np.logaddexp(0, signs * margins)).sum(axis=1)
         gains = tried <= losses * (1 + 1e-12)
         lines[gains], losses[gains] = (lines + steps)[gains], tried[gains]
         fitted, own = expit(margins[gains]), weights[gains]
-        curvature = ((own * fitted * (1 - fitted)) @ powers)[:, [[0, 1], [1, 2]]]
+        curvature = ((own * fitted * (1 - fitted)) @ products).reshape(-1, size, size)
         gradient = (own * (events - fitted)) @ design
         steps /= 2
         steps[gains] = (np.linalg.pinv(curvature) @ gradient[:, :, np.newaxis])[:, :, 0]

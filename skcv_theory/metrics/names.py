@@ -11,7 +11,11 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from skcv_theory._typing import Array
 from skcv_theory.metrics.base import Metric
-from skcv_theory.metrics.calibration import CalibrationSlope, ObservedToExpected
+from skcv_theory.metrics.calibration import (
+    CalibrationIntercept,
+    CalibrationSlope,
+    ObservedToExpected,
+)
 from skcv_theory.metrics.losses import Accuracy, BrierScore, ErrorRate, LogLoss, MicroAveraged
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.ranking import Auc, AveragePrecision, Ranking
@@ -54,6 +58,7 @@ NAMED: dict[str, Metric] = {
         NegativeLikelihoodRatio(),
         ObservedToExpected(),
         CalibrationSlope(),
+        CalibrationIntercept(),
         Auc(),
         AveragePrecision(),
         BrierScore(),
@@ -226,8 +231,8 @@ def _scorer_named(name: str) -> ScorerMetric:
             f"Unknown metric {name!r}. "
             + (f"Did you mean {close[0]!r}? " if close else "")
             + "The names are those of sklearn.metrics.get_scorer_names(), with or without 'neg_', "
-            "and 'error', 'sensitivity', 'specificity', 'ppv', 'npv', 'observed_to_expected' and "
-            "'calibration_slope'."
+            "and 'error', 'sensitivity', 'specificity', 'ppv', 'npv', 'observed_to_expected', "
+            "'calibration_slope' and 'calibration_intercept'."
         )
     return ScorerMetric(get_scorer(known[plain]), plain)
 

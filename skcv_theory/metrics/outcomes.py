@@ -1,5 +1,6 @@
 """True targets and a model's responses, checked once and in the forms that metrics need."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -145,6 +146,11 @@ class Outcomes:
             raise ValueError("predict_proba must give a column a class, with values in [0, 1].")
         return values
 
+    def risks(self, code: int) -> Array:
+        """The probability of one class, in the model's own precision."""
+        _ = self.probabilities  # refuses values outside [0, 1]
+        return self.scores(code, ("predict_proba",))
+
     def scores(self, code: int, methods: Sequence[str]) -> Array:
         """How strongly the model favours one class on each row."""
         method = self.method_among(methods)
@@ -207,6 +213,22 @@ def positions(values: Array, classes: Array) -> Ints:
         return np.where(classes[found] == values, found, -1)
     index = {label: code for code, label in enumerate(classes.tolist())}
     return np.fromiter(map(index.get, values.tolist(), repeat(-1)), np.int64, len(values))
+
+
+def reaches(scores: Array, threshold: float) -> Array:
+    """Where floats are at least the threshold, compared in their own precision."""
+    # In single precision, a score of 0.7 is a little below the double 0.7.
+    with np.errstate(over="ignore"):
+        return scores >= np.array(threshold).astype(scores.dtype)
+
+
+def without_rounding_error(risk: Any) -> float:
+    """The decimal of at most six digits that a risk stands for, or else the risk as it is.
+
+    `np.linspace` gives 0.7000000000000001, which a risk of 0.7 would not reach.
+    """
+    short, precision = float(f"{risk:.6g}"), np.finfo(np.result_type(risk, np.float32)).eps
+    return short if math.isclose(short, risk, rel_tol=4 * float(precision)) else float(risk)
 
 
 def finite_numbers(values: Array, name: str, dtype: type = float) -> Array:

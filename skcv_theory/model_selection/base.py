@@ -116,6 +116,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         class_mix: Any = None,
         pos_label: Any = None,
         by: Column | None = None,
+        simultaneous: bool = True,
         **others: Any,
     ) -> CertifyResult:
         """A true bound on a metric of `best_estimator_`, corrected for the choice.
@@ -128,7 +129,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             As in `skcv_theory.certify`. The default is that of `scoring`, if one was given.
         delta : float, optional
             The probability that the result is false. The default is the search's own.
-        side, class_mix, pos_label
+        side, class_mix, pos_label, simultaneous
             As in `skcv_theory.certify`.
         by : column or table, optional
             The subgroup of each row that was given to `fit`, or of each row of `X_val`.
@@ -146,7 +147,9 @@ class BaseSearch(Stored, NotebookView, Exports):
         if evidence.predictions is not None:
             by = evidence.subgroups_held_out(by, self.holdout_indices_)
             options = self._options(metric, delta, class_mix, pos_label)
-            return certify_holdout(evidence.predictions, side=side, by=by, **options)
+            return certify_holdout(
+                evidence.predictions, side=side, by=by, simultaneous=simultaneous, **options
+            )
         is_default = all(value is None for value in (metric, class_mix, pos_label, by))
         if not (is_default and side == "worst" and delta in (None, evidence.delta)):
             raise ValueError(_NOT_STORED)
@@ -164,6 +167,7 @@ class BaseSearch(Stored, NotebookView, Exports):
         class_mix: Any = None,
         pos_label: Any = None,
         by: Column | None = None,
+        simultaneous: bool = True,
         n_resamples: int = 2000,
         random_state: Seed = 0,
         **others: Any,
@@ -172,7 +176,7 @@ class BaseSearch(Stored, NotebookView, Exports):
 
         Parameters
         ----------
-        metric, delta, by
+        metric, delta, by, simultaneous
             As in this search's `certify`.
         side, block_length, class_mix, pos_label, n_resamples, random_state
             As in `skcv_theory.estimate_interval`.
@@ -190,6 +194,7 @@ class BaseSearch(Stored, NotebookView, Exports):
             side=side,
             block_length=block_length,
             by=by,
+            simultaneous=simultaneous,
             n_resamples=n_resamples,
             random_state=random_state,
             **self._options(metric, delta, class_mix, pos_label),

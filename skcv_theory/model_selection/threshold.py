@@ -34,7 +34,7 @@ from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.certificate import Certificate, CertifyResult
 from skcv_theory.certificates.certification import certify_holdout
-from skcv_theory.certificates.predictions import HoldoutPredictions
+from skcv_theory.certificates.predictions import HoldoutPredictions, card_label
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS, OTHER_RATE, certified_threshold
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult
@@ -82,7 +82,7 @@ class CertifiedThresholdClassifier(
     target : float, default=0.9
         The least value that the rate may have. Fix it before you look at any result.
     pos_label : label, optional
-        The positive class. The default is `classes_[1]`.
+        The positive class. The default is a scorecard's own `pos_label`, and else `classes_[1]`.
     holdout : float, default=0.3
         The fraction of rows (or groups) that sets the threshold. It is a plain random sample.
     delta : float, default=0.05
@@ -183,13 +183,15 @@ class CertifiedThresholdClassifier(
         rows = replace(rows, y=column_or_1d(rows.y, warn=True)) if np.ndim(rows.y) > 1 else rows
         self.classes_ = _two_classes(rows.y)
         labels = Targets(self.classes_, self.classes_)
-        positive = 1 if self.pos_label is None else labels.code_of(self.pos_label)
-        self.pos_label_ = self.classes_.tolist()[positive]
+        if self.pos_label is not None:
+            labels.code_of(self.pos_label)  # a wrong one is refused before the fit
         units = Units.of(groups, len(rows))
         holdout = _threshold_holdout(self, RATES[self.metric], rows, units, (X_val, y_val), rng)
         case = case_of(self, self, rows, units, holdout)
         verdict = _passed(judge(case))
         self._fit_estimator(holdout.train, rng)
+        named = card_label(self.estimator_) if self.pos_label is None else self.pos_label
+        self.pos_label_ = self.classes_.tolist()[1 if named is None else labels.code_of(named)]
         verdict = _passed(verdict_after_fit(case, verdict, self.estimator_))
         self.holdout_indices_, self._shifts_scores = holdout.indices, True
         # The rows that set the threshold are spent too: no share of delta could pay for that.
@@ -273,6 +275,7 @@ class CertifiedThresholdClassifier(
         *,
         delta: float | None = None,
         by: Column | None = None,
+        simultaneous: bool = True,
         **others: Any,
     ) -> CertifyResult:
         """A true bound from the rows that set the threshold, where there is one.
@@ -289,6 +292,8 @@ class CertifiedThresholdClassifier(
             The probability that the other rate's bound is false. The default is the classifier's.
         by : column or table, optional
             For the other rate: the subgroup of each row that was given to `fit`, or of `X_val`.
+        simultaneous : bool, default=True
+            Whether the subgroups share `delta`, as in `skcv_theory.certify`.
         **others
             `versus`, `groups` and the like need rows, so they are refused with the way out.
 
@@ -310,7 +315,9 @@ class CertifiedThresholdClassifier(
                 "estimate_interval gives an approximate interval for anything else, and "
                 "skcv_theory.certify a bound from new rows."
             )
-        return other if is_plain else certify_holdout(**self._arguments(metric, delta, by))
+        if is_plain:
+            return other
+        return certify_holdout(**self._arguments(metric, delta, by), simultaneous=simultaneous)
 
     def estimate_interval(
         self,
@@ -320,6 +327,7 @@ class CertifiedThresholdClassifier(
         side: str = "both",
         class_mix: Any = None,
         by: Column | None = None,
+        simultaneous: bool = True,
         n_resamples: int = 2000,
         random_state: Seed = 0,
         **others: Any,
@@ -333,7 +341,7 @@ class CertifiedThresholdClassifier(
             specificity for recall and NPV, and recall for specificity and precision.
         delta, by
             As in this classifier's `certify`.
-        side, class_mix, n_resamples, random_state
+        side, class_mix, simultaneous, n_resamples, random_state
             As in `skcv_theory.estimate_interval`.
         **others
             `versus`, `groups` and the like need rows, so they are refused with the way out.
@@ -349,6 +357,7 @@ class CertifiedThresholdClassifier(
             **self._arguments(metric, delta, by),
             side=side,
             class_mix=class_mix,
+            simultaneous=simultaneous,
             n_resamples=n_resamples,
             random_state=random_state,
         )

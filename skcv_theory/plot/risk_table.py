@@ -12,7 +12,8 @@ from skcv_theory._typing import Column, Estimator, Table
 from skcv_theory._utils.columns import check_aligned
 from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.predictions import positive_class
-from skcv_theory.certificates.risk_table import RiskTable, risk_table, table_by_band
+from skcv_theory.certificates.risk_report import RiskTable
+from skcv_theory.certificates.risk_table import risk_table, table_by_band
 from skcv_theory.certificates.wording import one_line, percent_confidence
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.plot import _display

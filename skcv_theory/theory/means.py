@@ -2,7 +2,8 @@
 
 They rest on the chance that a sum of signed exponentials is positive. That is the integral of
 prod(1 - z c)**-1 / (2 pi i z) along any upward path that crosses the real axis between 0 and the
-first pole. The path here is a hyperbola through the saddle point.
+first pole. The path here is a hyperbola through the saddle point. A short sum is quicker by a
+recurrence.
 """
 
 import math
@@ -14,13 +15,15 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtri_exp
 
-from skcv_theory._typing import Array, Floats
+from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.jit import kernel
 from skcv_theory.theory._series import cautious
 from skcv_theory.theory.tails import as_written, check_log_level, risk_bound
 
 Tally = tuple[Floats, Array]  # distinct values, and how often each occurs
 
 _ALMOST_ONE = 1 - 1e-14
+_MOST_RACED, _LEAST_RACED_CHANCE = 256, 1e-250  # terms; a smaller chance may have underflowed
 _STEPS = (1 / 16, 1 / 64, 1 / 256, 1 / 2048)
 _SLOPE = 0.4
 _REACH = 3.0  # of the hyperbola's parameter in the first batch of nodes; a normal curve ends there
@@ -148,6 +151,36 @@ def _falls_to_zero(excess: Callable[[float], float], guess: float, spread: float
 
 def log_chance_positive(sizes: Floats, counts: Array) -> float:
     """log Pr{sum of size * E > 0}, with `counts` independent unit exponentials E of each size."""
+    if (n_terms := counts.sum()) <= _MOST_RACED:
+        chance = _chance_by_race(sizes, counts.astype(np.int64), int(n_terms))
+        if chance > _LEAST_RACED_CHANCE:
+            return math.log(chance)
+    return _log_chance_by_integral(sizes, counts)
+
+
+@kernel
+def _chance_by_race(sizes: Floats, counts: Ints, n_terms: int) -> float:
+    """Spend the positive terms against the negative ones, one pair at a time.
+
+    Exponentials have no memory, so a term of size a outlasts one of size b with chance a / (a + b).
+    """
+    downs, n_downs = np.zeros(n_terms), 0
+    for place in range(len(sizes)):
+        for _ in range(counts[place] if sizes[place] < 0 else 0):
+            downs[n_downs] = -sizes[place]
+            n_downs += 1
+    # The chance that the positive terms so far outlast the first j + 1 negative ones.
+    wins, chance = np.zeros(n_downs), 0.0
+    for place in range(len(sizes)):
+        for _ in range(counts[place] if sizes[place] > 0 else 0):
+            up, chance = sizes[place], 1.0
+            for j in range(n_downs):
+                share = 1 / (up + downs[j])
+                chance = wins[j] = up * share * chance + downs[j] * share * wins[j]
+    return chance
+
+
+def _log_chance_by_integral(sizes: Floats, counts: Array) -> float:
     if not sizes.max() > 0:
         return -math.inf
     if not sizes.min() < 0:

@@ -120,10 +120,10 @@ def _row_weight(by_class: Ints, targets: EncodedTargets) -> float:
     """
     if not by_class.all():
         return 1.0
-    codes, weights, counts = targets.codes, targets.sample_weights, None
-    if weights is not None:
-        codes, weights = codes[weights > 0], weights[weights > 0]
-        counts = _copies(weights, codes == 1, math.inf if targets.are_counts else MIN_ROWS)
+    codes, counts = targets.codes, targets.sample_weights
+    if counts is not None and counts.max() >= MIN_ROWS:  # smaller ones are repeats, as they stand
+        codes, counts = codes[counts > 0], counts[counts > 0]
+        counts = _copies(counts, codes == 1, math.inf if targets.are_counts else MIN_ROWS)
     # In Python's integers, so that weights and repeated rows give the very same float.
     (rows_0, rows_1), (weight_0, weight_1) = sums_by(codes, counts, 2).tolist(), by_class.tolist()
     return rows_0 * rows_1 * (weight_0 + weight_1) / (weight_0 * weight_1 * (rows_0 + rows_1))
