@@ -279,7 +279,7 @@ def _in_words(metric: Metric, outcomes: Outcomes) -> str:
     n_positives = outcomes.targets.counts[code]
     if isinstance(metric, NetBenefit):
         gains = metric.of_rows(outcomes)
-        hits, alarms = np.count_nonzero(gains > 0), np.count_nonzero(gains < 0)
+        hits, alarms = int((gains > 0).sum()), int((gains < 0).sum())
     elif metric.methods == ("predict",):
         _, alarms, _, hits = outcomes.one_vs_rest_counts[code]
     else:

@@ -1,7 +1,7 @@
 """The result of `risk_table`: its fields, and its text, also for several subgroups."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from typing import Annotated, Any, TypeAlias
@@ -137,7 +137,7 @@ class RiskTable(Report):
         ]
 
 
-def risk_page(tables: list[RiskTable], title: str = "", keys: list[str] | None = None) -> Page:
+def risk_page(tables: Sequence[RiskTable], title: str = "", keys: list[str] | None = None) -> Page:
     """One table, or those of all the subgroups, which `keys` name in a column with that `title`."""
     first, by_table = tables[0], [table._columns() for table in tables]
     columns = {name: [cell for each in by_table for cell in each[name]] for name in by_table[0]}
@@ -151,9 +151,8 @@ def risk_page(tables: list[RiskTable], title: str = "", keys: list[str] | None =
     rows = f"{sum(table.n_rows.sum() for table in tables):,} rows"
     if first.n_groups is not None:
         method, units = "Gaffke", "groups"
-        rows += (
-            f" in {sum(np.sum(table.n_groups) for table in tables):,} groups, which count equally"
-        )
+        n_groups = sum(table.n_groups.sum() for table in tables if table.n_groups is not None)
+        rows += f" in {n_groups:,} groups, which count equally"
     corrections = wording.corrections(first.n_candidates, n_subgroups=first.n_subgroups)
     scope = f"each {band} on its own"
     if first.simultaneous:

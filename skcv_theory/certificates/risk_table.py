@@ -185,7 +185,7 @@ def _tables(
 def _by_band(
     places: Ints, is_event: Array, risks: Floats, codes: Ints | None, level: float
 ) -> dict[str, Any]:
-    """The counts, rates and limits, given each row's place among the bands, and its group's code."""
+    """The counts, rates and limits, given each row's place among the bands, and its group."""
     n_rows, outcomes = np.bincount(places), is_event.astype(np.float64)
     n_events = np.bincount(places[is_event], minlength=len(n_rows))
     if codes is None:

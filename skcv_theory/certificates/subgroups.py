@@ -71,8 +71,8 @@ class Partition:
         n_subgroups_by_group = np.bincount(np.concatenate(groups_by_subgroup))
         if n_divided := np.count_nonzero(n_subgroups_by_group > 1):
             raise ValueError(
-                f"With groups, each group must lie in one subgroup, and by divides {n_divided:,} of "
-                "them. Use a column that is the same for all rows of a group; estimate_interval "
+                f"With groups, each group must lie in one subgroup, and by divides {n_divided:,} "
+                "of them. Use a column that is the same for all rows of a group; estimate_interval "
                 "gives an approximate interval for any column."
             )
 

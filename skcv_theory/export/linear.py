@@ -35,7 +35,8 @@ def is_linear_classifier(model: Estimator) -> bool:
 
 def check_one_score(model: Estimator) -> None:
     """Refuse a linear classifier that was fitted to more than two classes, or to several tags."""
-    if np.ndim(coef := getattr(model, "coef_", None)) == 2 and np.shape(coef)[0] > 1:
+    shape = np.shape(getattr(model, "coef_", ()))
+    if len(shape) == 2 and shape[0] > 1:
         name = type(model).__name__
         raise NotExportable(
             f"Cannot export a {name} of more than two classes, or of several outputs. For more "

@@ -2,6 +2,7 @@
 
 from skcv_theory.plot.certificates import CertificateDisplay
 from skcv_theory.plot.complexity import ComplexityCurveDisplay
+from skcv_theory.plot.decision_curve import DecisionCurveDisplay
 from skcv_theory.plot.effects import ParameterEffectsDisplay
 from skcv_theory.plot.gamma import GammaCurveDisplay
 from skcv_theory.plot.gaps import GapDistributionDisplay
@@ -15,6 +16,7 @@ from skcv_theory.plot.weights import WeightPathDisplay
 __all__ = [
     "CertificateDisplay",
     "ComplexityCurveDisplay",
+    "DecisionCurveDisplay",
     "GammaCurveDisplay",
     "GapDistributionDisplay",
     "ParameterEffectsDisplay",

@@ -1,14 +1,19 @@
 """What every Display does alike."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 from skcv_theory._utils.checks import import_extra
 
 # Colours keep their meaning from picture to picture, and stay apart for colour-blind readers.
 HELD_OUT, TRAINING, BOUND, CHOICE, NEUTRAL = "#0072B2", "#E69F00", "#D55E00", "#009E73", "0.45"
+SERIES = HELD_OUT, BOUND, CHOICE, TRAINING, "#CC79A7", "#56B4E9", "black", "#8C564B"  # no meaning
+
+_WIDEST_LEGEND = 1.25  # of the width of its axes, less what their labels take at the side
+_FEWEST_LETTERS = 20  # in a wrapped line of a legend
 
 
 class Display(ABC):
@@ -78,8 +83,27 @@ def short_names(params: Collection[str]) -> dict[str, str]:
     return {name: plain(end if counts[end] == 1 else name) for name, end in ends.items()}
 
 
-def legend_below(ax: Any, n_columns: int = 2) -> None:
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=n_columns, frameon=False)
+def legend_below(
+    ax: Any, most_columns: int = 2, marks: Sequence[Any] | None = None, prefix: str = ""
+) -> None:
+    """Half an inch below `ax`, and no wider, so that it keeps clear of a neighbour's legend.
+
+    `marks` are by default the labelled ones of `ax`. `prefix` goes before each label.
+    """
+    marks = ax.get_legend_handles_labels()[0] if marks is None else marks
+    labels = [prefix + mark.get_label() for mark in marks]
+    shift = import_extra("matplotlib.transforms", "plot").ScaledTranslation
+    below = ax.transAxes + shift(0, -0.5, ax.figure.dpi_scale_trans)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    side_labels = ax.yaxis.get_tightbbox()
+    room = _WIDEST_LEGEND * ax.bbox.width - (side_labels.width if side_labels else 0)
+    for n_columns in range(most_columns, 0, -1):
+        legend = ax.legend(marks, labels, ncols=n_columns, frameon=False, **place)
+        if (excess := legend.get_window_extent().width / max(room, 1)) <= 1:
+            return
+    width = max(int(max(map(len, labels)) / excess), _FEWEST_LETTERS)
+    for text in legend.texts:
+        text.set_text(textwrap.fill(text.get_text(), width, break_long_words=False))
 
 
 def as_percent(axis: Any) -> None:

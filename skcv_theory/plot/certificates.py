@@ -4,27 +4,30 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from skcv_theory._typing import Column, Estimator, Table
-from skcv_theory._utils.checks import import_extra
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.certification import certify
 from skcv_theory.certificates.statement import Statement, common_class, is_rate, telling_baseline
 from skcv_theory.certificates.tables import Subgroups
 from skcv_theory.certificates.wording import counted, key_text, key_texts, percent_confidence
+from skcv_theory.metrics.names import NAMED
 from skcv_theory.plot import _display
-from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display
+from skcv_theory.plot._display import BOUND, CHOICE, HELD_OUT, NEUTRAL, Display
 
 _MOST_DRAWN = 100
+
+Named: TypeAlias = tuple[str | None, Statement]
 
 
 @dataclass(eq=False)
 class CertificateDisplay(Display):
     """Each certificate or estimate as an interval, with the observed value and the baseline.
 
-    An arrow stands for a side that is not claimed, and an estimate is dashed. All share one axis,
-    so draw metrics of very different sizes apart. At most 100 are drawn.
+    An arrow stands for a side that is not claimed, and an estimate is dashed. Each scale has a
+    panel, with a line at its ideal value; rates share one. At most 100 are drawn. After `plot`,
+    `axes_` holds the panels.
 
     Parameters
     ----------
@@ -68,7 +71,8 @@ class CertificateDisplay(Display):
         """
         super().plot(ax)
         if ax is None:
-            self.figure_.set_figheight(1.9 + 0.55 * len(self.ax_.get_yticks()))
+            n_rows = sum(len(panel.get_yticks()) for panel in self.axes_)
+            self.figure_.set_figheight(1.3 + 0.7 * len(self.axes_) + 0.55 * n_rows)
         return self
 
     def _draw(self, ax: Any) -> None:
@@ -80,43 +84,70 @@ class CertificateDisplay(Display):
                 f"CertificateDisplay draws at most {_MOST_DRAWN} statements; got {len(named):,}. "
                 "Pass some of them in a dict, or use to_frame()."
             )
-        reports = [report for _, report in named]
-        left, right = _view(reports)
-        for row, report in enumerate(reports):
-            _draw_interval(ax, row, report, left, right)
-
-        rows = range(len(reports))
-        observed = [report.observed for report in reports]
-        ax.plot(observed, rows, "o", color=HELD_OUT, label="Observed", zorder=3)
-        for is_difference, label in ((False, "Constant model"), (True, "No difference")):
-            marks = [
-                (report.baseline, row)
-                for row, report in enumerate(reports)
-                if telling_baseline(report) is not None
-                and (report.versus is not None) == is_difference
-            ]
-            if marks:
-                marker = "s" if is_difference else "D"
-                ax.plot(*zip(*marks, strict=True), marker, color=NEUTRAL, mfc="none", label=label)
-
-        ax.set_yticks(rows, _labels(named))
-        ax.set(xlim=(left, right), ylim=(len(reports) - 0.4, -0.7))
-        if all(is_rate(report.metric) for report in reports):
-            _display.as_percent(ax.xaxis)
-        ax.set_xlabel(_axis_label(reports))
-        # Half an inch below, as the figure's height depends on the number of statements.
-        shift = import_extra("matplotlib.transforms", "plot").ScaledTranslation
-        place = ax.transAxes + shift(0, -0.5, ax.figure.dpi_scale_trans)
-        ax.legend(
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            bbox_transform=place,
-            ncols=2,
-            frameon=False,
-        )
+        by_scale: dict[tuple[str, bool], list[Named]] = {}
+        for name, report in named:
+            by_scale.setdefault(_scale(report), []).append((name, report))
+        self.axes_ = [ax]
+        if len(by_scale) > 1:
+            ax.set_axis_off()
+            heights = [len(each) + 0.3 for each in by_scale.values()]
+            grid = ax.get_subplotspec().subgridspec(len(heights), 1, height_ratios=heights)
+            self.axes_ = [ax.figure.add_subplot(place) for place in grid]
+        marks: dict[str, Any] = {}
+        for panel, of_scale in zip(self.axes_, by_scale.values(), strict=True):
+            _draw_panel(panel, of_scale)
+            marks |= {mark.get_label(): mark for mark in panel.get_legend_handles_labels()[0]}
+        _display.legend_below(self.axes_[-1], 2, list(marks.values()))
 
 
-def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, Statement]]:
+def _scale(report: Statement) -> tuple[str, bool]:
+    """What the statements of one panel have in common."""
+    metric = "net_benefit" if report.metric.startswith("net_benefit_") else report.metric
+    return "rate" if is_rate(metric) else metric, report.versus is not None
+
+
+def _ideal(reports: list[Statement]) -> float | None:
+    """The best value of a panel's metrics, if they have one in common."""
+    ideals = set()
+    for report in reports:
+        metric = NAMED.get(report.metric)
+        if metric is None or report.versus is not None:
+            return None
+        best_end = metric.span[1] if metric.greater_is_better else metric.span[0]
+        ideals.add(best_end if metric.ideal is None else metric.ideal)
+    return min(ideals) if len(ideals) == 1 and math.isfinite(min(ideals)) else None
+
+
+def _draw_panel(ax: Any, named: list[Named]) -> None:
+    reports = [report for _, report in named]
+    ideal = _ideal(reports)
+    left, right = _view(reports, ideal)
+    for row, report in enumerate(reports):
+        _draw_interval(ax, row, report, left, right)
+
+    rows = range(len(reports))
+    observed = [report.observed for report in reports]
+    ax.plot(observed, rows, "o", color=HELD_OUT, label="Observed", zorder=3)
+    baselines = [
+        (report.baseline, row)
+        for row, report in enumerate(reports)
+        if telling_baseline(report) is not None
+    ]
+    if baselines:
+        is_difference = reports[0].versus is not None
+        marker, label = ("s", "No difference") if is_difference else ("D", "Constant model")
+        ax.plot(*zip(*baselines, strict=True), marker, color=NEUTRAL, mfc="none", label=label)
+    if ideal is not None:
+        ax.axvline(ideal, color=CHOICE, linestyle=":", label="Ideal", zorder=1)
+
+    ax.set_yticks(rows, _labels(named))
+    ax.set(xlim=(left, right), ylim=(len(reports) - 0.4, -0.7), xlabel=_axis_label(reports))
+    if is_rate(reports[0].metric):
+        _display.as_percent(ax.xaxis)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _named(given: Any, name: str | None = None) -> Iterator[Named]:
     if isinstance(given, Statement):
         yield name, given
     elif isinstance(given, Subgroups):
@@ -137,7 +168,7 @@ def _named(given: Any, name: str | None = None) -> Iterator[tuple[str | None, St
         raise ValueError(f"CertificateDisplay draws certificates and estimates; got {given!r}.")
 
 
-def _labels(named: list[tuple[str | None, Statement]]) -> list[str]:
+def _labels(named: list[Named]) -> list[str]:
     """Each statement's name, and whatever else the axis cannot say for all of them."""
 
     def differ(field: str) -> bool:
@@ -146,7 +177,7 @@ def _labels(named: list[tuple[str | None, Statement]]) -> list[str]:
     labels, for_class = [], common_class([report for _, report in named])
     for name, report in named:
         parts = [name or report.model] if name is not None or differ("model") else []
-        if differ("quantity") or not parts:
+        if differ("quantity") or (not parts and len(named) > 1):
             parts.append(report.quantity.removesuffix(for_class))
         rows = f" ({counted(report.n_rows, 'row')})" * differ("n_rows")
         if rows and report.denominator is not None and report.versus is None:
@@ -161,7 +192,7 @@ def _axis_label(reports: list[Statement]) -> str:
     if all(report.versus is not None for report in reports):
         what = f"difference in {what} between the models"
     rows = f", from {counted(sizes.pop(), 'held-out row')}" if len(sizes) == 1 else ""
-    return _display.plain(what[0].upper() + what[1:] + rows)
+    return _display.plain(textwrap.fill(what[0].upper() + what[1:] + rows, 60))
 
 
 def _claimed(report: Statement) -> list[float]:
@@ -169,11 +200,11 @@ def _claimed(report: Statement) -> list[float]:
     return [limit for limit in limits if math.isfinite(limit)]
 
 
-def _view(reports: list[Statement]) -> tuple[float, float]:
+def _view(reports: list[Statement], ideal: float | None) -> tuple[float, float]:
     values = [
         value
         for report in reports
-        for value in (report.observed, telling_baseline(report), *_claimed(report))
+        for value in (report.observed, telling_baseline(report), ideal, *_claimed(report))
         if value is not None and math.isfinite(value)
     ] or [0.0]
     margin = 0.15 * ((max(values) - min(values)) or abs(values[0]) or 1)
@@ -204,4 +235,5 @@ def _draw_interval(ax: Any, row: int, report: Statement, left: float, right: flo
         textcoords="offset points",
         ha="left" if place < 0.2 else "right" if place > 0.8 else "center",
         fontsize="small",
+        bbox={"facecolor": "white", "edgecolor": "none", "pad": 0},  # over the ideal's line
     )

@@ -178,7 +178,7 @@ class ComplexityCurveDisplay(Display):
         if self.is_error_rate:
             _display.as_percent(ax.yaxis)
         self._scale(ax, x)
-        _display.legend_below(ax, n_columns=1 if self.names else 2)
+        _display.legend_below(ax, 1 if self.names else 2)
 
     def _draw_baseline(self, ax: Any, height: float) -> None:
         """If it is far away, it must not flatten the rivals into one line."""

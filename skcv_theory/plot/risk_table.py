@@ -1,4 +1,4 @@
-"""A calibration plot with limits that hold together."""
+"""A calibration plot with certified limits."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,33 +8,38 @@ from sklearn.utils import check_consistent_length
 
 from skcv_theory._leakage.case import Case
 from skcv_theory._leakage.gate import judge
-from skcv_theory._typing import Column, Estimator, Table
+from skcv_theory._typing import Array, Column, Estimator, Floats, Table
 from skcv_theory._utils.columns import check_aligned
 from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.predictions import positive_class
 from skcv_theory.certificates.risk_report import RiskTable
-from skcv_theory.certificates.risk_table import risk_table, table_by_band
-from skcv_theory.certificates.wording import one_line, percent_confidence
+from skcv_theory.certificates.risk_table import RiskResult, risk_table, table_by_band
+from skcv_theory.certificates.wording import key_text, one_line, percent_confidence
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.plot import _display
 from skcv_theory.plot._display import BOUND, HELD_OUT, NEUTRAL, Display
 
 _LONGEST_LABEL = 30
+_BULK = 0.9  # of the rows. The view is made for their bands
+_CROWDED = 0.35  # of an axis. If the bulk would take less, the scale is a square root
+_ROOT_TICKS = 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0
 
 
 @dataclass(eq=False)
 class RiskTableDisplay(Display):
     """The observed rate of each band against its predicted risk, with limits on the true rate.
 
-    A band whose limits leave out the diagonal is miscalibrated.
+    A band whose limits leave out the diagonal is miscalibrated. A small band does not flatten the
+    rest: a limit beyond the view is an arrow, and crowded low risks get a square-root scale.
 
     Parameters
     ----------
-    table : RiskTable
-        The result of `risk_table` or of `ScorecardClassifier.risk_table`.
+    table : RiskTable or Subgroups
+        The result of `risk_table` or of `ScorecardClassifier.risk_table`. Each subgroup has a
+        colour, so at most 8 are drawn.
     """
 
-    table: RiskTable
+    table: RiskResult
 
     @classmethod
     def from_predictions(
@@ -79,25 +84,96 @@ class RiskTableDisplay(Display):
             judge(Case.of(estimator, X, y, options.get("groups"))).require_certificate().delta_share
         )
         options["pos_label"] = positive_class(estimator, options.get("pos_label"))
-        return cls(table_by_band(y, risks, delta_share, classes, **options)).plot(ax)
+        table = table_by_band(y, risks, classes, delta_share=delta_share, X=X, **options)
+        return cls(table).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        table = self.table
-        event = _display.shortened(one_line(table.event), _LONGEST_LABEL)
-        band = "total" if table.edges is None else "band"
-        ax.axline((0, 0), slope=1, color=NEUTRAL, linestyle="--", linewidth=1, label="Calibrated")
-        limits = f"{percent_confidence(table.delta)} limits, for all {band}s together"
-        ax.vlines(table.predicted, table.lower, table.upper, BOUND, linewidth=1.5, label=limits)
-        areas = 12 + 110 * table.n_rows / table.n_rows.max()
-        label = f"Observed rate of a {band} (larger: more rows)"
-        ax.scatter(table.predicted, table.observed, areas, HELD_OUT, zorder=3, label=label)
+        tables = [self.table] if isinstance(self.table, RiskTable) else list(self.table.values())
+        if len(tables) > len(_display.SERIES):
+            raise ValueError(
+                f"RiskTableDisplay draws at most {len(_display.SERIES)} subgroups; got "
+                f"{len(tables):,}. Draw each one's table, or use to_frame()."
+            )
+        ax.plot([0, 1], [0, 1], "--", color=NEUTRAL, linewidth=1, label="Calibrated")
+        top, most_rows = _set_view(ax, tables), max(table.n_rows.max() for table in tables)
+        for table, (limit_style, point_style) in zip(tables, self._styles(tables[0]), strict=True):
+            ax.vlines(table.predicted, table.lower, table.upper, linewidth=1.5, **limit_style)
+            beyond = table.predicted[table.upper > top]
+            ax.plot(beyond, np.full(len(beyond), top), "^", color=limit_style["color"])
+            areas = 12 + 110 * table.n_rows / most_rows
+            ax.scatter(table.predicted, table.observed, areas, zorder=3, **point_style)
 
-        right = max(min(1.1 * table.predicted.max(), 1), 1e-4)
-        top = max(table.upper.max(), right)
-        ax.set(xlim=(-0.02 * right, 1.02 * right), ylim=(-0.02 * top, 1.02 * top))
-        groups = "" if table.n_groups is None else f" in {table.n_groups.sum():,} groups"
-        ax.set_title(f"Calibration on {table.n_rows.sum():,} rows{groups}")
-        ax.set(xlabel=f"Predicted risk of {event}", ylabel=f"Rate of {event}")
-        for axis in (ax.xaxis, ax.yaxis):
-            _display.as_percent(axis)
+        n_rows = sum(table.n_rows.sum() for table in tables)
+        n_groups = sum(table.n_groups.sum() for table in tables if table.n_groups is not None)
+        groups = f" in {n_groups:,} groups" if n_groups else ""
+        ax.set_title(f"Calibration on {n_rows:,} rows{groups}")
+        event = _label(tables[0].event)
+        scale = "" if ax.get_xscale() == "linear" else ", on square-root scales"
+        ax.set(xlabel=f"Predicted risk of {event}{scale}", ylabel=f"Rate of {event}")
         _display.legend_below(ax)
+
+    def _styles(self, first: RiskTable) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """For each table, the colour and the label of its limits, and those of its points."""
+        band = "total" if first.edges is None else "band"
+        held = f"for all {band}s together" if first.simultaneous else f"for each {band} on its own"
+        limits = f"{percent_confidence(first.delta)} limits, {held}"
+        if isinstance(self.table, RiskTable):
+            points = f"Observed rate of a {band} (larger: more rows)"
+            return [({"color": BOUND, "label": limits}, {"color": HELD_OUT, "label": points})]
+        title = ", ".join(self.table.names) or "subgroup"
+        return [
+            (
+                {"color": colour, "label": None if place else limits},
+                {"color": colour, "label": f" {_label(title)} {_label(key_text(key))}"},
+            )
+            for place, (key, colour) in enumerate(zip(self.table, _display.SERIES, strict=False))
+        ]
+
+
+def _label(text: str) -> str:
+    return _display.shortened(one_line(text), _LONGEST_LABEL)
+
+
+def _set_view(ax: Any, tables: list[RiskTable]) -> float:
+    """Show every point, and the limits of the bulk of the rows. Return the highest rate shown."""
+    n_rows, predicted, observed, upper = (
+        np.concatenate([getattr(table, name) for table in tables])
+        for name in ("n_rows", "predicted", "observed", "upper")
+    )
+
+    def of_bulk(values: Floats) -> float:
+        return float(np.quantile(np.repeat(values, n_rows), _BULK))
+
+    right = max(min(1.1 * predicted.max(), 1), 1e-4)
+    needed = max(right, observed.max(), of_bulk(upper))
+    top = min(max(upper.max(), right), 1.25 * needed)
+    is_crowded = min(of_bulk(predicted) / right, of_bulk(upper) / top) < _CROWDED
+    margin = 0.02**2 if is_crowded else 0.02
+    if is_crowded:
+        ax.set_xscale("function", functions=(_signed_root, _signed_square))
+        ax.set_yscale("function", functions=(_signed_root, _signed_square))
+    for axis, end in ((ax.xaxis, right), (ax.yaxis, top)):
+        if is_crowded:
+            ticks = _root_ticks(end)
+            axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
+        else:
+            _display.as_percent(axis)
+    ax.set(xlim=(-margin * right, 1.02 * right), ylim=(-margin * top, 1.03 * top))
+    return float(top)
+
+
+def _root_ticks(end: float) -> list[float]:
+    """Round rates that stand at least a tenth of the axis apart."""
+    ticks = [0.0]
+    for tick in _ROOT_TICKS:
+        if tick <= end and tick**0.5 - ticks[-1] ** 0.5 >= end**0.5 / 10:
+            ticks.append(tick)
+    return ticks
+
+
+def _signed_root(values: Array) -> Array:
+    return np.sign(values) * np.sqrt(np.abs(values))
+
+
+def _signed_square(values: Array) -> Array:
+    return values * np.abs(values)

@@ -15,7 +15,7 @@ from skcv_theory.plot import _display
 from skcv_theory.plot._display import HELD_OUT, TRAINING, Display, plain
 
 _COLOURS = (TRAINING, HELD_OUT)  # of the two classes
-_MOST_NUMBERED_TOTALS = 20
+_MOST_LEVEL_LABELS, _MOST_LABELS = 10, 30  # places for bars; between the two, labels stand upright
 _LONGEST_LABEL = 45
 
 
@@ -34,7 +34,7 @@ class ScorecardDisplay(Display):
     threshold : float
         A total above it predicts the second class.
     classes : ndarray of shape (2,)
-        The labels.
+        The labels, with the card's positive class second.
     totals : ndarray of int
         The totals that occur, rising.
     counts : ndarray of shape (2, n_totals)
@@ -69,16 +69,16 @@ class ScorecardDisplay(Display):
             )
         for step in steps:
             X = step.transform(X)
-        by_row = (model.decision_function(X) + model.threshold_).astype(np.int64)
+        by_row = model.total_points(X)
+        classes = model.classes_ if model._positive else model.classes_[::-1]
         check_consistent_length(by_row, y)
-        in_class = [column_or_1d(y) == label for label in model.classes_]
+        in_class = [column_or_1d(y) == label for label in classes]
         if not np.logical_or(*in_class).all():
             raise ValueError(f"y has labels other than the card's, {model.classes_.tolist()}.")
         totals, places = np.unique(by_row, return_inverse=True)
         counts = np.array([np.bincount(places[rows], minlength=len(totals)) for rows in in_class])
         conditions = list(map(str, model.conditions_))
-        display = cls(conditions, model.points_, model.threshold_, model.classes_, totals, counts)
-        return display.plot(ax)
+        return cls(conditions, model.points_, model.threshold_, classes, totals, counts).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         height = min(0.07 * max(len(self.points), 1), 0.6)
@@ -89,23 +89,23 @@ class ScorecardDisplay(Display):
         self._draw_totals(self.totals_ax_)
         # After a space, a label may start with "_", which matplotlib would otherwise hide.
         marks = [*self.totals_ax_.containers, *self.totals_ax_.lines]
-        labels = [f" {mark.get_label()}" for mark in marks]
-        ax.legend(
-            marks, labels, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, frameon=False
-        )
+        _display.legend_below(ax, 3, marks, prefix=" ")
 
     def _draw_totals(self, ax: Any) -> None:
         first, second = self.counts
         both, names = first + second, list(map(plain, self.classes))
         ax.bar(self.totals, first, color=_COLOURS[0], label=names[0])
         bars = ax.bar(self.totals, second, bottom=first, color=_COLOURS[1], label=names[1])
-        title = "Total points"
-        if len(self.totals) <= _MOST_NUMBERED_TOTALS:
-            ax.bar_label(bars, [f"{rate:.0%}" for rate in second / both], fontsize=8)
+        title, n_places = "Total points", np.ptp(self.totals) + 1
+        if n_places <= _MOST_LABELS:
+            rates = [f"{rate:.1%}" if 0 < rate < 0.095 else f"{rate:.0%}" for rate in second / both]
+            angle = 0 if n_places <= _MOST_LEVEL_LABELS else 90
+            ax.bar_label(bars, rates, fontsize=8, rotation=angle, padding=2)
             title += f"; over each bar, the share of {names[1]}"
         verdict = f"{int(np.ceil(self.threshold))} or more: predict {names[1]}"
         ax.axvline(self.threshold, color="black", linestyle="--", linewidth=1, label=verdict)
-        ax.set(xlabel=title, ylabel=f"Rows, of {both.sum():,}", ylim=(0, 1.15 * both.max()))
+        ax.set(xlabel=title, ylabel=f"Rows, of {both.sum():,}", ylim=(0, 1.25 * both.max()))
+        ax.set_xlim(self.totals[0] - 1, self.totals[-1] + 1)  # the threshold may be far beyond
         for axis in (ax.xaxis, ax.yaxis):
             _display.whole_numbers(axis)
         ax.spines[["top", "right"]].set_visible(False)

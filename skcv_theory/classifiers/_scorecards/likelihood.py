@@ -32,6 +32,8 @@ SWAPS = 10  # that are fitted in a round, times `effort`
 _LEAST_GAIN = 1e-9  # of the loss; a smaller one may be rounding
 _FORCED_WEIGHT = 0.1  # about the least that a condition with points has, in log-odds
 
+ByClass = tuple[Floats, Floats]  # each pattern's positive rows, and its negative ones
+
 
 class LikelyCard(NamedTuple):
     conditions: Ints  # by index, rising
@@ -46,7 +48,7 @@ class _Fit(NamedTuple):
     conditions: Ints
     pattern: Ints  # of each row's answers
     design: Floats  # [pattern, column]: 1 for the intercept, and then the answers
-    by_class: list[Floats]  # each pattern's positive rows, and its negative ones
+    by_class: ByClass
     weights: Floats
     gains: Floats  # [slot, condition]: of putting it there. The last slot is a new one
 
@@ -152,7 +154,7 @@ class _Search:
             design = np.ones((answers.shape[1], len(answers) + 1))
             design[:, 1:] = answers.T
             weights = np.append(card.curve[0], card.curve[1] * card.points)
-            by_class = [np.bincount(pattern, each) for each in (self.positive, self.negative)]
+            by_class = self._by_class(pattern, len(design))
             fit_weights(design, *by_class, self._signs(card.conditions), self.ridge, weights)
             gains = self._gains(card.conditions, pattern, design, weights)
             self._last_fit = _Fit(card.conditions, pattern, design, by_class, weights, gains)
@@ -194,7 +196,7 @@ class _Search:
 
     def _tried(self, fit: _Fit, slot: int, new: int, to_beat: float) -> LikelyCard | None:
         """The card with the `new` condition in that slot, if its loss is below `to_beat`."""
-        problem, n_patterns = self.problem, len(fit.design)
+        problem = self.problem
         conditions, weights = fit.conditions.copy(), fit.weights.copy()
         design = np.repeat(fit.design, 2, axis=0)
         if slot == len(conditions):
@@ -205,14 +207,14 @@ class _Search:
         design[0::2, slot + 1], design[1::2, slot + 1] = 0, 1
         bins = problem.bins[problem.column[new]]
         halves = 2 * fit.pattern + ((problem.low[new] <= bins) & (bins < problem.high[new]))
-        by_class = [np.bincount(halves, w, 2 * n_patterns) for w in (self.positive, self.negative)]
+        by_class = self._by_class(halves, len(design))
         return self._rounded(conditions, design, by_class, weights, self.ridge, to_beat)
 
     def _rounded(
         self,
         conditions: Ints,
         design: Floats,
-        by_class: list[Floats],
+        by_class: ByClass,
         weights: Floats,
         ridge: float,
         to_beat: float,
@@ -228,6 +230,11 @@ class _Search:
         kept = np.flatnonzero(points)[np.argsort(conditions[points != 0])]
         unit = max(np.gcd.reduce(points), 1)
         return LikelyCard(conditions[kept], points[kept] // unit, curve * [1, unit], loss)
+
+    def _by_class(self, pattern: Ints, n_patterns: int) -> ByClass:
+        positive: Array = np.bincount(pattern, self.positive, n_patterns)
+        negative: Array = np.bincount(pattern, self.negative, n_patterns)
+        return positive, negative
 
     def _signs(self, conditions: Ints) -> Ints:
         """Of the intercept, and of each weight."""
