@@ -5,8 +5,8 @@ into independent blocks, each of which estimates the metric.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ from skcv_theory.theory.means import Tally, mean_is_below, quantile_mean_bound, 
 
 _WITH_LIMITS = (RowMean, ClassRate, Auc, ErrorQuantile, ObservedToExpected)
 N_DEALS = 25
+_LONGEST_KEPT_ORDER = 500
 
 
 class Limits(NamedTuple):
@@ -212,8 +213,7 @@ def _auc_blocks(scores: list[Array], is_positive: Array) -> list[Tally]:
     signed = scores if positives_are_few else [-each for each in scores]
     pairs = [(np.resize(each[is_few], n_many), each[~is_few]) for each in signed]
     deals = []
-    for rng in _deals():
-        order = rng.permutation(n_many)
+    for order in _short_orders(n_many) if n_many <= _LONGEST_KEPT_ORDER else _orders(n_many):
         wins = [(np.sign(few - many[order]) + 1) / 2 for few, many in pairs]  # a tie is half a win
         deals.append(tally(_block_means(_difference(wins), n_blocks)))
     return deals
@@ -262,6 +262,16 @@ def _block_means(values: Floats, n_blocks: int) -> Floats:
     sums = values[: n_rounds * n_blocks].reshape(n_rounds, n_blocks).sum(axis=0)
     sums[:n_left] += values[n_rounds * n_blocks :]
     return sums / (n_rounds + (np.arange(n_blocks) < n_left))
+
+
+def _orders(n_rows: int) -> Iterable[Ints]:
+    return (rng.permutation(n_rows) for rng in _deals())
+
+
+@lru_cache(maxsize=128)
+def _short_orders(n_rows: int) -> Iterable[Ints]:
+    """Many small subgroups have equal sizes, and seeding would be a fifth of their work."""
+    return list(_orders(n_rows))
 
 
 def _deals() -> Iterator[np.random.Generator]:

@@ -192,7 +192,7 @@ def _axis_label(reports: list[Statement]) -> str:
     if all(report.versus is not None for report in reports):
         what = f"difference in {what} between the models"
     rows = f", from {counted(sizes.pop(), 'held-out row')}" if len(sizes) == 1 else ""
-    return _display.plain(textwrap.fill(what[0].upper() + what[1:] + rows, 60))
+    return _display.plain(textwrap.fill(what[0].upper() + what[1:] + rows, 72))
 
 
 def _claimed(report: Statement) -> list[float]:

@@ -70,7 +70,8 @@ def tally(losses: Floats) -> Tally:
 def mean_is_below(losses: Tally, value: float, log_delta: float) -> bool:
     """Whether Gaffke's test rejects a mean of `value` or more."""
     values, counts = losses
-    tail = log_chance_positive(np.append(values, 1.0) - value, np.append(counts, 1.0))
+    sizes = np.concatenate([values, [1.0]]) - value
+    tail = log_chance_positive(sizes, np.concatenate([counts, [1.0]]))
     return tail <= cautious(log_delta, counts.sum())
 
 

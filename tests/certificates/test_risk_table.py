@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
-from skcv_theory import RiskTable, ScorecardClassifier, risk_table
+from skcv_theory import RiskTable, ScorecardClassifier, Subgroups, risk_table
 from skcv_theory.plot import RiskTableDisplay
 
 RISKS = np.repeat([0.0, 0.1, 0.15, 0.3, 0.7, 1.0], 50)
@@ -154,7 +154,7 @@ def test_a_card_has_a_line_for_each_total():
     card = ScorecardClassifier(effort=0.05, class_weight="balanced").fit(*patients(2000, 0))
     X, y = patients(3000, 1)
     table = card.risk_table(X, y, pos_label="died")
-    totals = card.decision_function(X) + card.threshold_
+    totals = card.total_points(X)
     assert_array_equal([table.totals, table.n_rows], np.unique(totals, return_counts=True))
     assert table.n_events.tolist() == [sum(y[totals == total] == "died") for total in table.totals]
     assert ((table.lower < table.predicted) & (table.predicted < table.upper)).mean() > 0.7
@@ -187,3 +187,72 @@ def test_a_band_holds_its_printed_left_edge(tenths, dtype):
     table = risk_table(np.arange(40) % 2, risks, bands=np.linspace(0, 1, 11))
     (line,) = [line for line in str(table).splitlines() if line.startswith("[") and " 40 " in line]
     assert line.startswith(f"[{tenths}0%, ")
+
+
+def test_subgroups_divide_delta_and_then_each_ones_bands():
+    site = np.where(RISKS < 0.2, np.tile(["a", "b"], 150), "b")
+    tables = risk_table(EVENTS, RISKS, by={"site": site})
+    assert [len(table) for table in tables.values()] == [2, 5]
+    for key, table in tables.items():
+        alone = risk_table(EVENTS[site == key], RISKS[site == key], delta=0.025)
+        assert_array_equal([table.lower, table.upper], [alone.lower, alone.upper])
+    assert "for every band and subgroup at once" in str(tables)
+    assert "corrected for 2 subgroups and 2 bands" in str(tables["a"])
+    assert tables.to_frame().site.tolist() == [*"aabbbbb"]
+    assert Subgroups.from_dict(json.loads(json.dumps(tables.to_dict()))) == tables
+    assert pickle.loads(pickle.dumps(tables)) == tables
+    with pytest.raises(ValueError, match="each group must lie in one subgroup"):
+        risk_table(EVENTS, RISKS, by=site, groups=GROUPS)
+
+    apart = risk_table(EVENTS, RISKS, by=site, simultaneous=False)
+    assert "for each band on its own" in str(apart)
+    for row in apart.to_frame().itertuples():
+        exact = binomtest(row.n_events, row.n_rows).proportion_ci(0.95)
+        assert [row.lower, row.upper] == pytest.approx(list(exact), abs=1e-6)
+
+
+def test_subgroups_hold_together_and_fail_without_the_correction():
+    rng, site = np.random.default_rng(0), np.arange(1600) // 200
+    misses = {True: [], False: []}
+    for _ in range(60):
+        y = rng.random(1600) < 0.4
+        for simultaneous, missed in misses.items():
+            tables = risk_table(
+                y, np.full(1600, 0.4), by=site, delta=0.2, simultaneous=simultaneous
+            )
+            missed.append(any(not t.lower[0] <= 0.4 <= t.upper[0] for t in tables.values()))
+    assert np.mean(misses[True]) < 0.25
+    assert np.mean(misses[False]) > 0.6
+
+
+def test_subgroups_of_a_model_may_be_named_and_are_drawn_in_colours():
+    card = ScorecardClassifier(pos_label="died").fit(*patients(1000, 0))
+    X, y = patients(1000, 1)
+    tables = card.risk_table(X, y, by="ward")
+    assert tables == card.risk_table(X, y, by=X.ward)
+    for options in {}, {"bands": 4}:
+        ax = Figure().add_subplot()
+        RiskTableDisplay.from_estimator(card, X, y, by="ward", ax=ax, **options)
+        assert [text.get_text().strip() for text in ax.get_legend().texts][2:] == [
+            "ward a",
+            "ward b",
+            "ward c",
+        ]
+        assert ax.get_ylabel() == "Rate of died"
+    with pytest.raises(ValueError, match="at most 8 subgroups"):
+        RiskTableDisplay.from_predictions(EVENTS, RISKS, by=GROUPS, ax=Figure().add_subplot())
+
+
+@pytest.mark.parametrize(("risk", "n_events"), [(0.06, 0), (0.4, 4), (0.95, 8)])
+def test_a_band_of_eight_rows_does_not_flatten_the_rest(risk, n_events):
+    risks = np.repeat([0.01, 0.03, risk], [3000, 1000, 8])
+    y = np.concatenate([np.arange(3000) < 30, np.arange(1000) < 30, np.arange(8) < n_events])
+    display = RiskTableDisplay.from_predictions(y, risks, ax=Figure().add_subplot())
+    ax, table = display.ax_, display.table
+    ax.figure.draw_without_rendering()
+    on_axes = (ax.transData - ax.transAxes).transform
+    assert (on_axes([0.03, table.upper[1]]) > 0.17).all()
+    points = on_axes(np.column_stack([table.predicted, table.observed]))
+    assert ((points > 0) & (points < 1)).all()
+    (arrows,) = (line for line in ax.lines if line.get_marker() == "^")
+    assert len(arrows.get_xdata()) == (table.upper[2] > ax.get_ylim()[1])

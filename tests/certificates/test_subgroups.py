@@ -1,13 +1,15 @@
 import json
 import math
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from skcv_theory import Subgroups, certify, certify_predictions, estimate_predictions
+from skcv_theory import PathSearchCV, Subgroups, certify, certify_predictions, estimate_predictions
 from skcv_theory.certificates.subgroups import Partition
 from tests.given import Scores
 
@@ -156,3 +158,30 @@ def test_a_given_mix_serves_only_metrics_that_do_not_depend_on_it(make):
 def test_refusals_name_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         certified(**options)
+
+
+@pytest.mark.parametrize("make", [certified, estimated])
+def test_without_simultaneous_each_line_has_the_whole_of_delta(make):
+    metrics = ["recall", "brier_score"]
+    found = make(metrics, by=SITE, simultaneous=False)
+    sixfold = make(metrics, by=SITE, delta=0.3)
+    for site, name in product(range(3), metrics):
+        assert found[site][name].limit == pytest.approx(sixfold[site][name].limit)
+        assert "corrected" not in str(found[site][name])
+    for table in found, found[0], Subgroups.from_dict(found.to_dict()):
+        assert "each of these holds on its own" in str(table)
+    assert "all these hold together" in str(sixfold)
+    with pytest.raises(ValueError, match="simultaneous"):
+        make(metrics, simultaneous="no")
+
+
+def test_without_simultaneous_the_correction_for_tuning_stays():
+    found = certified(METRICS, n_candidates=10, simultaneous=False)
+    assert found["recall"].lower == pytest.approx(certified(delta=0.005).lower)
+    assert "corrected for choosing among 10 candidates)" in str(found)
+
+    search = PathSearchCV(
+        LogisticRegression(), {"C": [0.1, 1]}, holdout=0.5, keep_predictions=True, random_state=0
+    ).fit(RNG.normal(Y[:, None]), Y)
+    for make in search.certify, search.estimate_interval:
+        assert make(["recall", "precision"], simultaneous=False)["recall"] == make("recall")

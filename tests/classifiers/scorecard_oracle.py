@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 
 def random_table(rng, n_rows, n_columns=3):
@@ -58,3 +59,31 @@ def best_card(X, y, weights, size, max_points, include=(), signs=None):
                 smallest = np.abs(points[errors == errors.min()]).sum(axis=1).min()
                 best = min(best, (errors.min(), length, smallest))
     return best
+
+
+def least_log_loss(X, y, size, max_points):
+    """The least mean log loss of any card with any logistic curve, without a penalty."""
+    holds = np.array([holds for _, holds, _ in all_conditions(X)])
+    points = np.array(list(product(range(-max_points, max_points + 1), repeat=size)))
+    points = points[len(points) // 2 + 1 :]  # the slope takes the sign
+    answers = np.array(list(product([0, 1], repeat=size)))
+    cards = np.array(list(combinations(range(len(holds)), size)))
+    patterns = 2 ** np.arange(size)[::-1] @ holds[cards]
+    rows, events = (
+        np.array([np.bincount(each, weights, 2**size) for each in patterns])[:, None]
+        for weights in (None, y)
+    )
+    totals = points @ answers.T  # [points, pattern]; what follows is [card, points, pattern]
+    log_odds = np.zeros((len(cards), *totals.shape))
+    for _ in range(15):  # Newton's method, for all cards at once
+        risks = expit(log_odds)
+        variances, residuals = rows * risks * (1 - risks) + 1e-9, events - rows * risks
+        centred = totals - mean(totals, variances)
+        steps = residuals / variances
+        slopes = mean(steps * centred, variances) / (mean(centred**2, variances) + 1e-12)
+        log_odds += mean(steps, variances) + slopes * centred
+    return (rows * np.logaddexp(0, log_odds) - events * log_odds).sum(axis=-1).min() / len(y)
+
+
+def mean(values, weights):
+    return (values * weights).sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True)

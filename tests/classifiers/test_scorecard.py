@@ -11,10 +11,17 @@ from scipy import sparse
 from sklearn.isotonic import isotonic_regression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skcv_theory import HoldoutComplexitySelector, PenalizedComplexitySelector
+from skcv_theory import (
+    CertifiedThresholdClassifier,
+    HoldoutComplexitySelector,
+    PenalizedComplexitySelector,
+    certify,
+)
 from skcv_theory.classifiers._scorecards.conditions import Granularity, offers_of, roundest_between
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.export.tables import as_table, read_column
+
+each_loss = pytest.mark.parametrize("loss", ["log_loss", "error"])
 
 
 @pytest.fixture(scope="module")
@@ -43,20 +50,22 @@ def offered(values, max_thresholds=9, min_rows=1):
     return conditions
 
 
-@parametrize_with_checks([ScorecardClassifier(effort=0.05)])
+@parametrize_with_checks([ScorecardClassifier(), ScorecardClassifier(loss="error", effort=0.05)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_a_card_is_added_up_by_hand_and_in_sql(loans):
+@each_loss
+def test_a_card_is_added_up_by_hand_and_in_sql(loans, loss):
     X, y = loans
-    model = ScorecardClassifier().fit(X, y)
+    model = ScorecardClassifier(loss=loss).fit(X, y)
     assert [condition.column for condition in model.conditions_] == list(X)
     totals = 0
     for condition, points in zip(model.conditions_, model.points_, strict=True):
         compare = {"<=": "le", ">": "gt", "is": "eq"}[condition.operator]
         totals += points * getattr(X[condition.column], compare)(condition.value)
         assert str(condition) in model.to_text()
+    np.testing.assert_array_equal(model.total_points(X), totals)
     np.testing.assert_array_equal(model.decision_function(X), totals - model.threshold_)
     assert model.training_error_ == np.mean(model.predict(X) != y) < 0.2
 
@@ -88,10 +97,10 @@ def test_the_container_does_not_matter(loans, convert):
 
 def test_new_categories_and_new_missing_values_earn_no_points():
     X = pd.DataFrame({"job": ["a", "a", "a", "b"] * 2, "age": [20] * 4 + [50] * 4})
-    model = ScorecardClassifier().fit(X, (X.job == "b") | (X.age == 20))
+    model = ScorecardClassifier(loss="error").fit(X, (X.job == "b") | (X.age == 20))
     assert list(map(str, model.conditions_)) == ["job is b", "age <= 20"]
     new = pd.DataFrame({"job": ["c", None, "b"], "age": [np.nan, 10, np.nan]})
-    assert (model.decision_function(new) + model.threshold_).tolist() == [0, 1, 1]
+    assert model.total_points(new).tolist() == [0, 1, 1]
 
 
 def test_thresholds_divide_the_rows_as_the_quantiles_do():
@@ -155,11 +164,12 @@ def test_a_threshold_is_the_shortest_decimal(low, high, expected):
         assert roundest_between(float(low), float(high), "number") == expected
 
 
-def test_probabilities_rise_with_the_total_and_agree_with_predict():
+@each_loss
+def test_probabilities_rise_with_the_total_and_agree_with_predict(loss):
     for seed in range(25):
         rng = np.random.default_rng(seed)
         X, y = rng.integers(0, 4, (40, 4)), np.append([0, 1], rng.random(38) < rng.random())
-        model = ScorecardClassifier(include=[0] * (seed % 2), effort=0.05)
+        model = ScorecardClassifier(loss=loss, include=[0] * (seed % 2), effort=0.05)
         model.fit(X, y, rng.random(40) if seed % 3 else None)
         new = np.where(rng.random((300, 4)) < 0.1, np.nan, rng.integers(0, 4, (300, 4)))
         scores, firsts = np.unique(model.decision_function(new), return_index=True)
@@ -169,11 +179,12 @@ def test_probabilities_rise_with_the_total_and_agree_with_predict():
         assert (model.predict(new[firsts]) == (scores > 0)).all()
 
 
-def test_probabilities_are_the_training_rates():
+def test_under_the_error_loss_probabilities_are_the_rates_after_one_more_average_row():
     X = np.repeat([[0], [1]], 100, axis=0)
     y = np.concatenate([np.arange(100) < 3, np.arange(100) < 55])
-    model = ScorecardClassifier().fit(X, y)
-    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.03, 0.55], abs=1e-3)
+    model = ScorecardClassifier(loss="error").fit(X, y)
+    assert model.rates_ == pytest.approx([3.29 / 101, 55.29 / 101])
+    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx(model.rates_, abs=1e-3)
 
     empty = model.fit(X, np.arange(200) % 25 == 0)
     assert (empty.conditions_, empty.training_error_, empty.optimal_) == ([], 0.04, True)
@@ -187,12 +198,12 @@ def test_class_weights_move_the_decision_and_not_the_rates(class_weight, is_weig
     rng = np.random.default_rng(0)
     X, weights = rng.integers(0, 2, (2000, 3)), rng.integers(4, size=2000) if is_weighted else None
     y = rng.random(2000) < 0.02 + 0.06 * X.sum(axis=1)
-    model = ScorecardClassifier(3, class_weight=class_weight).fit(X, y, weights)
+    model = ScorecardClassifier(3, loss="error", class_weight=class_weight).fit(X, y, weights)
     totals, counted = model.decision_function(X), np.ones(2000) if weights is None else weights
     rows = [totals == total for total in np.unique(totals)]
     rates = [np.average(y[at], weights=counted[at]) for at in rows]
     pooled = isotonic_regression(rates, sample_weight=[counted[at].sum() for at in rows])
-    assert [model.predict_proba(X[at])[0, 1] for at in rows] == pytest.approx(pooled, abs=1e-3)
+    assert [model.predict_proba(X[at])[0, 1] for at in rows] == pytest.approx(pooled, abs=2e-3)
     assert model.counts_.tolist() == [np.bincount(y[at & (counted > 0)]).tolist() for at in rows]
     assert all(f"{rate:.1%}" in model.to_text() for rate in rates)
     assert max(rates) < 0.5 < 2 * model.predict(X).mean()
@@ -238,7 +249,9 @@ def test_a_value_that_many_rows_hold_gets_thresholds_around_it(code, n_rows, dec
     x = np.random.default_rng(0).uniform(-4, 4, n_rows).round(decimals) + 0.01
     y = np.arange(n_rows) % 25 == 0
     X = np.where(y, code, x)[:, None]
-    assert ScorecardClassifier(2).fit(X, y).predict(X).tolist() == y.tolist()
+    assert ScorecardClassifier(2, loss="error").fit(X, y).predict(X).tolist() == y.tolist()
+    totals = ScorecardClassifier(2).fit(X, y).total_points(X)
+    assert totals[y].min() > totals[~y].max()
 
 
 @pytest.mark.parametrize(
@@ -273,6 +286,8 @@ def test_a_missing_value_is_not_bound_by_a_sign():
     [
         ({"max_conditions": 0}, "max_conditions must"),
         ({"max_conditions": 101}, "from 1 to 100"),
+        ({"loss": "hinge"}, "loss must be one of"),
+        ({"pos_label": "late"}, "pos_label"),
         ({"max_points": 2.5}, "max_points must"),
         ({"max_thresholds": 0}, "max_thresholds must"),
         ({"min_samples_condition": 0}, "min_samples_condition must"),
@@ -320,3 +335,41 @@ def test_selectors_and_bounds_take_the_raw_table(loans):
     penalized = PenalizedComplexitySelector(model).fit(X, y)
     assert penalized.bound_.model_class == penalized.best_estimator_.model_class()
     assert penalized.bound_.n_errors == np.sum(penalized.predict(X) != y)
+
+
+@each_loss
+@pytest.mark.parametrize("n_rows", [40, 400, 3400])
+@pytest.mark.parametrize("base_rate", [0.02, 0.3, 0.5])
+@pytest.mark.parametrize("weights", [None, 1000.0, 1e-3])
+def test_two_events_in_two_rows_are_no_certainty(loss, n_rows, base_rate, weights):
+    rows = np.arange(n_rows)
+    X, y = (rows < 2)[:, None], rows < 2 + base_rate * n_rows
+    model = ScorecardClassifier(loss=loss, include=[0], min_samples_condition=2).fit(X, y, weights)
+    assert model.predict_proba(X)[-1, 1] < model.predict_proba(X)[0, 1] < 0.9
+
+
+@each_loss
+def test_pos_label_turns_the_card_round(loans, loss):
+    X, y = loans
+    X, new, y, labels = X[:400], X[400:], y[:400], y[400:]
+    options = {"loss": loss, "signs": {"age": -1}, "effort": 0.1}
+    model = ScorecardClassifier(pos_label="bad", **options).fit(X, y)
+    plain = ScorecardClassifier(**options).fit(X, y == "bad")
+    assert model.classes_.tolist() == ["bad", "good"]
+    assert (model.conditions_, model.threshold_) == (plain.conditions_, plain.threshold_)
+    for name in "points_", "rates_":
+        np.testing.assert_array_equal(getattr(model, name), getattr(plain, name))
+    np.testing.assert_array_equal(model.counts_, plain.counts_[:, ::-1])
+    np.testing.assert_array_equal(model.total_points(new), plain.total_points(new))
+    np.testing.assert_array_equal(model.decision_function(new), -plain.decision_function(new))
+    np.testing.assert_array_equal(model.predict_proba(new), plain.predict_proba(new)[:, ::-1])
+    np.testing.assert_array_equal(model.predict(new) == "bad", plain.predict(new))
+
+    assert "rate of bad" in model.to_text()
+    assert "rate of good" not in model.to_text()
+    assert model.risk_table(new, labels).event == "bad"
+    assert certify(model, new, labels, "recall").pos_label == "bad"
+    for output in "probability", "points":
+        assert model.to_sql(output=output) == plain.to_sql(output=output)
+    screen = CertifiedThresholdClassifier(model, target=0.8, random_state=0).fit(X, y)
+    assert screen.pos_label_ == "bad"

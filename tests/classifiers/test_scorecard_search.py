@@ -1,4 +1,5 @@
 import time
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,8 @@ from skcv_theory.classifiers._scorecards.annealing import _equal_weights
 from skcv_theory.classifiers.scorecard import ScorecardClassifier
 from skcv_theory.protocols import NotNested
 from tests.classifiers.scorecard_oracle import all_conditions, best_card, random_table
+
+fewest_errors = partial(ScorecardClassifier, loss="error")
 
 
 def random_case(seed, size, with_limits, n_columns=3):
@@ -56,7 +59,7 @@ def assert_keeps_limits(model, X):
 def test_one_and_two_conditions_equal_brute_force(size, with_limits):
     for seed in range(45):
         X, y, weights, params = random_case(seed, size, with_limits)
-        model = ScorecardClassifier(size, min_samples_condition=1, **params).fit(X, y, weights)
+        model = fewest_errors(size, min_samples_condition=1, **params).fit(X, y, weights)
         best = best_card(X, y, weights, size, **params)
         assert rank(model, X, y, weights) == best
         assert model.optimal_
@@ -68,7 +71,7 @@ def test_one_and_two_conditions_equal_brute_force(size, with_limits):
 def test_the_search_finds_the_best_of_three_conditions(with_limits):
     for seed in range(12):
         X, y, weights, params = random_case(seed, 3, with_limits)
-        model = ScorecardClassifier(3, **params).fit(X, y, weights)
+        model = fewest_errors(3, **params).fit(X, y, weights)
         assert rank(model, X, y, weights) == best_card(X, y, weights, 3, **params)
 
 
@@ -76,7 +79,7 @@ def test_long_cards_keep_the_limits_and_claim_only_what_no_rule_beats():
     claims = []
     for seed in range(30):
         X, y, weights, params = random_case(seed, 4, True, n_columns=5)
-        model = ScorecardClassifier(6, effort=0.1, **params).fit(X, y, weights)
+        model = fewest_errors(6, effort=0.1, **params).fit(X, y, weights)
         assert_keeps_limits(model, X)
         errors = rank(model, X, y, weights)[0]
         assert model.training_error_ == errors / weights.sum()
@@ -89,9 +92,9 @@ def test_long_cards_keep_the_limits_and_claim_only_what_no_rule_beats():
 
 def test_two_conditions_are_not_claimed_when_too_many_to_try(monkeypatch):
     X, y = noisy_rows()
-    proved = ScorecardClassifier(2).fit(X, y)
+    proved = fewest_errors(2).fit(X, y)
     monkeypatch.setattr(search, "MOST_PAIR_STEPS", 10)
-    searched = ScorecardClassifier(2).fit(X, y)
+    searched = fewest_errors(2).fit(X, y)
     assert (proved.optimal_, searched.optimal_) == (True, False)
     assert searched.training_error_ == proved.training_error_
 
@@ -101,7 +104,7 @@ def test_two_conditions_are_not_claimed_when_too_many_to_try(monkeypatch):
 )
 def test_a_planted_card_comes_back_in_lowest_terms(points, cutoff):
     X = np.array(list(product([False, True], repeat=9)))
-    model = ScorecardClassifier(8).fit(X, X[:, : len(points)] @ points >= cutoff)
+    model = fewest_errors(8).fit(X, X[:, : len(points)] @ points >= cutoff)
     assert list(map(str, model.conditions_)) == [f"x{j} is True" for j in range(len(points))]
     assert model.points_.tolist() == points
     assert (model.threshold_, model.training_error_, model.optimal_) == (cutoff - 0.5, 0, True)
@@ -113,13 +116,13 @@ def test_a_noisy_vote_is_found_although_its_parts_are_traps():
         X = rng.integers(0, 4, (3000, 20))
         votes = (X[:, :7] <= rng.integers(0, 3, 7)).sum(axis=1)
         y = votes + rng.normal(0, 0.35, len(X)) > 3.5
-        assert ScorecardClassifier(7).fit(X, y).training_error_ <= np.mean((votes > 3) != y)
+        assert fewest_errors(7).fit(X, y).training_error_ <= np.mean((votes > 3) != y)
 
 
 def test_no_point_of_a_card_can_move_towards_zero():
     X, y = noisy_rows()
     for seed in range(3):
-        model = ScorecardClassifier(8, max_points=20, effort=0.1, random_state=seed).fit(X, y)
+        model = fewest_errors(8, max_points=20, effort=0.1, random_state=seed).fit(X, y)
         holds = np.array([c.holds(X[:, int(c.column[1:])]) for c in model.conditions_])
         for step in [*np.diag(np.sign(model.points_)), *np.diag(model.points_)]:
             totals = (model.points_ - step) @ holds
@@ -128,7 +131,7 @@ def test_no_point_of_a_card_can_move_towards_zero():
 
 def test_row_order_repeats_and_the_scale_of_weights_change_nothing():
     X, y = noisy_rows()
-    rng, model = np.random.default_rng(0), ScorecardClassifier(6, effort=0.1)
+    rng, model = np.random.default_rng(0), fewest_errors(6, effort=0.1)
     weights = rng.integers(0, 4, len(y))
     expected = card_of(model.fit(X, y, weights))
     repeated = rng.permutation(np.repeat(np.arange(len(y)), weights))
@@ -148,10 +151,8 @@ def test_row_order_repeats_and_the_scale_of_weights_change_nothing():
 def test_class_weights_are_sample_weights():
     X, y = noisy_rows()
     for given, factor in [({True: 3}, 3), ("balanced", (~y).sum() / y.sum())]:
-        by_class = ScorecardClassifier(4, class_weight=given).fit(X, y)
-        assert card_of(by_class) == card_of(
-            ScorecardClassifier(4).fit(X, y, np.where(y, factor, 1))
-        )
+        by_class = fewest_errors(4, class_weight=given).fit(X, y)
+        assert card_of(by_class) == card_of(fewest_errors(4).fit(X, y, np.where(y, factor, 1)))
 
 
 def test_the_search_sees_each_weight_to_one_part_in_128():
@@ -169,7 +170,7 @@ def test_the_search_sees_each_weight_to_one_part_in_128():
 @pytest.mark.parametrize("include", [None, [5, 4, 0]])
 def test_a_path_equals_separate_fits(include):
     X, y = noisy_rows()
-    template = ScorecardClassifier(include=include, signs={1: -1}, effort=0.1)
+    template = fewest_errors(include=include, signs={1: -1}, effort=0.1)
     path = template.fit_path(X, y)
     assert list(path.values) == list(range(3 if include else 1, 11))
     assert not hasattr(template, "classes_")
@@ -186,18 +187,16 @@ def test_a_path_equals_separate_fits(include):
 def test_a_path_ends_where_no_card_can_do_better_and_declines_invalid_sizes():
     X, _ = noisy_rows()
     y = X[:, 0] > np.median(X[:, 0])
-    assert ScorecardClassifier().fit_path(X, y).values == [1]
-    assert (
-        ScorecardClassifier().fit_path(X, y, [1, 7]).model(1).training_errors_.tolist() == [0] * 7
-    )
+    assert fewest_errors().fit_path(X, y).values == [1]
+    assert fewest_errors().fit_path(X, y, [1, 7]).model(1).training_errors_.tolist() == [0] * 7
     for values in ([1, 2], [2, 101]):
         with pytest.raises(NotNested):
-            ScorecardClassifier(include=[0, 1]).fit_path(X, y, values)
+            fewest_errors(include=[0, 1]).fit_path(X, y, values)
 
 
 def test_effort_pays():
     X, y = noisy_rows(200, 40)
-    little, much = (ScorecardClassifier(7, effort=e).fit(X, y).training_error_ for e in (0.01, 3))
+    little, much = (fewest_errors(7, effort=e).fit(X, y).training_error_ for e in (0.01, 3))
     assert much < little
 
 
@@ -208,7 +207,7 @@ def test_max_time_ends_any_effort_with_a_card_that_keeps_the_limits(monkeypatch)
     X, y = noisy_rows()
     X = pd.DataFrame(X, columns=list("abcdef"))
     for size, include, max_time in [(2, None, 4), (6, ["d", "e", "f"], 0.5), (6, None, 60)]:
-        model = ScorecardClassifier(size, include=include, effort=1e9, max_time=max_time).fit(X, y)
+        model = fewest_errors(size, include=include, effort=1e9, max_time=max_time).fit(X, y)
         assert not model.optimal_
         assert model.training_error_ == np.mean(model.predict(X) != y)
         assert_keeps_limits(model, X)
@@ -217,15 +216,15 @@ def test_max_time_ends_any_effort_with_a_card_that_keeps_the_limits(monkeypatch)
 
 def test_short_calls_of_the_kernel_give_the_same_card(monkeypatch):
     X, y = noisy_rows()
-    expected = card_of(ScorecardClassifier(6, effort=0.1).fit(X, y))
+    expected = card_of(fewest_errors(6, effort=0.1).fit(X, y))
     monkeypatch.setattr(annealing, "_WORK_AT_ONCE", 1)
-    assert card_of(ScorecardClassifier(6, effort=0.1).fit(X, y)) == expected
+    assert card_of(fewest_errors(6, effort=0.1).fit(X, y)) == expected
 
 
 def test_each_kernel_is_compiled_once_and_before_the_clock_starts():
     search._compile()
     X, y = noisy_rows()
     for table in (X[:, :1], np.asfortranarray(X, np.float32), pd.DataFrame(X).round().astype(str)):
-        ScorecardClassifier(4, include=[0], effort=0.01).fit(table, y, np.arange(len(y)) ** 0.5)
+        fewest_errors(4, include=[0], effort=0.01).fit(table, y, np.arange(len(y)) ** 0.5)
     kernels = [annealing.anneal, search._add_joint, search._try_pairs, search._best_gains]
     assert [len(kernel.signatures) for kernel in kernels] == [1] * 4

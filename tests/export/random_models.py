@@ -13,6 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -111,7 +112,7 @@ def random_model(rng, family):
             ),
         )
 
-    takes_missing = family != "perceptron" and pick(True, False)
+    takes_missing = family in ("steps", "scorecard") and pick(True, False)
     numbers = [imputer("mean", "median", "constant")] * (not takes_missing) + [scaler()]
     categories = [imputer("most_frequent", "constant")] * pick(0, 1) + [encoder()]
     parts = [
@@ -135,7 +136,12 @@ def random_model(rng, family):
     classifier = {
         "steps": lambda: IntervalClassifier(pick(2, 4, 9)),
         "perceptron": lambda: SparsePerceptron(pick(1, 3, 4), effort=0.05),
-        "scorecard": lambda: ScorecardClassifier(pick(1, 3, 5), effort=0.05),
+        "scorecard": lambda: ScorecardClassifier(
+            pick(1, 3, 5), loss=pick("log_loss", "error"), effort=0.05
+        ),
+        "logistic": lambda: LogisticRegression(
+            C=pick(0.01, 1, 100), fit_intercept=pick(True, False)
+        ),
     }[family]().set_params(class_weight=pick(None, None, "balanced"))
     if family == "scorecard" and pick(True, False, False):
         steps = []

@@ -27,6 +27,7 @@ from sklearn.preprocessing import (
     OrdinalEncoder,
     StandardScaler,
 )
+from sklearn.svm import SVC
 
 from skcv_theory import (
     CertifiedThresholdClassifier,
@@ -63,6 +64,9 @@ def test_labels_scores_and_probabilities_equal_pythons_for_random_pipelines(fami
         if family != "perceptron":
             probabilities = model.predict_proba(table)[:, code]
             expected[to_sql(model, output="probability", **asked)] = probabilities
+        if isinstance(model, Pipeline) and isinstance(model[-1], ScorecardClassifier):
+            rows = model[:-1].transform(table) if len(model) > 1 else table
+            expected[to_sql(model, output="points", X=table)] = model[-1].total_points(rows)
         for _ in range(3 * (len(model.classes_) == 2)):
             wrapped = at_a_tied_threshold(rng, model, table)
             expected[to_sql(wrapped, X=table)] = wrapped.predict(table)
@@ -71,7 +75,14 @@ def test_labels_scores_and_probabilities_equal_pythons_for_random_pipelines(fami
 
 
 @pytest.mark.parametrize(
-    "classifier", [IntervalClassifier(4), SparsePerceptron(), ScorecardClassifier(3)], ids=repr
+    "classifier",
+    [
+        IntervalClassifier(4),
+        SparsePerceptron(),
+        ScorecardClassifier(3),
+        ScorecardClassifier(3, pos_label=1),
+    ],
+    ids=repr,
 )
 def test_thresholds_in_and_around_pipelines_and_searches(classifier):
     rng = np.random.default_rng(0)
@@ -105,6 +116,7 @@ def test_thresholds_in_and_around_pipelines_and_searches(classifier):
     ("model", "options", "message"),
     [
         (IntervalClassifier(), {"output": "risk"}, "output must be one of"),
+        (IntervalClassifier(), {"output": "points", "pos_label": 1}, "Only a ScorecardClassifier"),
         (IntervalClassifier(), {"output": "score"}, r"pos_label must be one of \[0, 1, 2\]"),
         (
             OneVsRestClassifier(SparsePerceptron()),
@@ -244,6 +256,10 @@ class Shifted(StandardScaler):
         return super().transform(X) + 1
 
 
+class Weighed(LogisticRegression):
+    pass
+
+
 class Contrary(IntervalClassifier):
     def predict(self, X):
         return 1 - super().predict(X)
@@ -291,7 +307,8 @@ def test_the_pipeline_of_imbalanced_learn():
         ([Shifted(), IntervalClassifier()], "Shifted"),
         ([Negated([("scale", StandardScaler())]), IntervalClassifier()], "Negated"),
         ([Contrary()], "Contrary"),
-        ([LogisticRegression()], "LogisticRegression"),
+        ([SVC()], "SVC"),
+        ([Weighed()], "Weighed"),
     ],
 )
 def test_anything_else_is_refused_by_name(steps, name):

@@ -109,7 +109,7 @@ def test_a_card_adds_up():
 def test_a_threshold_shows_in_the_text():
     X, y = [[1], [1], [1], [2], [2], [2]], [0, 0, 1, 0, 1, 1]
     card = FixedThresholdClassifier(ScorecardClassifier(), threshold=0.2).fit(X, y)
-    assert "Predict 1 if the total is -1 or more" in to_text(card)
+    assert "Predict 1 at every total" in to_text(card)
     steps = FixedThresholdClassifier(IntervalClassifier(), threshold=0.9).fit(X, y)
     assert "if x0 > 1.5: 0" in to_text(steps)
     linear = FixedThresholdClassifier(SparsePerceptron(), threshold=0.25).fit(X, y)

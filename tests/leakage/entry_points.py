@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold
 
 import skcv_theory as sk
-from skcv_theory.plot import CertificateDisplay, RiskTableDisplay
+from skcv_theory.plot import CertificateDisplay, DecisionCurveDisplay, RiskTableDisplay
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class WithRisks(ClassifierMixin, BaseEstimator):
 
     def __init__(self, model):
         self.model, self.classes_ = model, model.classes_
+
+    def predict(self, X):
+        return self.model.predict(X)
 
     def predict_proba(self, X):
         return expit(np.outer(self.model.predict(X) - 0.5, [-1, 1]))
@@ -140,6 +143,11 @@ ENTRY_POINTS = {
     "RiskTableDisplay": on_test_rows(
         lambda model, X, y, **params: RiskTableDisplay.from_estimator(
             WithRisks(model), X, y, ax=axes(), **params
+        )
+    ),
+    "DecisionCurveDisplay": on_test_rows(
+        lambda model, X, y, **params: DecisionCurveDisplay.from_estimator(
+            WithRisks(model), X, y, thresholds=[0.5], ax=axes(), **params
         )
     ),
     "card.risk_table": card_risk_table,

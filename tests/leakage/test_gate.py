@@ -119,7 +119,7 @@ TAKE_X_VAL = {"selector.bound_", "selector.certify", "selector.estimate_interval
 TAKE_BLOCKS = {"estimate_interval", "out-of-fold estimate"}
 TAKE_NO_GROUPS = COUNT_ROWS | {"RiskTableDisplay"}  # which needs each group in one band
 GIVEN_A_MODEL = {"certify", "certify, as the rival", "estimate_interval", "holdout_bound"}
-GIVEN_A_MODEL |= {"CertificateDisplay", "RiskTableDisplay"}
+GIVEN_A_MODEL |= {"CertificateDisplay", "DecisionCurveDisplay", "RiskTableDisplay"}
 
 
 @dataclass(frozen=True)

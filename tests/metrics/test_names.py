@@ -115,3 +115,21 @@ def test_overconfident_risks_show_in_both_calibration_metrics():
 def test_a_slope_that_does_not_exist_is_refused(risks, message):
     with pytest.raises(ValueError, match=message):
         estimate_interval(Scores(), columns(risks), [0, 0, 1, 1], "calibration_slope")
+
+
+@pytest.mark.parametrize("shift", [-3, 0, 0.4])
+def test_the_calibration_intercept_makes_the_expected_events_equal_those_seen(shift):
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(0, 2, 2000)
+    y, weights = rng.random(2000) < expit(log_odds + shift), rng.poisson(1, (3, 2000)) * 1.0
+    outcomes = of_risks(y * 1, expit(log_odds))
+    found = NAMED["calibration_intercept"].statistic(outcomes)(weights)
+    assert (weights * expit(log_odds + found[:, None])).sum(axis=1) == pytest.approx(weights @ y)
+    assert np.isnan(NAMED["calibration_intercept"].value(outcomes, y * 1.0))
+
+    given = Scores(), columns(expit(log_odds)), y * 1, "calibration_intercept"
+    estimate = estimate_interval(*given, n_resamples=200, delta=0.2)
+    assert estimate.lower - 0.1 < shift < estimate.upper + 0.1
+    assert abs(estimate.limit) == max(-estimate.lower, estimate.upper)
+    with pytest.raises(ValueError, match="estimate_interval"):
+        certify(*given)

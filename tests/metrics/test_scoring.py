@@ -26,7 +26,7 @@ QUICK = [
     *("f1", "precision", "recall", "jaccard", "f1_macro", "precision_macro", "recall_weighted"),
 ]
 OWN_NAMES = {"error", "sensitivity", "specificity", "ppv", "npv", "cohen_kappa_score"}
-OWN_NAMES |= {"observed_to_expected", "calibration_slope"}
+OWN_NAMES |= {"observed_to_expected", "calibration_slope", "calibration_intercept"}
 
 
 def missed(y, predictions):

@@ -275,7 +275,7 @@ def test_the_sql_of_a_tuned_rule_has_the_threshold():
     assert (labels == model.predict(NEW)).all()
     assert (labels != model.estimator_.predict(NEW)).any()
     assert model.to_text() != model.estimator_.to_text()
-    assert not hasattr(Certified(MODEL), "to_sql")
+    assert not hasattr(Certified(SVC()), "to_sql")
 
 
 def test_a_precomputed_kernel():

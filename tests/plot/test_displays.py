@@ -180,3 +180,16 @@ def test_a_race_shows_the_candidates_that_it_dropped():
     assert is_dropped.any()
     assert_allclose(display.unfinished[1], 1 - search.best_score_ + behind[is_dropped])
     assert display.ax_.get_title("left") == "Scored on 2 splits of the rows"
+
+
+def test_the_legends_of_two_displays_side_by_side_do_not_collide():
+    rng = np.random.default_rng(0)
+    risks = rng.random(300)
+    events = rng.random(300) < risks
+    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4), layout="constrained")
+    plot.RiskTableDisplay.from_predictions(events, risks, ax=left)
+    plot.DecisionCurveDisplay.from_predictions(events, risks, name="a long name " * 3, ax=right)
+    figure.draw_without_rendering()
+    first, second = (ax.get_legend().get_window_extent() for ax in (left, right))
+    assert 0 <= first.x0 < first.x1 < second.x0 < second.x1 <= figure.bbox.x1
+    assert first.y1 < left.xaxis.label.get_window_extent().y0

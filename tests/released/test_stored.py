@@ -111,7 +111,10 @@ def test_a_summary_has_the_figures_that_it_had(name):
 )
 def test_an_estimator_refits_as_a_new_one_does(release, name):
     fit, loaded = FITS[f"{release}: {name}"], load(f"{release}: {name}", "used")
-    fresh, again = (facts(fit(each)) for each in (clone(fit.estimator), loaded))
+    new = clone(fit.estimator)
+    if isinstance(new, sk.ScorecardClassifier):
+        new.set_params(loss="error")  # which a stored card keeps
+    fresh, again = (facts(fit(each)) for each in (new, loaded))
     for column in [key for key in fresh.get("cv_results_", ()) if key.endswith("_time")]:
         del fresh["cv_results_"][column]
     assert_still(again, fresh)

@@ -5,7 +5,13 @@ import pytest
 from scipy import stats
 
 from skcv_theory import theory
-from skcv_theory.theory.means import quantile_mean_bound, ratio_bound, tally
+from skcv_theory.theory.means import (
+    _chance_by_race,
+    _log_chance_by_integral,
+    quantile_mean_bound,
+    ratio_bound,
+    tally,
+)
 from tests.theory.mean_oracle import log_mean_tail, log_tail
 
 FIVE_PERCENT = math.log(0.05)
@@ -96,3 +102,14 @@ def test_rows_for_a_recall():
     assert stats.binom.sf(fewest - 1, n - 1, 0.04) < 0.95 <= stats.binom.sf(fewest - 1, n, 0.04)
     with pytest.raises(ValueError, match="expected_recall"):
         theory.recall_holdout_size(0.8, prevalence=0.1, expected_recall=0.8)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_race_of_short_sums_agrees_with_the_integral(shape):
+    rng = np.random.default_rng(0)
+    for n in (1, 3, 20, 255):
+        values, counts = tally(np.append(SHAPES[shape](rng, n), 1.0))
+        for mean in rng.uniform(values.min(), min(values @ counts / (n + 1) + 0.3, 1), 5):
+            raced = _chance_by_race(values - mean, counts, n + 1)
+            expected = _log_chance_by_integral(values - mean, counts * 1.0)
+            assert raced == pytest.approx(math.exp(expected), rel=1e-7, abs=1e-250)

@@ -63,7 +63,7 @@ def test_the_training_bound_holds_and_fails_without_the_count():
         X = pd.DataFrame(rng.normal(size=(400, 5))).add_prefix("x")
         X["town"] = rng.integers(0, 30, len(X)).astype(str)
         y = (X.x0 > 0) != (rng.random(len(X)) < 0.25)
-        model = ScorecardClassifier(8, effort=0.05).fit(X, y)
+        model = ScorecardClassifier(8, loss="error", effort=0.05).fit(X, y)
         new = pd.DataFrame(rng.normal(size=(5000, 5))).add_prefix("x")
         new["town"] = rng.integers(0, 30, len(new)).astype(str)
         truth = 0.25 + 0.5 * np.mean(model.predict(new) != (new.x0 > 0))
