@@ -115,7 +115,13 @@ def check_compare_grid_search(printed):
 
 def check_credit_scorecard(printed):
     assert re.search(r"^ +[-+]?\d+ +Income ", printed, re.MULTILINE)  # the card must include it
-    check_selected_accuracy(printed, at_least=0.68)
+    assert "rate of bad" in printed
+    observed, limit = read(printed, "sensitivity {} ... positives at least {}")
+    assert 0.7 < limit < observed
+    observed, limit = read(printed, "ROC AUC {} ... at least {}")
+    assert 0.65 < limit < observed
+    assert "for every total at once" in printed
+    assert "SQLite gives the labels of predict: True" in printed
 
 
 def check_cut_points(printed):
@@ -279,9 +285,12 @@ def check_race(printed):
 def check_scorecards(printed):
     (n_errors,) = column(printed, "3 conditions")
     assert 0 < n_errors < 30  # the best single cut of these 569 rows makes 44
-    error, auc = read(printed, "| mean | {} | {} |")
-    assert error < 0.1
+    *errors, auc, _, loss, loss_by_errors = read(printed, "| mean" + " | {} / {}" * 3)
+    assert max(errors) < 0.1
     assert auc > 0.95
+    assert loss < min(loss_by_errors, 0.25)
+    (auc,) = read(printed, "| Default | ... | {} /")
+    assert auc > 0.88
 
 
 def check_small_data(printed):

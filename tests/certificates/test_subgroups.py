@@ -178,7 +178,7 @@ def test_without_simultaneous_each_line_has_the_whole_of_delta(make):
 def test_without_simultaneous_the_correction_for_tuning_stays():
     found = certified(METRICS, n_candidates=10, simultaneous=False)
     assert found["recall"].lower == pytest.approx(certified(delta=0.005).lower)
-    assert "corrected for choosing among 10 candidates)" in str(found)
+    assert "corrected for choosing among 10 candidates;" in str(found)
 
     search = PathSearchCV(
         LogisticRegression(), {"C": [0.1, 1]}, holdout=0.5, keep_predictions=True, random_state=0
