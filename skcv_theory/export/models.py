@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -124,7 +124,7 @@ def _traced(part: ExportedPart, feature_names: Sequence[str] | None, X: Table) -
         rule = rule.under(threshold_of(wrapper)) if has_threshold(wrapper) else _one(rule, wrapper)
     type_of: Callable[[int], ColumnType] | None = None
     if part.forgets_types and X is not None:
-        type_of = partial(raw_type, X, part.first)
+        type_of = cache(partial(raw_type, X, part.first))
     elif part.forgets_types and part.types is not None:
         type_of = part.types.__getitem__
     inputs = outputs_of(part.steps, raw_inputs(part.first, feature_names, type_of))

@@ -80,8 +80,10 @@ def column_type(table: Table, index: int) -> ColumnType:
 def _writes_missing_as_none(table: Table, index: int) -> bool:
     if not isinstance(table, Frame):
         return any(cell is None for cell in table[:, index])
-    cells = table.data.get_column(table.columns[index]).to_native()
-    return not table.data.implementation.is_pandas_like() or any(cell is None for cell in cells)
+    if not table.data.implementation.is_pandas_like():
+        return True
+    cells = table.data.get_column(table.columns[index])
+    return any(cell is None for cell in cells.filter(cells.is_null()).to_native())
 
 
 def type_names(categories: Array) -> tuple[str, ...]:

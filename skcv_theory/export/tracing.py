@@ -8,11 +8,11 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
@@ -61,7 +61,7 @@ def overrides_responses(wrapper: Estimator) -> bool:
 def check_steps(steps: Sequence[Estimator]) -> None:
     """Refuse any step that cannot be traced. The steps need not be fitted."""
     for step in steps:
-        if _tracer(step) is None:
+        if _tracer(step) is None and type(step) not in _STEP_TRACERS:
             raise NotExportable(
                 f"Cannot export a model with the step {type(step).__name__}. The steps that can "
                 "be exported are ColumnTransformer, StandardScaler, MinMaxScaler, MaxAbsScaler, "
@@ -77,7 +77,8 @@ def check_steps(steps: Sequence[Estimator]) -> None:
 def outputs_of(steps: Sequence[Estimator], inputs: Inputs) -> Inputs:
     """The source of each column that leaves the last of the checked `steps`."""
     for step in steps:
-        inputs = partial(_tracer(step), step, inputs)
+        trace_step = _STEP_TRACERS.get(type(step))
+        inputs = trace_step(step, inputs) if trace_step else partial(_tracer(step), step, inputs)
     return inputs
 
 
@@ -89,17 +90,22 @@ def _tracer(step: Estimator) -> Any:
     return _TRACERS.get(type(step))  # a subclass may do anything
 
 
-def _columns(step: Estimator, inputs: Inputs, j: int) -> Source:
-    name, part, columns = next(
-        (name, part, columns)
-        for name, part, columns in step.transformers_
-        if step.output_indices_[name].start <= j < step.output_indices_[name].stop
-    )
-    positions = _positions(step, columns)
-    outputs = outputs_of(steps_of(part), lambda i: inputs(positions[i]))
-    source = outputs(j - step.output_indices_[name].start)
-    weight = (step.transformer_weights or {}).get(name)
-    return source if weight is None else source.computed(Operation("*", float(weight)))
+def _columns(step: Estimator, inputs: Inputs) -> Inputs:
+    parts = {name: (part, columns) for name, part, columns in step.transformers_}
+    places, weights = step.output_indices_, step.transformer_weights or {}
+
+    @cache
+    def outputs_of_part(name: str) -> Inputs:
+        part, columns = parts[name]
+        positions = _positions(step, columns)
+        return outputs_of(steps_of(part), lambda i: inputs(positions[i]))
+
+    def output(j: int) -> Source:
+        name = next(name for name in parts if places[name].start <= j < places[name].stop)
+        source, weight = outputs_of_part(name)(j - places[name].start), weights.get(name)
+        return source if weight is None else source.computed(Operation("*", float(weight)))
+
+    return output
 
 
 def _positions(step: Estimator, columns: Any) -> list[int]:
@@ -175,25 +181,31 @@ def _marks_missing(imputer: Estimator, source: Source) -> bool:
     return is_missing(imputer.missing_values)
 
 
-def _one_hot(step: Estimator, inputs: Inputs, j: int) -> Source:
-    column = one_hot_input(step, j)
-    return encoded(step, column, j, inputs(column))
+def _encoder(step: Estimator, inputs: Inputs) -> Inputs:
+    codes_of = cache(partial(_codes, step))
+
+    def output(j: int) -> Source:
+        column = _one_hot_input(step, j) if type(step) is OneHotEncoder else j
+        codes = codes_of(column)[:, [j]].toarray().ravel().tolist()
+        return _encoded(step, column, codes, inputs(column))
+
+    return output
 
 
+# These trace one output column at a time.
 _TRACERS = {
-    ColumnTransformer: _columns,
     StandardScaler: _standard,
     RobustScaler: _robust,
     MaxAbsScaler: _max_abs,
     MinMaxScaler: _min_max,
     SimpleImputer: _imputer,
     MissingIndicator: _indicator,
-    OneHotEncoder: _one_hot,
-    OrdinalEncoder: lambda step, inputs, j: encoded(step, j, j, inputs(j)),
 }
+# These keep the work that a step's outputs share, since a linear model uses thousands of them.
+_STEP_TRACERS = {ColumnTransformer: _columns, OneHotEncoder: _encoder, OrdinalEncoder: _encoder}
 
 
-def one_hot_input(encoder: Estimator, output: int) -> int:
+def _one_hot_input(encoder: Estimator, output: int) -> int:
     """The input column behind an output column of a `OneHotEncoder`."""
     nothing = [None] * len(encoder.categories_)
     pooled = getattr(encoder, "infrequent_categories_", nothing)
@@ -205,18 +217,10 @@ def one_hot_input(encoder: Estimator, output: int) -> int:
     return int(np.searchsorted(np.cumsum(widths), output, side="right"))
 
 
-def encoded(encoder: Estimator, column: int, output: int, source: Source) -> Source:
-    """The encoder's `output`, given the source of its input `column`."""
+def _encoded(encoder: Estimator, column: int, codes: list[float], source: Source) -> Source:
+    """One output of the encoder, given its `_codes` and the source of its input `column`."""
     categories = list(encoder.categories_[column])
-    codes = [
-        code
-        for start in range(0, len(categories), _CATEGORIES_AT_ONCE)
-        for code in _codes(encoder, column, output, categories[start : start + _CATEGORIES_AT_ONCE])
-    ]
-    unknown = None
-    if encoder.handle_unknown != "error":
-        (unknown,) = _codes(encoder, column, output, [_UNKNOWN])
-
+    unknown = None if encoder.handle_unknown == "error" else codes.pop()
     pairs = list(zip(categories, codes, strict=True))
     of_missing = [code for category, code in pairs if is_missing(category)]
     if len(np.unique(of_missing)) > 1:
@@ -238,14 +242,22 @@ def encoded(encoder: Estimator, column: int, output: int, source: Source) -> Sou
     return source.with_column(n_categories=n_named)
 
 
-def _codes(encoder: Estimator, column: int, output: int, values: list[Any]) -> list[float]:
+def _codes(encoder: Estimator, column: int) -> Any:
+    """All the outputs for each category of one input, and last for an unknown one, if allowed."""
+    categories, step = list(encoder.categories_[column]), _CATEGORIES_AT_ONCE
+    batches = [categories[start : start + step] for start in range(0, len(categories), step)]
+    if encoder.handle_unknown != "error":
+        batches.append([_UNKNOWN])
+    return vstack([_transformed(encoder, column, batch) for batch in batches], format="csc")
+
+
+def _transformed(encoder: Estimator, column: int, values: list[Any]) -> Any:
     rows: Array = np.empty((len(values), len(encoder.categories_)), dtype=object)
     for index, known in enumerate(encoder.categories_):
         rows[:, index] = values if index == column else [known[0]] * len(values)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # no names; unknown values
         answer = encoder.transform(rows)
-    codes = answer[:, [output]].toarray() if issparse(answer) else np.asarray(answer)[:, output]
-    return [math.nan if is_missing(code) else float(code) for code in codes.ravel()]
+    return csr_array(answer if issparse(answer) else np.asarray(answer, np.float64), dtype=float)
 
 
 def _plain(category: Any) -> Any:
