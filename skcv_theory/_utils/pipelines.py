@@ -50,6 +50,20 @@ def answering(model: Estimator) -> list[Estimator]:
     return [model, *answering(steps[-1])] if steps else [model]
 
 
+def own_positive_class(model: Estimator) -> Any:
+    """The class that the threshold or the scorecard which answers for the model names, if any."""
+    last = answering(model)[-1]
+    if isinstance(last, FixedThresholdClassifier):
+        return last.pos_label
+    return getattr(last, "pos_label_", card_label(last))
+
+
+def card_label(model: Estimator) -> Any:
+    """The `pos_label` of the scorecard that answers for the model, if there is one."""
+    last = answering(model)[-1]
+    return last.pos_label if hasattr(last, "total_points") else None
+
+
 def transformed(steps: Iterable[Estimator], X: Table) -> Table:
     """A copy of X after fitted steps. Those that only resample act on training rows alone."""
     table = copy_of(X)

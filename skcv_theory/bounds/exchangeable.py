@@ -16,7 +16,7 @@ from skcv_theory._leakage.gate import judge
 from skcv_theory._typing import Column, Estimator, Floats, Ints, Seed, Table
 from skcv_theory._utils.checks import check_between, check_count, check_flag, check_option
 from skcv_theory._utils.columns import as_column
-from skcv_theory._utils.pipelines import routing_enabled, weight_key
+from skcv_theory._utils.pipelines import card_label, routing_enabled, weight_key
 from skcv_theory._utils.rows import Rows, n_rows_of
 from skcv_theory._utils.seeds import generator, seeded
 from skcv_theory._utils.stored import Stored
@@ -73,7 +73,7 @@ class ExchangeableBound(Stored, BaseEstimator):
         One of the metrics that `estimate_interval` takes, capped or not. The default is the error
         rate for a classifier, and the median absolute error for a regressor.
     pos_label : label, optional
-        The class that the metric speaks of.
+        The class that the metric speaks of. The default is a scorecard's own, or else the second.
     stratify : bool, default=False
         Whether each split keeps the classes' proportions. A group goes by its commonest class.
 
@@ -262,7 +262,8 @@ class ExchangeableBound(Stored, BaseEstimator):
             raise ValueError(reason)
         has_classes = is_classifier(estimator)
         rows = Rows.of(estimator, X, y, _fit_params(estimator, weights, groups))
-        scorer = SplitScorer.of(self.metric, self.pos_label, as_column(rows.y, "y"), has_classes)
+        pos_label = card_label(estimator) if self.pos_label is None else self.pos_label
+        scorer = SplitScorer.of(self.metric, pos_label, as_column(rows.y, "y"), has_classes)
         if check_flag("stratify", self.stratify) and not (
             has_classes and scorer.targets.y.ndim == 1
         ):

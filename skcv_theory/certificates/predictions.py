@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils import get_tags
 
@@ -18,7 +17,7 @@ from skcv_theory._typing import Array, Column, Estimator, Ints, Table
 from skcv_theory._utils.checks import check_count
 from skcv_theory._utils.columns import as_array, as_column, group_codes
 from skcv_theory._utils.failures import Failure, attempt
-from skcv_theory._utils.pipelines import answering, flat_steps, transformed
+from skcv_theory._utils.pipelines import answering, flat_steps, own_positive_class, transformed
 from skcv_theory._utils.rows import copy_of, n_rows_of
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.wording import model_name
@@ -186,17 +185,9 @@ def positive_class(estimator: Estimator, pos_label: Any) -> Any:
     """The caller's `pos_label`, or else the class that the model was told is positive, if any."""
     if pos_label is not None:
         return pos_label
-    *wrappers, last = answering(estimator)
+    wrappers = answering(estimator)[:-1]
     for search in (each for each in wrappers if not isinstance(each, FrozenEstimator)):
         scoring, classes = getattr(search, "scoring", None), getattr(search, "classes_", None)
         if (named := metric_of_scoring(scoring, classes)[1]) is not None:
             return named
-    if isinstance(last, FixedThresholdClassifier):
-        return last.pos_label
-    return getattr(last, "pos_label_", card_label(last))
-
-
-def card_label(estimator: Estimator) -> Any:
-    """The `pos_label` of the scorecard that gives the model's predictions, if there is one."""
-    last = answering(estimator)[-1]
-    return last.pos_label if offers(last, "total_points") else None
+    return own_positive_class(estimator)

@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skcv_theory._typing import Array, Column, Estimator, Floats, Ints, Table
 from skcv_theory._utils.columns import as_typed
+from skcv_theory._utils.pipelines import own_positive_class
 from skcv_theory._utils.stored import Stored
 from skcv_theory.metrics.outcomes import Outcomes, Targets, finite_numbers
 
@@ -178,7 +179,8 @@ class Metric(Stored, ABC):
         self.check_task(targets)
         offered = [method for method in self.methods if hasattr(estimator, method)][:1]
         responses = {method: np.asarray(getattr(estimator, method)(X)) for method in offered}
-        return self.score(Outcomes(targets, responses), row_weights(sample_weight))
+        metric = self.for_class(own_positive_class(estimator))
+        return metric.score(Outcomes(targets, responses), row_weights(sample_weight))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for `sample_weight`, where metadata routing is on."""

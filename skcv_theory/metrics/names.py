@@ -9,7 +9,8 @@ import numpy as np
 from sklearn import metrics as theirs
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from skcv_theory._typing import Array
+from skcv_theory._typing import Array, Estimator
+from skcv_theory._utils.pipelines import own_positive_class
 from skcv_theory.metrics.base import Metric
 from skcv_theory.metrics.calibration import (
     CalibrationIntercept,
@@ -155,6 +156,11 @@ def metric_of_scoring(scoring: Any, classes: Array | None = None) -> tuple[Any, 
     if isinstance(known, OfOneClass):  # apart, so that a caller can ask for another class
         return replace(known, pos_label=None), known.pos_label
     return scoring, None
+
+
+def for_model(scoring: Any, model: Estimator) -> Any:
+    """A `scoring=`, with the positive class that a metric object takes from the model."""
+    return scoring.for_class(own_positive_class(model)) if isinstance(scoring, Metric) else scoring
 
 
 def resolve(metric: Any, outcomes: Outcomes, pos_label: Any = None) -> Metric:

@@ -130,8 +130,8 @@ class FBeta(ClassRate):
     beta : float
         How many times more recall matters than precision.
     pos_label : label, optional
-        The class. By default it is the `pos_label` of `certify`, or else the second of two
-        classes. It is needed for more classes, and for labels such as 1 and 2.
+        The class. The default is as in `certify`, also in a scorer.
+        It is needed for more classes, and for labels such as 1 and 2.
     """
 
     beta: float

@@ -27,6 +27,7 @@ from skcv_theory._utils.failures import atomic, warn
 from skcv_theory._utils.seeds import generator
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult
+from skcv_theory.metrics.names import for_model
 from skcv_theory.model_selection import advice, summary
 from skcv_theory.model_selection._engine.evaluation import Evaluation
 from skcv_theory.model_selection._engine.progress import Lines, Progress, with_callbacks
@@ -253,7 +254,7 @@ class CrossValidatedSearch(BaseSearch):
             self._out_of_fold,
             self.best_index_,
             is_classifier(getattr(self, "best_estimator_", self.estimator)),
-            scoring=self._chosen_by() or self._metric_name(),
+            scoring=for_model(self._chosen_by(), self) or self._metric_name(),
             name=model_name(self.estimator, self.best_params_),
             by=by,
             **options,

@@ -28,13 +28,13 @@ from skcv_theory._typing import Array, Column, Estimator, Floats, Seed, Table
 from skcv_theory._utils.checks import check_between, check_flag, check_option
 from skcv_theory._utils.columns import as_column, listed
 from skcv_theory._utils.failures import atomic
-from skcv_theory._utils.pipelines import routing_enabled
+from skcv_theory._utils.pipelines import card_label, routing_enabled
 from skcv_theory._utils.rows import Rows
 from skcv_theory._utils.seeds import SEED_LIMIT, generator, seeded
 from skcv_theory._utils.stored import Stored
 from skcv_theory.certificates.certificate import Certificate, CertifyResult
 from skcv_theory.certificates.certification import certify_holdout
-from skcv_theory.certificates.predictions import HoldoutPredictions, card_label
+from skcv_theory.certificates.predictions import HoldoutPredictions
 from skcv_theory.certificates.thresholds import OF_ONE_CLASS, OTHER_RATE, certified_threshold
 from skcv_theory.certificates.wording import model_name
 from skcv_theory.estimates.estimate import EstimateResult

@@ -1,11 +1,23 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from skcv_theory import PathSearchCV, certify_predictions, estimate_predictions
-from skcv_theory.metrics import NetBenefit
+from skcv_theory import (
+    CertifiedThresholdClassifier,
+    PathSearchCV,
+    ScorecardClassifier,
+    certify,
+    certify_predictions,
+    estimate_predictions,
+)
+from skcv_theory.metrics import FBeta, NetBenefit
 from skcv_theory.plot import DecisionCurveDisplay
 from tests.given import Scores, columns
 
@@ -149,3 +161,30 @@ def test_treating_all_is_for_the_population_of_the_limits(options):
     display = curve(Y, np.ones(10), **options)
     observed = [each.observed for each in display.certificates.values()]
     assert display.treat_all == pytest.approx(observed)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ScorecardClassifier(2, pos_label="bad"),
+        make_pipeline(StandardScaler(), ScorecardClassifier(2, pos_label="bad")),
+        FixedThresholdClassifier(LogisticRegression(), pos_label="bad"),
+        CertifiedThresholdClassifier(
+            LogisticRegression(), target=0.5, pos_label="bad", random_state=0
+        ),
+        CertifiedThresholdClassifier(
+            ScorecardClassifier(2, pos_label="bad"), target=0.5, random_state=0
+        ),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("metric", [partial(NetBenefit, 0.3), partial(FBeta, 2)])
+def test_a_search_scores_the_class_that_the_model_calls_positive(model, metric):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = np.where(X[:, 0] + rng.normal(size=400) > 0.5, "bad", "good")
+    named = GridSearchCV(model, {}, scoring=metric(pos_label="bad"), cv=2).fit(X, y)
+    for kind in GridSearchCV, PathSearchCV:
+        search = kind(model, {}, scoring=metric(), cv=2).fit(X, y)
+        assert search.best_score_ == pytest.approx(named.best_score_)
+    assert certify(search, X + 1e-3, y[::-1], metric()).pos_label == "bad"

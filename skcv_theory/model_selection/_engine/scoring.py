@@ -23,6 +23,7 @@ from skcv_theory._utils.pipelines import (
     routing_enabled,
 )
 from skcv_theory._utils.rows import Rows, single_output
+from skcv_theory.metrics.names import for_model
 from skcv_theory.metrics.quick import quick_score
 from skcv_theory.metrics.scorer_fields import MADE_SCORER, takes_sample_weight
 from skcv_theory.metrics.scorers import RESPONSE_METHODS, Recorded
@@ -60,6 +61,7 @@ class Scorer:
         takes_only_weights = set(rows.score_params) <= {"sample_weight"}
         if scoring is None and takes_only_weights:
             scoring = metric_name(None, pattern)
+        scoring = for_model(scoring, pattern)
         self.scoring, self.rows, self.pattern = scoring, rows, pattern
         self.classes = _classes_of(pattern, labels)
         is_supervised = self.classes is not None or is_regressor(pattern)
