@@ -190,6 +190,11 @@ def repeated_groups(groups: Column | None, n_rows: int) -> Ints | None:
     return None if codes is None or codes.max() + 1 == n_rows else codes
 
 
+def group_weights(codes: Ints) -> Array:
+    """A weight for each row, under which all groups count alike."""
+    return 1 / np.bincount(codes)[codes]
+
+
 def _distinct_text(values: Array) -> tuple[list[str], Ints] | None:
     """By hashes, with no Python string for each row. None if two texts have the same hash."""
     letters = np.ascontiguousarray(values).view(np.uint32).reshape(len(values), -1)

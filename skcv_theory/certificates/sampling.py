@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.columns import group_weights
 from skcv_theory.certificates.request import IntervalRequest
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from skcv_theory.metrics.rates import FN, FP, TN, TP, CountRatio, confusion_codes
@@ -67,7 +68,7 @@ class Grouped(Independent):
 
     @property
     def weights(self) -> Floats:
-        return 1 / self.sizes[self.groups]
+        return group_weights(self.groups)
 
     def group_means(self, values: Array) -> Floats:
         return np.bincount(self.groups, values) / self.sizes

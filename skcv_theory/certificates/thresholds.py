@@ -14,6 +14,7 @@ from scipy.special import entr
 from scipy.stats import binom, nbinom
 
 from skcv_theory._typing import Array, Floats, Ints
+from skcv_theory._utils.columns import group_weights
 from skcv_theory.theory._series import cautious, first_true, log_binomial_cdf
 from skcv_theory.theory.means import mean_is_below, ratio_bound, tally
 
@@ -132,7 +133,7 @@ def _lowest_score_to_keep(
             lambda k: not _passes(k, len(of_class), target, level), 0, len(of_class)
         )
     else:
-        weights, codes = 1 / np.bincount(groups)[groups[is_counted]], groups[is_counted]
+        weights, codes = group_weights(groups)[is_counted], groups[is_counted]
 
         def fails(index: int) -> bool:
             # Each group's loss has a mean below 1 - target just if the class's rate of misses does.

@@ -61,7 +61,7 @@ def overrides_responses(wrapper: Estimator) -> bool:
 def check_steps(steps: Sequence[Estimator]) -> None:
     """Refuse any step that cannot be traced. The steps need not be fitted."""
     for step in steps:
-        if _tracer(step) is None and type(step) not in _STEP_TRACERS:
+        if _tracer(step) is None:
             raise NotExportable(
                 f"Cannot export a model with the step {type(step).__name__}. The steps that can "
                 "be exported are ColumnTransformer, StandardScaler, MinMaxScaler, MaxAbsScaler, "
@@ -77,17 +77,28 @@ def check_steps(steps: Sequence[Estimator]) -> None:
 def outputs_of(steps: Sequence[Estimator], inputs: Inputs) -> Inputs:
     """The source of each column that leaves the last of the checked `steps`."""
     for step in steps:
-        trace_step = _STEP_TRACERS.get(type(step))
-        inputs = trace_step(step, inputs) if trace_step else partial(_tracer(step), step, inputs)
+        inputs = _tracer(step)(step, inputs)
     return inputs
 
 
 def _tracer(step: Estimator) -> Any:
+    """The function from a step and its inputs to its outputs, or None."""
     if isinstance(step, SelectorMixin) and type(step).transform is SelectorMixin.transform:
-        return lambda step, inputs, j: inputs(int(step.get_support(indices=True)[j]))
+        return _by_column(_selected)
     if type(step) is FunctionTransformer and step.func is None:  # a fitted "passthrough"
-        return lambda step, inputs, j: inputs(j)
+        return lambda step, inputs: inputs
     return _TRACERS.get(type(step))  # a subclass may do anything
+
+
+def _by_column(
+    trace: Callable[[Estimator, Inputs, int], Source],
+) -> Callable[[Estimator, Inputs], Inputs]:
+    """The tracer of a step whose outputs share no work."""
+    return lambda step, inputs: partial(trace, step, inputs)
+
+
+def _selected(step: Estimator, inputs: Inputs, j: int) -> Source:
+    return inputs(int(step.get_support(indices=True)[j]))
 
 
 def _columns(step: Estimator, inputs: Inputs) -> Inputs:
@@ -182,7 +193,7 @@ def _marks_missing(imputer: Estimator, source: Source) -> bool:
 
 
 def _encoder(step: Estimator, inputs: Inputs) -> Inputs:
-    codes_of = cache(partial(_codes, step))
+    codes_of = cache(partial(_codes, step))  # a linear model uses thousands of the outputs
 
     def output(j: int) -> Source:
         column = _one_hot_input(step, j) if type(step) is OneHotEncoder else j
@@ -192,17 +203,17 @@ def _encoder(step: Estimator, inputs: Inputs) -> Inputs:
     return output
 
 
-# These trace one output column at a time.
 _TRACERS = {
-    StandardScaler: _standard,
-    RobustScaler: _robust,
-    MaxAbsScaler: _max_abs,
-    MinMaxScaler: _min_max,
-    SimpleImputer: _imputer,
-    MissingIndicator: _indicator,
+    ColumnTransformer: _columns,
+    StandardScaler: _by_column(_standard),
+    RobustScaler: _by_column(_robust),
+    MaxAbsScaler: _by_column(_max_abs),
+    MinMaxScaler: _by_column(_min_max),
+    SimpleImputer: _by_column(_imputer),
+    MissingIndicator: _by_column(_indicator),
+    OneHotEncoder: _encoder,
+    OrdinalEncoder: _encoder,
 }
-# These keep the work that a step's outputs share, since a linear model uses thousands of them.
-_STEP_TRACERS = {ColumnTransformer: _columns, OneHotEncoder: _encoder, OrdinalEncoder: _encoder}
 
 
 def _one_hot_input(encoder: Estimator, output: int) -> int:

@@ -83,15 +83,13 @@ def short_names(params: Collection[str]) -> dict[str, str]:
     return {name: plain(end if counts[end] == 1 else name) for name, end in ends.items()}
 
 
-def legend_below(
-    ax: Any, most_columns: int = 2, marks: Sequence[Any] | None = None, prefix: str = ""
-) -> None:
+def legend_below(ax: Any, most_columns: int = 2, marks: Sequence[Any] | None = None) -> None:
     """Half an inch below `ax`, and no wider, so that it keeps clear of a neighbour's legend.
 
-    `marks` are by default the labelled ones of `ax`. `prefix` goes before each label.
+    `marks` are by default the labelled ones of `ax`.
     """
     marks = ax.get_legend_handles_labels()[0] if marks is None else marks
-    labels = [prefix + mark.get_label() for mark in marks]
+    labels = [mark.get_label() for mark in marks]
     shift = import_extra("matplotlib.transforms", "plot").ScaledTranslation
     below = ax.transAxes + shift(0, -0.5, ax.figure.dpi_scale_trans)
     place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcv_theory._typing import Column, Estimator, Floats, Table
-from skcv_theory._utils.columns import as_column, repeated_groups
+from skcv_theory._utils.columns import as_column, group_weights, repeated_groups
 from skcv_theory.certificates.certificate import Certificate, Certificates
 from skcv_theory.certificates.certification import certify, certify_predictions
 from skcv_theory.certificates.wording import counted, one_line, percent_confidence
@@ -169,5 +169,5 @@ def _prevalence(certificate: Certificate, y: Column, groups: Column | None) -> f
         return dict(certificate.class_mix)[certificate.pos_label]
     is_event = as_column(y, "y") == certificate.pos_label
     codes = repeated_groups(groups, len(is_event))
-    weights = None if codes is None else 1 / np.bincount(codes)[codes]
+    weights = None if codes is None else group_weights(codes)
     return float(np.average(is_event, weights=weights))

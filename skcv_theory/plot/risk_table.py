@@ -120,7 +120,7 @@ class RiskTableDisplay(Display):
         if isinstance(self.table, RiskTable):
             points = f"Observed rate of a {band} (larger: more rows)"
             return [({"color": BOUND, "label": limits}, {"color": HELD_OUT, "label": points})]
-        title = ", ".join(self.table.names) or "subgroup"
+        title = self.table._title()
         return [
             (
                 {"color": colour, "label": None if place else limits},
@@ -147,28 +147,27 @@ def _set_view(ax: Any, tables: list[RiskTable]) -> float:
     right = max(min(1.1 * predicted.max(), 1), 1e-4)
     needed = max(right, observed.max(), of_bulk(upper))
     top = min(max(upper.max(), right), 1.25 * needed)
-    is_crowded = min(of_bulk(predicted) / right, of_bulk(upper) / top) < _CROWDED
-    margin = 0.02**2 if is_crowded else 0.02
-    if is_crowded:
+    if min(of_bulk(predicted) / right, of_bulk(upper) / top) < _CROWDED:
+        margin = 0.02**2
         ax.set_xscale("function", functions=(_signed_root, _signed_square))
         ax.set_yscale("function", functions=(_signed_root, _signed_square))
-    for axis, end in ((ax.xaxis, right), (ax.yaxis, top)):
-        if is_crowded:
-            ticks = _root_ticks(end)
-            axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
-        else:
-            _display.as_percent(axis)
+        _set_root_ticks(ax.xaxis, right)
+        _set_root_ticks(ax.yaxis, top)
+    else:
+        margin = 0.02
+        _display.as_percent(ax.xaxis)
+        _display.as_percent(ax.yaxis)
     ax.set(xlim=(-margin * right, 1.02 * right), ylim=(-margin * top, 1.03 * top))
     return float(top)
 
 
-def _root_ticks(end: float) -> list[float]:
+def _set_root_ticks(axis: Any, end: float) -> None:
     """Round rates that stand at least a tenth of the axis apart."""
     ticks = [0.0]
     for tick in _ROOT_TICKS:
         if tick <= end and tick**0.5 - ticks[-1] ** 0.5 >= end**0.5 / 10:
             ticks.append(tick)
-    return ticks
+    axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
 
 
 def _signed_root(values: Array) -> Array:

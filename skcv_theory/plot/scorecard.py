@@ -87,22 +87,22 @@ class ScorecardDisplay(Display):
         ax.set_axis_off()
         self._draw_points(self.points_ax_)
         self._draw_totals(self.totals_ax_)
-        # After a space, a label may start with "_", which matplotlib would otherwise hide.
         marks = [*self.totals_ax_.containers, *self.totals_ax_.lines]
-        _display.legend_below(ax, 3, marks, prefix=" ")
+        _display.legend_below(ax, 3, marks)
 
     def _draw_totals(self, ax: Any) -> None:
         first, second = self.counts
         both, names = first + second, list(map(plain, self.classes))
-        ax.bar(self.totals, first, color=_COLOURS[0], label=names[0])
-        bars = ax.bar(self.totals, second, bottom=first, color=_COLOURS[1], label=names[1])
+        # After a space, a label may start with "_", which matplotlib would otherwise hide.
+        ax.bar(self.totals, first, color=_COLOURS[0], label=f" {names[0]}")
+        bars = ax.bar(self.totals, second, bottom=first, color=_COLOURS[1], label=f" {names[1]}")
         title, n_places = "Total points", np.ptp(self.totals) + 1
         if n_places <= _MOST_LABELS:
             rates = [f"{rate:.1%}" if 0 < rate < 0.095 else f"{rate:.0%}" for rate in second / both]
             angle = 0 if n_places <= _MOST_LEVEL_LABELS else 90
             ax.bar_label(bars, rates, fontsize=8, rotation=angle, padding=2)
             title += f"; over each bar, the share of {names[1]}"
-        verdict = f"{int(np.ceil(self.threshold))} or more: predict {names[1]}"
+        verdict = f" {int(np.ceil(self.threshold))} or more: predict {names[1]}"
         ax.axvline(self.threshold, color="black", linestyle="--", linewidth=1, label=verdict)
         ax.set(xlabel=title, ylabel=f"Rows, of {both.sum():,}", ylim=(0, 1.25 * both.max()))
         ax.set_xlim(self.totals[0] - 1, self.totals[-1] + 1)  # the threshold may be far beyond

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcv_theory._typing import Column, Floats, Table
-from skcv_theory._utils.columns import as_column, check_aligned, listed
+from skcv_theory._utils.columns import as_column, check_aligned, group_weights, listed
 from skcv_theory._utils.rows import copy_of
 from skcv_theory.certificates.certificate import Certificate
 from skcv_theory.certificates.thresholds import OTHER_RATE
@@ -84,7 +84,7 @@ class ThresholdDisplay(Display):
         scores = scores if classifier._positive else -scores
         if len(targets.labels) > 2:
             raise ValueError(f"y has labels that the model lacks: {listed(targets.labels[2:])}.")
-        weights = np.ones(len(y)) if groups is None else 1 / np.bincount(groups)[groups]
+        weights = np.ones(len(y)) if groups is None else group_weights(groups)
 
         distinct = np.unique(scores).astype(np.float64)
         thresholds = np.union1d(
