@@ -55,7 +55,7 @@ def linear_rule(model: Estimator) -> LinearRule:
         )
     return LinearRule(
         # The model keeps nothing of its rows. The digits of a text take them to be standardised.
-        features=tuple(Feature(index, low=-1.0, high=1.0) for index in used.tolist()),
+        features=tuple(Feature(index, low=-1.0, high=1.0, n_rows=None) for index in used.tolist()),
         weights=tuple(weights[used].tolist()),
         intercept=float(np.ravel(model.intercept_)[0]),
         classes=tuple(model.classes_),

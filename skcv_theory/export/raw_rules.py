@@ -77,24 +77,28 @@ def _check_against_fit(source: Source, feature: Feature) -> None:
             "classifier turned into counts of ticks. SQL cannot repeat that. Let the column reach "
             "the classifier as it is, or convert it to numbers in the table, and fit again."
         )
-    if _may_name_rows(column, feature):
-        rows = f" in {feature.n_rows:,} rows" if feature.n_rows else ""
+    if column.n_categories > _FEWEST_IDENTIFIERS:
+        _check_names_nobody(column, feature.n_rows)
+
+
+def _check_names_nobody(column: RawColumn, n_rows: int | None) -> None:
+    """Refuse an encoder that knows a category for every other training row, or that may."""
+    found = f"Column {column.name!r} has {column.n_categories:,} categories"
+    way_out = (
+        "Drop the column, or encode it with OneHotEncoder(min_frequency=10, "
+        "handle_unknown='infrequent_if_exist'), and fit again."
+    )
+    if n_rows is None and column.n_categories > MOST_CATEGORIES:
+        raise NotExportable(f"{found}, so the rule would name single rows. {way_out}")
+    if n_rows is None and not column.has_repeats:
         raise NotExportable(
-            f"Column {column.name!r} has {column.n_categories:,} categories{rows}, so the rule "
-            "would name single rows. Drop the column, or encode it with "
-            "OneHotEncoder(min_frequency=10, handle_unknown='infrequent_if_exist'), and fit again."
+            f"{found}, so the rule would name single rows, unless rows share them. If they do, "
+            f"pass enough rows as X to show it (and y for a text). Otherwise: {way_out}"
         )
-
-
-def _may_name_rows(column: RawColumn, feature: Feature) -> bool:
-    """Whether an encoder knows a category for every other row."""
-    if column.n_categories <= _FEWEST_IDENTIFIERS:
-        return False
-    if feature.n_rows:
-        return column.n_categories > feature.n_rows / 2
-    # The classifier did not count its rows. Raw rows tell as much if they show all the categories.
-    are_identifiers = column.n_identifiers / 2 < column.n_categories <= column.n_identifiers
-    return are_identifiers or column.n_categories > MOST_CATEGORIES
+    if n_rows and column.n_categories > n_rows / 2:
+        raise NotExportable(
+            f"{found} in {n_rows:,} rows, so the rule would name single rows. {way_out}"
+        )
 
 
 def _was_read_as_number(source: Source, feature: Feature) -> bool:
@@ -114,7 +118,7 @@ def _typed(source: Source, feature: Feature, forgets_types: bool) -> Source:
         cases = {False: 0.0, True: 1.0} | source.cases
         return Source(replace(source.column, kind="category"), source.missing, cases, None)
     zero_one = source.column.seen_as == "boolean"
-    is_unseen = forgets_types and source.column.seen_as is None and feature.n_rows > 0
+    is_unseen = forgets_types and source.column.seen_as is None and bool(feature.n_rows)
     if is_unseen and feature.kind == "number" and feature.n_values <= 3:
         images = source.other(0.0), source.other(1.0), source.missing
         numbers = [image for image in images if isinstance(image, int | float)]

@@ -78,7 +78,7 @@ class Feature:
     high: float = 0.0
     n_values: int = 0
     has_missing: bool = False
-    n_rows: int = 0  # 0 if unknown
+    n_rows: int | None = 0  # 0 if an old pickle lacks it; None if the classifier does not count
     category_types: tuple[str, ...] = ()  # such as "text" and "numbers"; empty if unknown
 
 

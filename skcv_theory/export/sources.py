@@ -82,7 +82,7 @@ class RawColumn:
     may_be_boolean: bool = False  # the steps hide whether it was
     has_namesake: bool = False  # another column's name differs from it at most in case
     n_categories: int = 0  # that an encoder knows, and that SQL may have to name
-    n_identifiers: int = 0  # its distinct values, if most rows of that sample have their own
+    has_repeats: bool = False  # that sample has two rows or more for each value
 
 
 @dataclass(frozen=True)

@@ -70,11 +70,17 @@ def column_type(table: Table, index: int) -> ColumnType:
     has_no_cells = present.dtype == object and not len(present)
     kind = declared if has_no_cells or declared == "zoned date" else typed(present)[0]
     writes_none = kind == "category" and _writes_missing_as_none(table, index)
-    # In a longer column, identifiers would be more categories than are exported at all.
-    n_distinct = 0
-    if present.dtype.kind != "f" and len(present) <= 2 * MOST_CATEGORIES:
-        n_distinct = len(set(map(str, present)) if present.dtype == object else np.unique(present))
-    return kind, writes_none, n_distinct if n_distinct > table.shape[0] / 2 else 0
+    return kind, writes_none, _has_repeats(present, table.shape[0])
+
+
+def _has_repeats(present: Array, n_rows: int) -> bool:
+    """Whether there are two rows or more for each value. Fractions identify nobody."""
+    enough = 2 * MOST_CATEGORIES  # rows, to tell that of any column that is exported
+    first = present[:enough]
+    if first.dtype.kind == "f":
+        return True
+    n_distinct = len(set(map(str, first)) if first.dtype == object else np.unique(first))
+    return 2 * n_distinct <= min(n_rows, enough)
 
 
 def _writes_missing_as_none(table: Table, index: int) -> bool:
@@ -251,7 +257,7 @@ def column_types(X: Table, names: Array | None) -> list[ColumnType]:
         places = {name: position for position, name in enumerate(table.columns)}
         return [column_type(table, places[name]) for name in names]
     if not isinstance(table, Frame) and (issparse(table) or table.dtype.kind == "f"):
-        return [(column_type(table, 0)[0], False, 0)] * table.shape[1]  # all are alike
+        return [(column_type(table, 0)[0], False, True)] * table.shape[1]  # all are alike
     return [column_type(table, position) for position in range(table.shape[1])]
 
 

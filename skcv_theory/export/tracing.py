@@ -37,8 +37,8 @@ Inputs = Callable[[int], Source]  # the source of each column that a step receiv
 _UNKNOWN = "\0 no such category"
 _CATEGORIES_AT_ONCE = 256  # a dense one-hot answer is as wide as all the categories
 # What a column holds, if any cell shows it; whether its missing text reaches a step as None; and
-# its `n_identifiers`. It is a plain tuple, since searches store it.
-ColumnType: TypeAlias = tuple[Kind | None, bool, int]
+# whether it `has_repeats`. It is a plain tuple, since searches store it.
+ColumnType: TypeAlias = tuple[Kind | None, bool, bool]
 MOST_CATEGORIES = 1000  # in one column
 
 
@@ -291,8 +291,8 @@ def raw_inputs(
         column = RawColumn(position, name, has_namesake=by_case[name.casefold()] > 1)
         if type_of is None:
             return Source(column)
-        kind, writes_none, n_identifiers = type_of(position)
-        column = replace(column, seen_as=kind, n_identifiers=n_identifiers)
+        kind, writes_none, has_repeats = type_of(position)
+        column = replace(column, seen_as=kind, has_repeats=has_repeats)
         return Source(column, NONE) if kind == "category" and writes_none else Source(column)
 
     return source

@@ -141,3 +141,19 @@ def test_what_cannot_be_exported_is_refused_with_the_way_out():
     for export in to_sql, partial(to_text, y=Y):
         with pytest.raises(NotExportable, match="would name single rows"):
             export(model, X=emails)
+
+
+def test_many_categories_are_exported_only_where_rows_show_that_they_name_nobody():
+    emails = pd.DataFrame({"key": [f"p{row}@example.com" for row in range(3000)]})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    model.fit(emails[:300], Y)
+    with pytest.raises(NotExportable, match="pass enough rows as X"):
+        to_text(model)
+    for rows in emails[:5], emails[:100], emails[300:1200], emails:
+        with pytest.raises(NotExportable, match="would name single rows"):
+            to_sql(model, X=rows)
+
+    states = pd.DataFrame({"key": [f"state {row % 50}" for row in range(300)]})
+    assert "state 49" in to_sql(model.fit(states, Y), X=states[:100])
+    assert "state 49" in to_text(model, X=states, y=Y)
+    assert "state 49" in PathSearchCV(model, {}, cv=2).fit(states, Y).to_text()
