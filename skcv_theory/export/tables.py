@@ -74,7 +74,7 @@ def column_type(table: Table, index: int) -> ColumnType:
 
 
 def _has_repeats(present: Array, n_rows: int) -> bool:
-    """Whether there are two rows or more for each value. Fractions identify nobody."""
+    """Whether there are two rows or more for each value. Floats are not counted, for speed."""
     enough = 2 * MOST_CATEGORIES  # rows, to tell that of any column that is exported
     first = present[:enough]
     if first.dtype.kind == "f":

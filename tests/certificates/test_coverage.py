@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn import metrics as theirs
 
 from skcv_theory import certify, certify_predictions
-from skcv_theory.metrics import CappedAbsoluteError, Cost, ErrorQuantile, FBeta
+from skcv_theory.metrics import CappedAbsoluteError, Cost, ErrorQuantile, FBeta, NetBenefit
 from skcv_theory.metrics.names import resolve
 from skcv_theory.metrics.outcomes import Outcomes, Targets
 from tests.given import Guesses, Says, Scores, columns, from_confusion
@@ -30,6 +30,7 @@ def of_labels(function, **options):
 CASES = {
     "error": ("error", of_labels(theirs.zero_one_loss)),
     "cost": (Cost(COSTS), lambda y, p: COSTS[y, (p > 0.5) * 1].mean()),
+    "benefit": (NetBenefit(0.4), lambda y, p: np.mean((p >= 0.4) * (y - (1 - y) * 0.4 / 0.6))),
     "brier": ("brier_score", theirs.brier_score_loss),
     "capped": (CappedAbsoluteError(0.8), lambda y, p: np.minimum(abs(y - p), 0.8).mean()),
     "recall": ("recall", of_labels(theirs.recall_score)),
@@ -43,7 +44,7 @@ CASES = {
     "auc": ("roc_auc", theirs.roc_auc_score),
     "events": ("observed_to_expected", lambda y, p: y.sum() / p.sum()),
 }
-DIFFERENCES = ["error minus", "recall minus", "precision minus", "auc minus"]
+DIFFERENCES = ["error minus", "benefit minus", "recall minus", "precision minus", "auc minus"]
 
 
 class Population:
@@ -143,7 +144,7 @@ def test_groups(case):
 
 @pytest.mark.parametrize("shape", ["skewed", "two-point"])
 @pytest.mark.parametrize(
-    "case", ["error", "cost", "brier", "precision", "npv", "f1", "f3", "events"]
+    "case", ["error", "cost", "benefit", "brier", "precision", "npv", "f1", "f3", "events"]
 )
 def test_a_class_mix(case, shape):
     people, y = population(case, shape), np.repeat([0, 1], [60, 340])

@@ -202,8 +202,10 @@ def test_class_weights_move_the_decision_and_not_the_rates(class_weight, is_weig
     totals, counted = model.decision_function(X), np.ones(2000) if weights is None else weights
     rows = [totals == total for total in np.unique(totals)]
     rates = [np.average(y[at], weights=counted[at]) for at in rows]
-    pooled = isotonic_regression(rates, sample_weight=[counted[at].sum() for at in rows])
-    assert [model.predict_proba(X[at])[0, 1] for at in rows] == pytest.approx(pooled, abs=2e-3)
+    sizes = np.array([counted[at].sum() for at in rows])
+    shrunk = (sizes * rates + np.average(y, weights=counted)) / (sizes + 1)
+    pooled = isotonic_regression(shrunk, sample_weight=sizes + 1)
+    assert [model.predict_proba(X[at])[0, 1] for at in rows] == pytest.approx(pooled, abs=1e-3)
     assert model.counts_.tolist() == [np.bincount(y[at & (counted > 0)]).tolist() for at in rows]
     assert all(f"{rate:.1%}" in model.to_text() for rate in rates)
     assert max(rates) < 0.5 < 2 * model.predict(X).mean()

@@ -71,3 +71,15 @@ def test_the_training_bound_holds_and_fails_without_the_count():
         uncounted.append(certify_predictions(y, model.predict(X), "error").upper - truth)
     assert 0 < min(counted) <= max(counted) < 0.7
     assert np.mean(np.less(uncounted, 0)) > 0.5
+
+
+def test_the_training_bound_of_a_card_by_likelihood_holds_and_fails_without_the_count():
+    # The labels come from a fair coin, so the true error of any card is a half.
+    rng, counted, uncounted = np.random.default_rng(0), [], []
+    for _ in range(20):
+        X, y = rng.normal(size=(400, 10)), rng.random(400) < 0.5
+        model = ScorecardClassifier(4).fit(X, y)
+        counted.append(training_bound(model, X, y).upper)
+        uncounted.append(certify_predictions(y, model.predict(X), "error").upper)
+    assert 0.5 < min(counted) <= max(counted) < 1
+    assert np.mean(np.less(uncounted, 0.5)) > 0.5
